@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+SOURCE := dialects passes lowering frontend runtime tools
+
+.PHONY: demo test test-models lint bench clean
+
+demo: $(VENV)/.models
+	$(BIN)/python examples/resnet50.py
+
+test: $(VENV)/.installed
+	$(BIN)/lit -sv tests/filecheck
+	$(BIN)/pytest -q -n auto
+
+test-models: $(VENV)/.models
+	$(BIN)/pytest -q -m download
+
+# mypy and import-linter do not see through an editable install, so they get the tree as a wheel has it.
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lint && mkdir -p build/lint && cp -r api build/lint/fxdnn && cp -r $(SOURCE) build/lint/fxdnn
+	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache fxdnn
+	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+bench: $(VENV)/.models
+	$(BIN)/python benchmarks/models.py
+
+clean:
+	rm -rf build $(VENV)
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e '.[test,lint]'
+	touch $@
+
+$(VENV)/.models: $(VENV)/.installed
+	$(BIN)/pip install -q -e '.[models]'
+	touch $@

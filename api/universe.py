@@ -1,0 +1,35 @@
+"""Makes the dialects and passes known to xDSL's tools. Each is imported only when it is asked for."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from xdsl.universe import Universe
+
+DIALECTS = {
+    "fx": "dialects.fx:FX",
+}
+PASSES = {
+    "fx-canonicalize": "passes.canonicalize:Canonicalize",
+    "fx-cse": "passes.cse:CommonSubexpressionElimination",
+    "fx-dce": "passes.dce:DeadCodeElimination",
+    "fx-dedup": "passes.dedup:Deduplicate",
+    "fx-fold-batch-norm": "passes.fold_batch_norm:FoldBatchNorm",
+    "fx-forward-writes": "passes.forward_writes:ForwardWrites",
+    "fx-hoist": "passes.hoist:Hoist",
+    "fx-inline": "passes.inline:Inline",
+    "fx-order": "passes.order:Order",
+    "fx-recover-linear": "passes.recover_linear:RecoverLinear",
+    "fx-resolve-autocast": "passes.resolve_autocast:ResolveAutocast",
+}
+
+
+def _loaders(places: dict[str, str]) -> dict[str, Callable[[], Any]]:
+    def loader(place: str) -> Callable[[], Any]:
+        module, _, name = place.partition(":")
+        return lambda: getattr(import_module(f"fxdnn.{module}"), name)
+
+    return {name: loader(place) for name, place in places.items()}
+
+
+UNIVERSE = Universe(all_dialects=_loaders(DIALECTS), all_passes=_loaders(PASSES))

@@ -1,0 +1,1 @@
+"""Ops, types, attributes, verifiers and the effects analysis."""

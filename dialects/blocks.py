@@ -1,0 +1,89 @@
+"""What holds for a whole block: values are defined before use, and ops stand between the right markers.
+
+Markers (autocast and grad-mode switches) cut a block into phases 0, 1, 2 and so on; a marker is the last
+op of its phase. An op's `phase` attribute says where it belongs. Without one, it belongs where it stands.
+"""
+
+from collections.abc import Iterator
+
+from xdsl.dialects.builtin import IntegerAttr, i64
+from xdsl.ir import Block, Operation, OpResult, SSAValue
+from xdsl.traits import IsTerminator, OpTrait
+from xdsl.utils.exceptions import VerifyException
+
+PHASE = "phase"
+
+
+class Marker(OpTrait):
+    """The op switches a mode of PyTorch. Nothing moves across it."""
+
+
+class Unordered(OpTrait):
+    """The ops in this op's region may stand in any order."""
+
+
+def is_marker(op: Operation) -> bool:
+    return op.has_trait(Marker)
+
+
+def stated_phase(op: Operation) -> int | None:
+    attribute = op.attributes.get(PHASE)
+    return attribute.value.data if isinstance(attribute, IntegerAttr) else None
+
+
+def phases(block: Block) -> dict[Operation, int]:
+    result, current = {}, 0
+    for op in block.ops:
+        stated = stated_phase(op)
+        result[op] = current if stated is None else stated
+        current += is_marker(op)
+    return result
+
+
+def stamp_phases(block: Block) -> None:
+    """Writes on each op the phase in which it stands; in a block without markers, none."""
+    has_markers, current = any(map(is_marker, block.ops)), 0
+    for op in block.ops:
+        if has_markers and not op.has_trait(IsTerminator):
+            op.attributes[PHASE] = IntegerAttr(current, i64)
+            current += is_marker(op)
+        else:
+            op.attributes.pop(PHASE, None)
+
+
+def used_values(op: Operation) -> Iterator[SSAValue]:
+    """The operands of an op, and the values from outside that its regions use."""
+    yield from op.operands
+    if op.regions:
+        for inner in op.walk():
+            if inner is not op:
+                yield from (value for value in inner.operands if not op.is_ancestor(value.owner))
+
+
+def verify_block(block: Block) -> None:
+    parent = block.parent_op()
+    if parent is not None and parent.has_trait(Unordered):
+        return
+    seen: set[Operation] = set()
+    current = 0
+    for op in block.ops:
+        for value in used_values(op):
+            if isinstance(value, OpResult) and value.op.parent is block and value.op not in seen:
+                name = f"%{value.name_hint}" if value.name_hint else f"a result of {value.op.name}"
+                _reject(op, f"{op.name} uses {name} before its definition")
+        if stated_phase(op) not in (None, current):
+            _reject(op, f"{op.name} belongs in phase {stated_phase(op)} but stands in phase {current}")
+        seen.add(op)
+        current += is_marker(op)
+
+
+class MisplacedOp(VerifyException):
+    """Names its op, since the verifier of another op raises it."""
+
+    def __init__(self, op: Operation, message: str) -> None:
+        super().__init__(message)
+        self.op = op
+
+
+def _reject(op: Operation, message: str) -> None:
+    raise MisplacedOp(op, message)

@@ -1,0 +1,81 @@
+"""The fx dialect: PyTorch programs as a few structured ops and one generic call."""
+
+from xdsl.ir import Dialect
+
+from fxdnn.dialects.fx.elementwise import (
+    COMMUTATIVE,
+    COMPARISONS,
+    POINTWISE,
+    AmaxOp,
+    MeanOp,
+    PointwiseOp,
+    ReductionOp,
+    SumOp,
+    pointwise,
+)
+from fxdnn.dialects.fx.layers import (
+    AttentionOp,
+    AutocastOp,
+    BatchNormOp,
+    ConvolutionBase,
+    ConvOp,
+    ConvTransposeOp,
+    EmbeddingOp,
+    GroupNormOp,
+    LayerNormOp,
+    LinearOp,
+    LstmOp,
+    MatmulOp,
+    PoolOp,
+    SoftmaxOp,
+    linear,
+    matmul,
+)
+from fxdnn.dialects.fx.memory import (
+    ConcatOp,
+    ConstantOp,
+    CopyOp,
+    ExpandOp,
+    PadOp,
+    PermuteOp,
+    ReshapeOp,
+    SliceOp,
+    ViewOp,
+    WriteOp,
+    cast,
+    concat,
+    copy,
+    expand,
+    full,
+    narrow,
+    permute,
+    reshape,
+    transpose,
+)
+from fxdnn.dialects.fx.structure import (
+    AutocastEnterOp,
+    AutocastExitOp,
+    CallOp,
+    FusedOp,
+    GradModeOp,
+    GraphOp,
+    MarkerOp,
+    ReturnOp,
+    YieldOp,
+    autocast_states,
+    fused,
+)
+from fxdnn.dialects.literals import LiteralAttr
+from fxdnn.dialects.types import OpaqueType, ScalarType, TensorType
+
+FX = Dialect(
+    "fx",
+    [
+        *(CallOp, FusedOp, YieldOp, GraphOp, ReturnOp, AutocastEnterOp, AutocastExitOp, GradModeOp),
+        *(ReshapeOp, PermuteOp, SliceOp, ExpandOp, CopyOp, WriteOp, ConcatOp, PadOp, ConstantOp),
+        *(ConvOp, ConvTransposeOp, LinearOp, MatmulOp, AttentionOp, LstmOp, EmbeddingOp, PoolOp),
+        *(BatchNormOp, LayerNormOp, GroupNormOp, SoftmaxOp, SumOp, MeanOp, AmaxOp),
+        *POINTWISE.values(),
+    ],
+    [TensorType, ScalarType, OpaqueType, LiteralAttr],
+)

@@ -1,0 +1,127 @@
+"""Pointwise ops, one for each function in a table, and reductions."""
+
+from typing import Any, ClassVar
+
+from xdsl.ir import SSAValue
+from xdsl.irdl import irdl_op_definition
+
+from fxdnn.dialects.base import INDEX, TENSOR, TENSOR_OR_NUMBER, Param, SignatureOp, option, require
+from fxdnn.dialects.strides import broadcast_shape, broadcasts_to, shapes_differ
+from fxdnn.dialects.types import ORDINARY, TensorType, tensor
+
+UNARY = (
+    *(
+        "abs",
+        "neg",
+        "reciprocal",
+        "sqrt",
+        "rsqrt",
+        "exp",
+        "log",
+        "log1p",
+        "sin",
+        "cos",
+        "erf",
+        "floor",
+        "ceil",
+    ),
+    *("relu", "sigmoid", "tanh", "gelu", "gelu_tanh", "silu", "hardswish", "hardsigmoid", "logical_not"),
+)
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+BINARY = ("add", "sub", "mul", "div", "pow", "maximum", "minimum", "bitwise_and", "bitwise_or", *COMPARISONS)
+COMMUTATIVE = frozenset({"add", "mul", "maximum", "minimum", "bitwise_and", "bitwise_or", "eq", "ne"})
+_PARAMETERS = {
+    **dict.fromkeys(UNARY, ("x",)),
+    **dict.fromkeys(BINARY, ("x", "y")),
+    "leaky_relu": ("x", "slope"),
+    "clamp": ("x", "low", "high"),
+    "where": ("condition", "x", "y"),
+}
+
+
+class PointwiseOp(SignatureOp):
+    """PyTorch's function of the same name, on broadcast tensors and literal numbers.
+
+    Tensors are converted to the result's dtype first; f16 and bf16 then compute in f32. Comparisons and
+    `logical_not` take tensors of one dtype and return bool, and the condition of `where` is bool.
+    """
+
+    FUNCTION: ClassVar[str]
+
+    @property
+    def values(self) -> list[Any]:
+        """The arguments in order: SSA values and numbers."""
+        return list(self.arguments.values())
+
+    def check(self) -> None:
+        operands, result = [tensor(operand) for operand in self.operands], self.type
+        require(operands, "needs at least one tensor")
+        require(all(t.dtype in ORDINARY for t in (*operands, result)), "takes real numbers and bool only")
+        shapes = [operand.shape for operand in operands]
+        require(
+            all(broadcasts_to(shape, result.shape) for shape in shapes)
+            and not shapes_differ(broadcast_shape(*shapes), result.shape),
+            f"{' and '.join(operand.text for operand in operands)} do not broadcast to {result.text}",
+        )
+        if self.FUNCTION in (*COMPARISONS, "logical_not"):
+            require(result.dtype == "bool", "returns bool")
+            require(len({operand.dtype for operand in operands}) == 1, "compares tensors of one dtype")
+        if self.FUNCTION == "where":
+            condition = self.argument("condition")
+            require(TENSOR.accepts(condition) and tensor(condition).dtype == "bool", "needs a bool condition")
+
+
+def _define(function: str, parameters: tuple[str, ...]) -> type[PointwiseOp]:
+    fields: dict[str, Any] = {name: Param(TENSOR_OR_NUMBER) for name in parameters}
+    fields |= {"name": f"fx.{function}", "FUNCTION": function, "__module__": __name__}
+    fields |= {"__annotations__": {"FUNCTION": ClassVar[str]}}
+    return irdl_op_definition(type(f"{function.title().replace('_', '')}Op", (PointwiseOp,), fields))
+
+
+POINTWISE: dict[str, type[PointwiseOp]] = {name: _define(name, params) for name, params in _PARAMETERS.items()}
+
+
+def pointwise(function: str, *values: Any, dtype: str | None = None) -> SSAValue:
+    """Applies a function. The result is laid out as its first full-sized tensor, and has that one's dtype."""
+    operands = [tensor(value) for value in values[function == "where" :] if isinstance(value, SSAValue)]
+    shape = broadcast_shape(*(tensor(value).shape for value in values if isinstance(value, SSAValue)))
+    model = next((operand for operand in operands if operand.shape == shape), None)
+    if function in (*COMPARISONS, "logical_not"):
+        dtype = "bool"
+    result = TensorType.of(dtype or (model or operands[0]).dtype, shape)
+    return POINTWISE[function](*values, type=result.dense(model.order) if model else result).result
+
+
+class ReductionOp(SignatureOp):
+    """Reduces the axes `dims` of `x` to size 1."""
+
+    x = Param(TENSOR)
+    dims = option(INDEX.list())
+
+    def check(self) -> None:
+        source, dims = tensor(self.x), self.dims
+        require(dims and list(dims) == sorted(set(dims)) and dims[-1] < source.rank, "'dims' must ascend within x")
+        shape = [1 if axis in dims else size for axis, size in enumerate(source.shape)]
+        require(source.dtype == self.type.dtype, "keeps the dtype")
+        require(not shapes_differ(shape, self.type.shape), f"the result's shape must be {shape}")
+
+
+@irdl_op_definition
+class SumOp(ReductionOp):
+    """The sum over `dims`, which stay as size 1."""
+
+    name = "fx.sum"
+
+
+@irdl_op_definition
+class MeanOp(ReductionOp):
+    """The mean over `dims`, which stay as size 1."""
+
+    name = "fx.mean"
+
+
+@irdl_op_definition
+class AmaxOp(ReductionOp):
+    """The maximum over `dims`, which stay as size 1."""
+
+    name = "fx.amax"

@@ -1,0 +1,1 @@
+"""Captures PyTorch programs and imports them into the fx dialect."""

@@ -1,0 +1,1 @@
+"""The matching engine and the fx-to-fx rewrites."""

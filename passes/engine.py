@@ -1,0 +1,284 @@
+"""Applies rules: collects all matches, settles overlaps, and rewrites the winners, until none is left."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, UnknownLoc
+from xdsl.ir import Block, Operation, OpResult, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.utils.exceptions import PassFailedException
+
+from fxdnn.dialects import fx
+from fxdnn.dialects.blocks import PHASE, phases
+from fxdnn.dialects.effects import Callees, Effects
+from fxdnn.dialects.errors import at
+from fxdnn.dialects.functions import compute_functions
+from fxdnn.dialects.types import TensorType
+from fxdnn.passes.dce import remove_dead_ops
+from fxdnn.passes.dependencies import DependencyGraph
+from fxdnn.passes.rules import Decline, Match, Rule, current_log
+
+Strategy = Literal["largest", "first", "benefit"]
+
+MAX_ROUNDS_WITHOUT_PROGRESS = 50
+"""Rounds in a row after which the block is no smaller than it has been."""
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    rule: Rule
+    match: Match
+    new_ops: list[Operation]
+    values: list[SSAValue]
+
+
+def _unattached(values: Iterable[SSAValue]) -> list[Operation]:
+    """The ops in no block that `values` need, each after its operands."""
+    found: dict[Operation, None] = {}
+    pending = [(value, False) for value in reversed(list(values))]
+    while pending:
+        value, expanded = pending.pop()
+        if isinstance(value, OpResult) and value.op.parent is None and value.op not in found:
+            if expanded:
+                found[value.op] = None
+            else:
+                pending += [(value, True), *((operand, False) for operand in reversed(value.op.operands))]
+    return list(found)
+
+
+def _viewed(value: SSAValue) -> SSAValue:
+    """The value whose memory an unattached chain of views or writes ends in."""
+    while isinstance(op := value.owner, fx.ViewOp | fx.WriteOp) and op.parent is None:
+        value = op.operands[0]
+    return value
+
+
+class _Round:
+    """One sweep over a block."""
+
+    def __init__(self, effects: Effects, rules: Sequence[Rule], strategy: Strategy) -> None:
+        self.effects, self.rules, self.strategy = effects, rules, strategy
+        self.log = current_log()
+        self.pending: set[Operation] = set()
+
+    def decline(self, rule: Rule, op: Operation, why: Decline | None) -> None:
+        if why is not None:
+            self.log.declines[rule.name, why.reason, op.location] = None
+
+    def collect(self) -> list[tuple[Rule, Match]]:
+        by_class: dict[type, list[Rule]] = {}
+        found = []
+        for op in self.effects.block.ops:
+            if type(op) not in by_class:
+                by_class[type(op)] = [rule for rule in self.rules if isinstance(op, rule.roots)]
+            for rule in by_class[type(op)]:
+                for match in rule.find(op, self.effects):
+                    if isinstance(match, Decline):
+                        self.decline(rule, op, match)
+                    elif (verdict := rule.guard is None or rule.call(rule.guard, match, self.effects)) is True:
+                        found.append((rule, match))
+                    else:
+                        self.decline(rule, op, verdict or None)
+        return found
+
+    def choose(self, found: list[tuple[Rule, Match]], graph: DependencyGraph) -> list[Rewrite]:
+        def rank(item: tuple[Rule, Match]) -> tuple[float, list[int], list[int]]:
+            rule, match = item
+            merit = {"largest": len(match.ops), "first": 0}.get(self.strategy)
+            return (
+                -(rule.benefit_of(match, self.effects) if merit is None else merit),
+                sorted(graph.index[op] for op in match.ops),
+                [graph.index[value.owner] for value in match.exits],  # type: ignore[index]
+            )
+
+        phase_of = phases(self.effects.block)
+        claimed: set[Operation] = set()
+        looked_through: set[Operation] = set()
+        winners = []
+        for rule, match in sorted(found, key=rank):
+            if not (claimed.isdisjoint((*match.ops, *match.kept)) and looked_through.isdisjoint(match.ops)):
+                continue
+            outcome = self.objection(match, graph, phase_of) or self.build(rule, match)
+            if isinstance(outcome, Rewrite):
+                graph.merge(match.ops)
+                claimed.update(match.ops)
+                looked_through.update(match.kept)
+                winners.append(outcome)
+            else:
+                self.decline(rule, max(match.ops, key=graph.index.__getitem__), outcome)
+        return winners
+
+    def objection(self, match: Match, graph: DependencyGraph, phase_of: dict[Operation, int]) -> Decline | None:
+        members, exits = set(match.ops), set(match.exits)
+        for op in match.ops:
+            for result in op.results:
+                if result not in exits and any(use.operation not in members for use in result.uses):
+                    return Decline(f"the result of {op.name} is also used elsewhere")
+        if len({phase_of[op] for op in match.ops}) > 1:
+            return Decline("an autocast or grad-mode switch lies inside the match")
+        if not all(map(self.effects.is_pure, match.kept)):
+            return Decline("an op that must stay reads memory that is written")
+        if not graph.can_merge(match.ops):
+            return Decline("an op or effect outside the match must come between its ops")
+        return None
+
+    def build(self, rule: Rule, match: Match) -> Rewrite | Decline | None:
+        built = rule.call(rule.builder, match, self.effects)
+        outcome: Rewrite | Decline | None
+        if built is None or isinstance(built, Decline):
+            outcome = built
+        else:
+            values = (
+                built.results if isinstance(built, Operation) else [built] if isinstance(built, SSAValue) else built
+            )
+            outcome = self.adapt(rule, match, list(values))
+            if isinstance(outcome, Rewrite) and isinstance(built, Operation) and not built.results:
+                outcome.new_ops.extend([*_unattached(built.operands), built])
+        if isinstance(outcome, Rewrite):
+            self.pending.update(outcome.new_ops)
+        self.drop_abandoned(match)
+        return outcome
+
+    def drop_abandoned(self, match: Match) -> None:
+        """Ops that a builder made and did not return would still count as users."""
+        values = [value for op in (*match.ops, *match.kept) for value in (*op.operands, *op.results)]
+        while values:
+            for user in [use.operation for use in values.pop().uses]:
+                if user.parent is None and user not in self.pending:
+                    values += user.results
+                    user.operands = []
+
+    def adapt(self, rule: Rule, match: Match, values: list[SSAValue]) -> Rewrite | Decline:
+        """Makes the new values indistinguishable from the old, with a copy where needed."""
+        effects, members = self.effects, set(match.ops)
+        where = f"rule '{rule.name}'{at(match.ops[-1].location)}"
+        if len(values) != len(match.exits):
+            raise PassFailedException(f"{where} gave {len(values)} values for {len(match.exits)} exits")
+        sharers: dict[SSAValue, int] = defaultdict(int)
+        for value in values:
+            sharers[_viewed(value)] += 1
+        pinned = [effects.memory(old) for old in match.exits if effects.is_pinned(old)]
+        adapted = []
+        for old, new in zip(match.exits, values, strict=True):
+            was, now = old.type, new.type
+            tensors = isinstance(was, TensorType) and isinstance(now, TensorType)
+            if was != now and not (tensors and was.dense() == now.dense()):  # type: ignore[attr-defined]
+                raise PassFailedException(f"{where} replaces {was} by {now}")
+            base = _viewed(new)
+            is_new = isinstance(base, OpResult) and base.op.parent is None
+            origin = old
+            while isinstance(origin.owner, Operation) and origin.owner in members:
+                sources = [other for result, other in effects.of(origin.owner).aliases if result is origin]
+                if not sources:
+                    break
+                origin = sources[0]
+            if not tensors:
+                safe = True
+            elif origin.owner not in members and effects.is_pinned(old):
+                if is_new or effects.memory(base) != effects.memory(old) or was != now:
+                    return Decline("the result is a view of memory that is written or returned")
+                safe = True
+            elif effects.is_pinned(old):
+                if pinned.count(effects.memory(old)) > 1:
+                    return Decline("two results share memory that is written or returned")
+                safe = is_new and sharers[base] == 1
+            else:
+                safe = is_new or not effects.is_written(base)
+            if was == now and safe:
+                adapted.append(new)
+            elif isinstance(was, TensorType) and all(s != 0 for s in was.strides):
+                adapted.append(fx.copy(new, was))
+            else:
+                return Decline("the result is a broadcast, which a copy cannot give")
+        new_ops = _unattached(adapted)
+        if self.is_same(match, new_ops):
+            return Decline("a copy is needed to keep the result's strides and aliasing")
+        return Rewrite(rule, match, new_ops, adapted)
+
+    @staticmethod
+    def is_same(match: Match, new_ops: list[Operation]) -> bool:
+        """Whether a copy was merely replaced by the same copy."""
+        if len(match.ops) != 1 or len(new_ops) != 1:
+            return False
+        old, new = match.ops[0], new_ops[0]
+        return isinstance(old, fx.CopyOp) and isinstance(new, fx.CopyOp) and old.x is new.x
+
+    def apply(self, winners: list[Rewrite], graph: DependencyGraph) -> None:
+        graph.commit()
+        replaced: dict[SSAValue, SSAValue] = {}
+        for rewrite in winners:
+            old_ops = sorted(rewrite.match.ops, key=graph.index.__getitem__)
+            # The op that does the most work names the place best.
+            source = next((op for op in old_ops if isinstance(op, fx.AutocastOp | fx.FusedOp)), old_ops[-1])
+            for op in rewrite.new_ops:
+                for inner in op.walk():
+                    if isinstance(inner.location, UnknownLoc):
+                        inner.location = source.location
+                if PHASE in source.attributes:
+                    op.attributes[PHASE] = source.attributes[PHASE]
+            Rewriter.insert_op(rewrite.new_ops, InsertPoint.after(old_ops[-1]))
+            for old, new in zip(rewrite.match.exits, rewrite.values, strict=True):
+                while new in replaced:
+                    new = replaced[new]
+                old.replace_all_uses_with(new)
+                replaced[old] = new
+            for op in reversed(old_ops):
+                Rewriter.erase_op(op)
+            self.log.hits[rewrite.rule.name] += 1
+
+    def run(self) -> list[Rewrite]:
+        found = self.collect()
+        if not found:
+            return []
+        graph = DependencyGraph(self.effects)
+        winners = self.choose(found, graph)
+        if winners:
+            self.apply(winners, graph)
+        return winners
+
+
+def apply_rules(
+    block: Block, rules: Sequence[Rule], strategy: Strategy = "largest", callees: Callees | None = None
+) -> int:
+    """Rewrites a sorted block until no rule matches. Returns the number of rewrites."""
+    rules = [rule for rule in rules if rule.name not in current_log().disabled]
+    total, smallest = 0, len(block.ops)
+    stalled: list[set[str]] = []
+    effects = Effects(block, callees)
+    while winners := _Round(effects, rules, strategy).run():
+        total += len(winners)
+        effects = Effects(block, callees)
+        if remove_dead_ops(effects):
+            effects = Effects(block, callees)
+        if (size := len(block.ops)) < smallest:
+            smallest, stalled = size, []
+        stalled.append({rewrite.rule.name for rewrite in winners})
+        if len(stalled) > MAX_ROUNDS_WITHOUT_PROGRESS:
+            names = ", ".join(f"'{name}'" for name in sorted(set().union(*stalled[len(stalled) // 2 :])))
+            raise PassFailedException(f"these rules keep undoing each other, or never finish: {names}")
+    return total
+
+
+@dataclass(frozen=True)
+class RulePass(ModulePass):
+    """A pass that is a list of rules. It leaves `@prepare` alone."""
+
+    RULES: ClassVar[Sequence[Rule]] = ()
+
+    strategy: Strategy = "largest"
+    """Which of two overlapping matches wins: the one of more ops, the earlier, or that of higher benefit."""
+
+    def rules(self) -> Sequence[Rule]:
+        return self.RULES
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        rules = self.rules()
+        rewrites = [apply_rules(function.body.block, rules, self.strategy) for function in compute_functions(op)]
+        if not any(rewrites):
+            current_log().idle_passes.append(self.name)

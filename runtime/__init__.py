@@ -1,0 +1,1 @@
+"""Runs modules: the interpreter, the libdnnl binding, plans and caches."""

@@ -1,0 +1,71 @@
+"""Checks the arguments of a call against a function's types, and reads the symbols from them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+
+from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.functions import argument_names, symbol_table
+from fxdnn.dialects.sizes import evaluate
+from fxdnn.dialects.types import ScalarType, TensorType, symbols_of
+from fxdnn.runtime.tensors import bind_symbols, mismatch, restride
+
+
+class Signature:
+    def __init__(self, function: func.FuncOp, module: ModuleOp) -> None:
+        self.types = function.function_type.inputs.data
+        self.names = argument_names(function)
+        self._ranges = symbol_table(module)
+
+    def bind(self, args: Sequence[Any], outer: dict[str, Any]) -> dict[str, Any]:
+        """The value of each symbol. Raises if an argument has the wrong device, dtype or shape."""
+        if len(args) != len(self.types):
+            raise FxdnnError(f"expected {len(self.types)} arguments, got {len(args)}")
+        bindings: dict[str, Any] = {}
+        symbolic = [index for index, type in enumerate(self.types) if symbols_of(type)]
+        # A second sweep reads sizes such as `s0 + s1`, of which a later argument gave one part.
+        for index in symbolic * 2:
+            bind_symbols(self.types[index], args[index], bindings)
+        bindings = outer | bindings
+        for index, value in enumerate(args):
+            if problem := self._problem(index, value, bindings):
+                raise FxdnnError(f"argument '{self.names[index]}' {problem}")
+        return bindings
+
+    def _problem(self, index: int, value: Any, bindings: dict[str, Any]) -> str | None:
+        type = self.types[index]
+        if not symbols_of(type) <= bindings.keys():
+            shape = f"shape {list(value.shape)}" if isinstance(value, torch.Tensor) else repr(value)
+            return f"has {shape}, which does not fit {type.text if isinstance(type, TensorType) else type}"
+        if isinstance(type, ScalarType):
+            if not isinstance(value, int | float):
+                return f"is of type {value.__class__.__name__}, not a number"
+            if value != (expected := evaluate(type.data, bindings)) and value == value:
+                return f"is {value}, expected {expected}"
+        if isinstance(type, TensorType) and (problem := mismatch(value, type.bound(bindings))):
+            return problem
+        for symbol in sorted(symbols_of(type) & self._ranges.keys()):
+            _, low, high = self._ranges[symbol]
+            if (low is not None and bindings[symbol] < low) or (high is not None and bindings[symbol] > high):
+                allowed = f"{low} or more" if high is None else f"{high} or less" if low is None else f"{low} to {high}"
+                shown = f"has shape {list(value.shape)}" if isinstance(type, TensorType) else f"is {value}"
+                return f"{shown}, but the size {bindings[symbol]} is outside its declared range, {allowed}"
+        return None
+
+    @contextmanager
+    def conformed(self, args: Sequence[Any], bindings: dict[str, Any]) -> Iterator[list[Any]]:
+        """The arguments with their types' strides. What is written to a stand-in is copied back at the end."""
+        with torch.inference_mode(False), torch.no_grad():
+            result = [
+                restride(value, type.bound(bindings)) if isinstance(type, TensorType) and not type.packing else value
+                for value, type in zip(args, self.types, strict=True)
+            ]
+        copies = [(old, new, new._version) for old, new in zip(args, result, strict=True) if new is not old]
+        yield result
+        for original, stand_in, version in copies:
+            if stand_in._version != version:
+                original.copy_(stand_in)

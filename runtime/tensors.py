@@ -1,0 +1,74 @@
+"""Between the IR's types and literals and PyTorch's tensors and objects."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from xdsl.ir import Attribute
+
+from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.literals import Term
+from fxdnn.dialects.sizes import solve
+from fxdnn.dialects.types import DTYPES, ScalarType, TensorType
+
+TORCH_DTYPES: dict[str, torch.dtype] = {name: getattr(torch, info.torch_name) for name, info in DTYPES.items()}
+_DTYPE_NAMES = {dtype: name for name, dtype in TORCH_DTYPES.items()}
+_CONSTRUCTORS: dict[str, Callable[..., Any]] = {"device": torch.device, "dict": dict, "tuple": lambda *a: a}
+
+
+def type_of(tensor: torch.Tensor) -> TensorType:
+    return TensorType.of(_DTYPE_NAMES[tensor.dtype], tensor.shape, tensor.stride())
+
+
+def empty(type: TensorType) -> torch.Tensor:
+    """Uninitialized memory for a type without symbols. A packed tensor is held as bytes."""
+    if type.packing:
+        return torch.empty(type.nbytes, dtype=torch.uint8, device="cpu")  # type: ignore[arg-type]
+    return torch.empty_strided(type.shape, type.strides, dtype=TORCH_DTYPES[type.dtype], device="cpu")  # type: ignore[arg-type]
+
+
+def restride(tensor: torch.Tensor, type: TensorType) -> torch.Tensor:
+    """The tensor if it is laid out as the type says, else a copy that is. Shape and dtype must agree already."""
+    if tensor.stride() == type.strides or type_of(tensor) == type:
+        return tensor
+    result = empty(type)
+    distinct = tuple(slice(0, 1) if stride == 0 else slice(None) for stride in type.strides)
+    result[distinct].copy_(tensor[distinct])
+    return result
+
+
+def mismatch(value: Any, type: TensorType) -> str | None:
+    """How a value differs from a type without symbols, strides aside."""
+    if not isinstance(value, torch.Tensor):
+        return f"is of type {value.__class__.__name__}, not a tensor"
+    if not value.is_cpu:
+        return f"is on the device '{value.device}', but fxdnn runs on the CPU"
+    if value.layout != torch.strided or value.is_nested:
+        return "is not a dense tensor"
+    if type.packing:
+        return None if (value.dtype, value.shape) == (torch.uint8, (type.nbytes,)) else "is not packed"
+    if value.dtype != TORCH_DTYPES[type.dtype]:
+        return f"has dtype {value.dtype}, expected {TORCH_DTYPES[type.dtype]}"
+    if value.shape != type.shape:
+        return f"has shape {list(value.shape)}, expected {list(type.shape)}"
+    return None
+
+
+def bind_symbols(type: Attribute, value: Any, bindings: dict[str, Any]) -> None:
+    """Reads the unknown symbols of a type from a value."""
+    if isinstance(type, ScalarType):
+        solve(type.data, value, bindings)
+    elif isinstance(type, TensorType) and isinstance(value, torch.Tensor) and value.dim() == type.rank:
+        strides = value.stride() if value.layout == torch.strided else ()
+        for size, actual in zip(type.shape + type.strides, (*value.shape, *strides), strict=False):
+            solve(size, actual, bindings)
+
+
+def python_object(term: Term, args: tuple[Any, ...] = ()) -> Any:
+    """What `f32`, `channels_last` or `device("cpu")` stand for."""
+    if term.name in _CONSTRUCTORS:
+        return _CONSTRUCTORS[term.name](*args)
+    found = TORCH_DTYPES.get(term.name) or vars(torch).get(term.name)
+    if args or not isinstance(found, torch.dtype | torch.layout | torch.memory_format | torch.qscheme):
+        raise FxdnnError(f"'{term.name}' is not a dtype, layout, memory format or device")
+    return found
