@@ -8,6 +8,7 @@ from xdsl.universe import Universe
 
 DIALECTS = {
     "fx": "dialects.fx:FX",
+    "onednn": "dialects.onednn:ONEDNN",
 }
 PASSES = {
     "fx-canonicalize": "passes.canonicalize:Canonicalize",
@@ -16,11 +17,13 @@ PASSES = {
     "fx-dedup": "passes.dedup:Deduplicate",
     "fx-fold-batch-norm": "passes.fold_batch_norm:FoldBatchNorm",
     "fx-forward-writes": "passes.forward_writes:ForwardWrites",
+    "fx-fuse-tails": "passes.fuse_tails:FuseTails",
     "fx-hoist": "passes.hoist:Hoist",
     "fx-inline": "passes.inline:Inline",
     "fx-order": "passes.order:Order",
     "fx-recover-linear": "passes.recover_linear:RecoverLinear",
     "fx-resolve-autocast": "passes.resolve_autocast:ResolveAutocast",
+    "lower-to-onednn": "lowering.lower:LowerToOnednn",
 }
 
 

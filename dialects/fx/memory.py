@@ -157,6 +157,17 @@ class WriteOp(SignatureOp):
         require(broadcasts_to(tensor(self.source).shape, self.type.shape), "the source does not broadcast")
 
 
+def check_concat(values: Sequence[SSAValue], dim: int, result: TensorType) -> None:
+    parts = [tensor(value) for value in values]
+    require(parts and dim < result.rank, f"needs at least one part, and an axis {dim}")
+    for part in parts:
+        require(part.dtype == result.dtype and part.rank == result.rank, f"{part.text} does not fit")
+        expected = (*result.shape[:dim], part.shape[dim], *result.shape[dim + 1 :])
+        require(not shapes_differ(part.shape, expected), f"{part.text} does not fit")
+    total = sum(part.shape[dim] for part in parts)
+    require(not differ(total, result.shape[dim]), f"the parts add up to {total}")
+
+
 @irdl_op_definition
 class ConcatOp(SignatureOp):
     """Joins tensors of one dtype along axis `dim`."""
@@ -166,14 +177,7 @@ class ConcatOp(SignatureOp):
     dim = option(INDEX)
 
     def check(self) -> None:
-        result, dim, parts = self.type, self.dim, [tensor(part) for part in self.parts]
-        require(parts and dim < result.rank, f"needs at least one part, and an axis {dim}")
-        for part in parts:
-            require(part.dtype == result.dtype and part.rank == result.rank, f"{part.text} does not fit")
-            expected = (*result.shape[:dim], part.shape[dim], *result.shape[dim + 1 :])
-            require(not shapes_differ(part.shape, expected), f"{part.text} does not fit")
-        total = sum(part.shape[dim] for part in parts)
-        require(not differ(total, result.shape[dim]), f"the parts add up to {total}")
+        check_concat(self.parts, self.dim, self.type)
 
 
 @irdl_op_definition

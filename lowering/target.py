@@ -1,0 +1,56 @@
+"""What lowering asks about the machine."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from fxdnn.dialects import onednn
+from fxdnn.dialects.sizes import Bindings
+from fxdnn.dialects.types import TensorType, tensor
+
+
+class Target(Protocol):
+    @property
+    def lanes(self) -> int:
+        """The floats in a vector register."""
+
+    def implementation(self, op: onednn.PrimitiveOp, sizes: Bindings) -> str | None:
+        """oneDNN's name for the code that would run the op; None if there is none, or only a reference one."""
+
+    def packed_weights(self, op: onednn.PrimitiveOp, sizes: Bindings) -> Sequence[TensorType] | None:
+        """The best layout for each of the op's `WEIGHTS`; None if no layout has an optimized implementation."""
+
+
+class FixedTarget:
+    """An imaginary AVX2 machine that has every f32 primitive, so that IR tests read the same on any CPU."""
+
+    lanes = 8
+
+    def implementation(self, op: onednn.PrimitiveOp, sizes: Bindings) -> str | None:
+        dense_only = isinstance(op, onednn.InnerProductOp | onednn.ConvolutionBase)
+        if dense_only and not (tensor(op.operands[0]).is_dense and op.type.is_dense):
+            return None
+        return "fixed" if all(tensor(value).dtype == "f32" for value in (*op.operands, *op.results)) else None
+
+    def packed_weights(self, op: onednn.PrimitiveOp, sizes: Bindings) -> Sequence[TensorType] | None:
+        if self.implementation(op, sizes) is None:
+            return None
+        weights = [tensor(op.argument(name)) for name in op.WEIGHTS]
+        if isinstance(op, onednn.MatmulOp | onednn.LstmOp):
+            return [weight.dense() for weight in weights]
+        (weight,) = weights
+        axes = "abcdef"[: weight.rank]
+        grouped = weight.rank > op.type.rank
+        outputs = axes[grouped]
+        return [weight.packed(f"{axes.replace(outputs, outputs.upper())}8{outputs}")]
+
+
+class NoOnednn:
+    """A machine without libdnnl."""
+
+    lanes = 4
+
+    def implementation(self, op: onednn.PrimitiveOp, sizes: Bindings) -> str | None:
+        return None
+
+    def packed_weights(self, op: onednn.PrimitiveOp, sizes: Bindings) -> Sequence[TensorType] | None:
+        return None

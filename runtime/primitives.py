@@ -1,0 +1,267 @@
+"""Turns onednn ops into primitive descriptors, primitives and native calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from ctypes import byref, c_char_p, c_float, c_int, c_void_p
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import torch
+from xdsl.ir import SSAValue
+
+from fxdnn.dialects import onednn
+from fxdnn.dialects.base import signature
+from fxdnn.dialects.errors import FxdnnError, at
+from fxdnn.dialects.literals import LiteralAttr, Slot, Term
+from fxdnn.dialects.sizes import Bindings
+from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.runtime.dnnl import DnnlError, ExecArg, Handle, dims, required_library
+from fxdnn.runtime.native import NativeCall, Site, native
+
+# Constants of dnnl_types.h, the same from 3.2 to 3.13.
+_INFERENCE = 96
+_USER_SCRATCHPAD = 1
+_QUERY_IMPLEMENTATION, _QUERY_ARGUMENT = 8, 255
+_SRC, _DST, _WEIGHTS, _BIAS, _SCALE, _SHIFT, _SCRATCHPAD, _POST_OP = 1, 17, 33, 41, 51, 52, 80, 32768
+_ELTWISE = {
+    **{"relu": 32, "leaky_relu": 32, "tanh": 33, "abs": 36, "sqrt": 37, "linear": 38, "hardsigmoid": 40},
+    **{"logistic": 41, "gelu_tanh": 43, "swish": 44, "clip": 46, "gelu_erf": 49, "hardswish": 52},
+}
+_BINARY = {"add": 0x1FFF0, "mul": 0x1FFF1, "div": 0x1FFF4, "sub": 0x1FFF5}
+_POOLING = {"max": 0x1FF, "average_with_padding": 0x2FF, "average": 0x3FF}
+_SOFTMAX = 0x30000
+_DIRECT = {onednn.ConvolutionOp: 1, onednn.DeconvolutionOp: 10}
+_ARGUMENT_OF = {
+    **{"x": _SRC, "y": _SRC + 1, "hidden": _SRC + 1, "cell": _SRC + 2, "bias": _BIAS, "scale": _SCALE},
+    **{"shift": _SHIFT, "weights": _WEIGHTS, "input_weights": _WEIGHTS, "hidden_weights": _WEIGHTS + 1},
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that oneDNN needs to know of an op at one shape. Equal problems share a primitive."""
+
+    kind: type[onednn.PrimitiveOp]
+    stored: LiteralAttr
+    operands: tuple[TensorType, ...]
+    results: tuple[TensorType, ...]
+    threads: int
+
+    @staticmethod
+    def of(op: onednn.PrimitiveOp, type_of: Callable[[SSAValue], TensorType], threads: int) -> Problem:
+        return Problem(type(op), op.bound, tuple(map(type_of, op.operands)), tuple(map(type_of, op.results)), threads)
+
+    @staticmethod
+    def reorder(source: TensorType, result: TensorType, threads: int) -> Problem:
+        return Problem(onednn.ReorderOp, LiteralAttr.of((Slot(0),)), (source,), (result,), threads)
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        return dict(zip(signature(self.kind), self.stored.value, strict=True))
+
+    @property
+    def weights(self) -> list[int]:
+        return [self.arguments[name].index for name in self.kind.WEIGHTS]
+
+    @cached_property
+    def roles(self) -> dict[int, int]:
+        """oneDNN's argument number for each operand and result. A sum's operand is the result's memory."""
+        roles = {slot.index: _ARGUMENT_OF[name] for name, slot in self.arguments.items() if isinstance(slot, Slot)}
+        for position, term in enumerate(self.arguments.get("post_ops", ())):
+            if term.name in _BINARY:
+                roles[term.args[0].index] = _POST_OP * (position + 1) | _SRC + 1
+        return roles | {len(self.operands) + index: _DST + index for index in range(len(self.results))}
+
+    def with_weights(self, layouts: Sequence[TensorType]) -> Problem:
+        chosen = dict(zip(self.weights, layouts, strict=True))
+        return replace(self, operands=tuple(chosen.get(index, own) for index, own in enumerate(self.operands)))
+
+
+def _eltwise(term: Term) -> tuple[int, c_float, c_float]:
+    alpha, beta = (*term.args, 0.0, 0.0)[:2]
+    return _ELTWISE[term.name], c_float(alpha), c_float(beta)
+
+
+def _attributes(problem: Problem) -> Handle:
+    lib = required_library()
+    attributes = lib.create("primitive_attr", "primitive_attr_create")
+    lib.call("primitive_attr_set_scratchpad_mode", attributes, _USER_SCRATCHPAD)
+    if terms := problem.arguments.get("post_ops"):
+        post_ops = lib.create("post_ops", "post_ops_create")
+        for term in terms:
+            if term.name == "sum":
+                lib.call("post_ops_append_sum", post_ops, c_float(1), 0, 0)
+            elif term.name in _BINARY:
+                other = lib.descriptor(problem.operands[term.args[0].index])
+                lib.call("post_ops_append_binary", post_ops, _BINARY[term.name], other)
+            else:
+                lib.call("post_ops_append_eltwise", post_ops, *_eltwise(term))
+        lib.call("primitive_attr_set_post_ops", attributes, post_ops)
+    return attributes
+
+
+def _window(problem: Problem, kernel: Sequence[Any]) -> Iterator[Any]:
+    """Strides, dilations and both paddings, as oneDNN counts them."""
+    axes, given = len(kernel), problem.arguments
+    stride, dilation = given["stride"] or (1,) * axes, given["dilation"] or (1,) * axes
+    before, after = given["pad_before"] or (0,) * axes, given["pad_after"] or (0,) * axes
+    if problem.kind is onednn.DeconvolutionOp:
+        # Output padding is a smaller, even negative, padding at the end.
+        sizes = zip(problem.operands[0].shape[2:], problem.results[0].shape[2:], strict=True)
+        after = [
+            (size - 1) * s + (k - 1) * d + 1 - pad - result
+            for (size, result), s, k, d, pad in zip(sizes, stride, kernel, dilation, before, strict=True)
+        ]
+    return map(dims, (stride, [step - 1 for step in dilation], before, after))
+
+
+def _creation_arguments(problem: Problem, free_weights: bool) -> tuple[Any, ...]:
+    """The name of the C function that describes the primitive, and its arguments but the attributes."""
+    lib, given = required_library(), problem.arguments
+    md = {
+        name: lib.descriptor(problem.operands[slot.index], free_weights and name in problem.kind.WEIGHTS)
+        for name, slot in given.items()
+        if isinstance(slot, Slot)
+    }
+    x, (result, *states) = md["x"], [lib.descriptor(type) for type in problem.results]
+    forward, product = (lib.engine, _INFERENCE), (x, md.get("weights"), md.get("bias"), result)
+    match problem.kind:
+        case onednn.ConvolutionOp | onednn.DeconvolutionOp:
+            kernel = problem.operands[1].shape[2 - problem.results[0].rank :]
+            name = problem.kind.name.removeprefix("onednn.")
+            return f"{name}_forward", *forward, _DIRECT[problem.kind], *product, *_window(problem, kernel)
+        case onednn.InnerProductOp:
+            return "inner_product_forward", *forward, *product
+        case onednn.MatmulOp:
+            return "matmul", lib.engine, *product
+        case onednn.PoolingOp:
+            stride, *rest = _window(problem, given["kernel"])
+            return "pooling_forward", *forward, _POOLING[given["kind"]], x, result, stride, dims(given["kernel"]), *rest
+        case onednn.LayerNormOp:
+            flags = 2 * ("scale" in md) | 4 * ("shift" in md)
+            return "layer_normalization_forward", *forward, x, result, None, c_float(given["eps"]), flags
+        case onednn.SoftmaxOp:
+            return "softmax_forward", *forward, _SOFTMAX + given["log"], x, result, given["axis"]
+        case onednn.EltwiseOp:
+            algorithm, *scalars = _eltwise(given["algorithm"])
+            return "eltwise_forward", *forward, algorithm, x, result, *scalars
+        case onednn.BinaryOp:
+            return "binary", lib.engine, _BINARY[given["algorithm"]], x, md["y"], result
+        case onednn.LstmOp:
+            inputs = (x, md["hidden"], md["cell"], md["input_weights"], md["hidden_weights"], None, None, md["bias"])
+            return "lstm_forward", *forward, 2 if given["reverse"] else 1, *inputs, result, *states, 0
+    return "reorder", x, lib.engine, result, lib.engine
+
+
+class Description:
+    """A primitive descriptor, and the primitive made from it on first use."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        name = c_char_p()
+        required_library().call("primitive_desc_query", handle, _QUERY_IMPLEMENTATION, 0, byref(name))
+        self.implementation = (name.value or b"").decode()
+
+    @property
+    def is_optimized(self) -> bool:
+        # Deconvolutions are named after the convolution inside them, as in "conv:any+ref:any".
+        return not any(part.startswith("ref") for part in self.implementation.split("+"))
+
+    def argument(self, role: int) -> c_void_p:
+        """The memory descriptor of an argument, which lives as long as this does."""
+        return c_void_p(required_library().c.dnnl_primitive_desc_query_md(self._handle, _QUERY_ARGUMENT, role))
+
+    @cached_property
+    def primitive(self) -> Handle:
+        return required_library().create("primitive", "primitive_create", self._handle)
+
+
+@lru_cache(maxsize=2048)
+def describe(problem: Problem, free_weights: bool = False) -> Description | None:
+    if not all(map(onednn.can_describe, problem.operands + problem.results)):
+        return None
+    arguments = _creation_arguments(problem, free_weights)
+    handle = required_library().primitive_descriptor(*arguments, _attributes(problem))
+    return None if handle is None else Description(handle)
+
+
+def _is_optimized(description: Description | None) -> bool:
+    return description is not None and description.is_optimized
+
+
+def best_weights(problem: Problem) -> list[TensorType] | None:
+    """The layouts that oneDNN would choose for the weights, if they lead to optimized code."""
+    free = describe(problem, free_weights=True)
+    if free is None or not free.is_optimized:
+        return None
+    layouts = []
+    for index in problem.weights:
+        own = problem.operands[index]
+        layouts.append(required_library().layout_of(free.argument(problem.roles[index]), own) or own.dense())
+    return layouts if _is_optimized(describe(problem.with_weights(layouts))) else None
+
+
+class PrimitiveCall(NativeCall):
+    def __init__(self, problem: Problem, site: Site, place: str = "") -> None:
+        lib = required_library()
+        description = describe(problem)
+        if not _is_optimized(description) and problem.weights and (layouts := best_weights(problem)):
+            self.wanted_layouts = dict(zip(problem.weights, layouts, strict=True))
+            description = describe(problem.with_weights(layouts))
+        self._name = problem.kind.name + place
+        if description is None:
+            shown = ", ".join(type.text for type in problem.operands + problem.results)
+            raise FxdnnError(f"oneDNN has no implementation of {self._name} for {shown}")
+        self.implementation = description.implementation
+        self.scratch_bytes = lib.c.dnnl_memory_desc_get_size(description.argument(_SCRATCHPAD))
+        scratch = {len(problem.operands) + len(problem.results): _SCRATCHPAD} if self.scratch_bytes else {}
+        roles = problem.roles | scratch
+        self._memories = {
+            index: lib.create("memory", "memory_create", description.argument(role), lib.engine, None)
+            for index, role in roles.items()
+        }
+        table = (ExecArg * len(roles))(*((roles[i], memory._as_parameter_) for i, memory in self._memories.items()))
+        self._owners = (description.primitive, site.shared(lib.stream))
+        self._set_address = lib.c.dnnl_memory_set_data_handle
+        self.function = lib.c.dnnl_primitive_execute
+        self.arguments = (*(owner._as_parameter_ for owner in self._owners), c_int(len(roles)), table)
+
+    def point(self, index: int, address: int) -> None:
+        memory = self._memories.get(index)
+        if memory is not None and (status := self._set_address(memory._as_parameter_, address)):
+            raise self.failure(status)
+
+    def failure(self, status: int) -> Exception:
+        return DnnlError(self._name, status)
+
+
+@native(*(kind for kind in onednn.ONEDNN.operations if kind is not onednn.ConcatOp))
+def _primitive(op: onednn.PrimitiveOp, site: Site) -> NativeCall:
+    problem = Problem.of(op, site.type, site.threads)
+    if any(0 in type.shape for type in problem.operands):
+        raise FxdnnError(f"{op.name}{at(op.location)} cannot reduce over a size of 0")
+    return PrimitiveCall(problem, site, at(op.location))
+
+
+def reorder_call(source: TensorType, result: TensorType, site: Site) -> NativeCall:
+    return PrimitiveCall(Problem.reorder(source, result, site.threads), site)
+
+
+class HostTarget:
+    """Answers lowering's questions by asking libdnnl."""
+
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+
+    @staticmethod
+    def _problem(op: onednn.PrimitiveOp, sizes: Bindings) -> Problem:
+        return Problem.of(op, lambda value: tensor(value).bound(sizes), torch.get_num_threads())
+
+    def implementation(self, op: onednn.PrimitiveOp, sizes: Bindings) -> str | None:
+        description = describe(self._problem(op, sizes))
+        return description.implementation if description and description.is_optimized else None
+
+    def packed_weights(self, op: onednn.PrimitiveOp, sizes: Bindings) -> Sequence[TensorType] | None:
+        return best_weights(self._problem(op, sizes))
