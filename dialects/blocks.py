@@ -62,8 +62,11 @@ def used_values(op: Operation) -> Iterator[SSAValue]:
 
 def verify_block(block: Block) -> None:
     parent = block.parent_op()
-    if parent is not None and parent.has_trait(Unordered):
-        return
+    if parent is None or not parent.has_trait(Unordered):
+        verify_order(block)
+
+
+def verify_order(block: Block) -> None:
     seen: set[Operation] = set()
     current = 0
     for op in block.ops:

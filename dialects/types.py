@@ -248,6 +248,11 @@ def symbols_of(type: Attribute) -> frozenset[str]:
     return type.symbols if isinstance(type, TensorType | ScalarType) else frozenset()
 
 
+def size_in_bytes(type: Attribute, bindings: Bindings) -> int:
+    """The memory that a value of this type spans; 0 for anything but a tensor."""
+    return evaluate(type.nbytes, bindings) if isinstance(type, TensorType) else 0
+
+
 def tensor(value: SSAValue) -> TensorType:
     """The type of a value that must be a tensor."""
     if not isinstance(type := value.type, TensorType):
