@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from types import CodeType
@@ -157,6 +158,26 @@ def product(sizes: Iterable[Size]) -> Size:
     result: Size = 1
     for size in sizes:
         result = result * size
+    return result
+
+
+def quotient(size: Size, divisor: Size) -> Size | None:
+    """`size / divisor` if that is exact whatever the symbols are; else None."""
+    if isinstance(size, int) and isinstance(divisor, int):
+        return size // divisor if divisor and not size % divisor else None
+
+    def leading(polynomial: Size) -> tuple[Counter[str], int]:
+        factors, coefficient = max(_terms(polynomial).items(), key=lambda term: (len(term[0]), term[0]))
+        return Counter(factors), coefficient
+
+    needed, multiple = leading(divisor)
+    result: Size = 0
+    while size != 0:
+        factors, coefficient = leading(size)
+        if not multiple or coefficient % multiple or needed - factors:
+            return None
+        term = _from_terms({tuple(sorted((factors - needed).elements())): coefficient // multiple})
+        result, size = result + term, size - term * divisor
     return result
 
 

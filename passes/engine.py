@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import ClassVar, Literal
 
 from xdsl.context import Context
@@ -27,7 +28,7 @@ from fxdnn.passes.rules import Decline, Match, Rule, current_log
 Strategy = Literal["largest", "first", "benefit"]
 
 MAX_ROUNDS_WITHOUT_PROGRESS = 50
-"""Rounds in a row after which the block is no smaller than it has been."""
+"""Rounds in a row after which the work on each call is no less than it has been."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Rewrite:
     values: list[SSAValue]
 
 
-def _unattached(values: Iterable[SSAValue]) -> list[Operation]:
+def unattached(values: Iterable[SSAValue]) -> list[Operation]:
     """The ops in no block that `values` need, each after its operands."""
     found: dict[Operation, None] = {}
     pending = [(value, False) for value in reversed(list(values))]
@@ -124,6 +125,8 @@ class _Round:
             return Decline("an autocast or grad-mode switch lies inside the match")
         if not all(map(self.effects.is_pure, match.kept)):
             return Decline("an op that must stay reads memory that is written")
+        if any(self.effects.is_written(r) for op in match.kept if not isinstance(op, fx.ViewOp) for r in op.results):
+            return Decline("the result of an op that must stay is written later")
         if not graph.can_merge(match.ops):
             return Decline("an op or effect outside the match must come between its ops")
         return None
@@ -139,19 +142,21 @@ class _Round:
             )
             outcome = self.adapt(rule, match, list(values))
             if isinstance(outcome, Rewrite) and isinstance(built, Operation) and not built.results:
-                outcome.new_ops.extend([*_unattached(built.operands), built])
-        if isinstance(outcome, Rewrite):
-            self.pending.update(outcome.new_ops)
-        self.drop_abandoned(match)
+                outcome.new_ops.extend([*unattached(built.operands), built])
+        returned = set(outcome.new_ops if isinstance(outcome, Rewrite) else ())
+        self.drop_abandoned(match, returned)
+        self.pending |= returned
         return outcome
 
-    def drop_abandoned(self, match: Match) -> None:
+    def drop_abandoned(self, match: Match, returned: set[Operation]) -> None:
         """Ops that a builder made and did not return would still count as users."""
-        values = [value for op in (*match.ops, *match.kept) for value in (*op.operands, *op.results)]
+        values = {value for op in (*match.ops, *match.kept, *returned) for value in (*op.operands, *op.results)}
         while values:
-            for user in [use.operation for use in values.pop().uses]:
-                if user.parent is None and user not in self.pending:
-                    values += user.results
+            # The newest uses come first, so there is no need to walk the others.
+            users = (use.operation for use in values.pop().uses)
+            for user in list(takewhile(lambda op: op.parent is None and op not in self.pending, users)):
+                if user not in returned:
+                    values.update(user.results)
                     user.operands = []
 
     def adapt(self, rule: Rule, match: Match, values: list[SSAValue]) -> Rewrite | Decline:
@@ -163,7 +168,7 @@ class _Round:
         sharers: dict[SSAValue, int] = defaultdict(int)
         for value in values:
             sharers[_viewed(value)] += 1
-        pinned = [effects.memory(old) for old in match.exits if effects.is_pinned(old)]
+        pinned = Counter(effects.memory(old) for old in match.exits if effects.is_pinned(old))
         adapted = []
         for old, new in zip(match.exits, values, strict=True):
             was, now = old.type, new.type
@@ -185,7 +190,7 @@ class _Round:
                     return Decline("the result is a view of memory that is written or returned")
                 safe = True
             elif effects.is_pinned(old):
-                if pinned.count(effects.memory(old)) > 1:
+                if pinned[effects.memory(old)] > 1:
                     return Decline("two results share memory that is written or returned")
                 safe = is_new and sharers[base] == 1
             else:
@@ -196,7 +201,7 @@ class _Round:
                 adapted.append(fx.copy(new, was))
             else:
                 return Decline("the result is a broadcast, which a copy cannot give")
-        new_ops = _unattached(adapted)
+        new_ops = unattached(adapted)
         if self.is_same(match, new_ops):
             return Decline("a copy is needed to keep the result's strides and aliasing")
         return Rewrite(rule, match, new_ops, adapted)
@@ -256,7 +261,8 @@ def apply_rules(
         effects = Effects(block, callees)
         if remove_dead_ops(effects):
             effects = Effects(block, callees)
-        if (size := len(block.ops)) < smallest:
+        size = sum(not any(map(effects.is_constant, op.results)) for op in block.ops)
+        if size < smallest:
             smallest, stalled = size, []
         stalled.append({rewrite.rule.name for rewrite in winners})
         if len(stalled) > MAX_ROUNDS_WITHOUT_PROGRESS:
