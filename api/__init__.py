@@ -1,0 +1,44 @@
+"""fxdnn: a compiler for PyTorch models on CPUs. Names load on first use, so `fxdnn-opt` never imports torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fxdnn.compiled import CompiledModel, compile
+    from fxdnn.dialects.errors import FxdnnError
+    from fxdnn.executable import last_executed_graph
+    from fxdnn.importing import import_graph
+    from fxdnn.options import Options
+    from fxdnn.runtime.interpreter import interpret
+    from fxdnn.runtime.weights import refresh_weights
+
+_HOMES = {
+    "CompiledModel": "compiled",
+    "FxdnnError": "dialects.errors",
+    "Options": "options",
+    "compile": "compiled",
+    "import_graph": "importing",
+    "interpret": "runtime.interpreter",
+    "last_executed_graph": "executable",
+    "refresh_weights": "runtime.weights",
+}
+__all__ = [
+    "CompiledModel",
+    "FxdnnError",
+    "Options",
+    "compile",
+    "import_graph",
+    "interpret",
+    "last_executed_graph",
+    "refresh_weights",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fxdnn' has no attribute '{name}'")
+    return getattr(import_module(f"fxdnn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

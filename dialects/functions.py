@@ -15,12 +15,14 @@ from xdsl.utils.exceptions import VerifyException
 from fxdnn.dialects import fx
 from fxdnn.dialects.blocks import stamp_phases
 from fxdnn.dialects.literals import LiteralAttr
+from fxdnn.dialects.sizes import Expr
 
 MAIN = "main"
 PREPARE = "prepare"
 WEIGHT = "fx.weight"
 NAME = "fx.name"
 SYMBOLS = "fx.symbols"
+GUARDS = "fx.guards"
 MAX_CALL_DEPTH = 100
 MAX_INLINED_OPS = 2_000_000
 _DEFAULT_HINT = 64
@@ -113,6 +115,15 @@ def symbol_table(module: ModuleOp) -> dict[str, SymbolInfo]:
 def set_symbol_table(module: ModuleOp, table: Mapping[str, SymbolInfo]) -> None:
     if table:
         module.attributes[SYMBOLS] = LiteralAttr.of(tuple((name, *table[name]) for name in sorted(table)))
+
+
+def guards(module: ModuleOp) -> tuple[Expr, ...]:
+    """Conditions on the symbols that the program takes for granted."""
+    attribute = module.attributes.get(GUARDS, LiteralAttr.of(()))
+    found = attribute.value if isinstance(attribute, LiteralAttr) else None
+    if not isinstance(found, tuple) or not all(isinstance(guard, Expr) for guard in found):
+        raise VerifyException(f"{GUARDS} must be a list of expressions")
+    return found
 
 
 def hints(module: ModuleOp) -> Hints:

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 from types import CodeType
 from typing import Any
 
-# `s` symbols are read from the arguments. `u` (integer) and `zuf` (float) depend on tensor contents.
+# `s` symbols are read from the arguments. `u` (integer), `zf` and `zuf` (float) depend on tensor contents.
 SYMBOL = re.compile(r"\b(?:s|u|zf|zuf)\d+\b")
 MAX_EXPONENT = 64
 MAX_TERMS = 1024
@@ -191,7 +191,7 @@ def differ(a: Size, b: Size) -> bool:
 
 
 def is_data_dependent(symbol: str) -> bool:
-    return symbol.startswith(("u", "zuf"))
+    return not symbol.startswith("s")
 
 
 def solve(size: Size, actual: Any, bindings: dict[str, Any]) -> None:

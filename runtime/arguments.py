@@ -9,10 +9,11 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.functions import argument_names, symbol_table
-from fxdnn.dialects.sizes import evaluate
+from fxdnn.dialects.functions import argument_names, guards, symbol_table
+from fxdnn.dialects.sizes import Expr, evaluate
 from fxdnn.dialects.types import ScalarType, TensorType, symbols_of
-from fxdnn.runtime.tensors import bind_symbols, mismatch, restride
+from fxdnn.runtime.tensors import bind_symbols, mismatch, restride, type_of
+from fxdnn.runtime.torch_internals import version_of
 
 
 class Signature:
@@ -20,6 +21,7 @@ class Signature:
         self.types = function.function_type.inputs.data
         self.names = argument_names(function)
         self._ranges = symbol_table(module)
+        self._guards = guards(module)
 
     def bind(self, args: Sequence[Any], outer: dict[str, Any]) -> dict[str, Any]:
         """The value of each symbol. Raises if an argument has the wrong device, dtype or shape."""
@@ -35,6 +37,15 @@ class Signature:
             if problem := self._problem(index, value, bindings):
                 raise FxdnnError(f"argument '{self.names[index]}' {problem}")
         return bindings
+
+    def unmet_guard(self, bindings: dict[str, Any]) -> Expr | None:
+        known = (guard for guard in self._guards if guard.symbols <= bindings.keys())
+        return next((guard for guard in known if not guard.evaluate(bindings)), None)
+
+    def fits_exactly(self, args: Sequence[Any], bindings: dict[str, Any]) -> bool:
+        """Whether the arguments have their types' strides, and sizes that meet the module's guards."""
+        pairs = ((value, type) for value, type in zip(args, self.types, strict=True) if isinstance(type, TensorType))
+        return all(type_of(value) == type.bound(bindings) for value, type in pairs) and not self.unmet_guard(bindings)
 
     def _problem(self, index: int, value: Any, bindings: dict[str, Any]) -> str | None:
         type = self.types[index]
@@ -64,8 +75,8 @@ class Signature:
                 restride(value, type.bound(bindings)) if isinstance(type, TensorType) and not type.packing else value
                 for value, type in zip(args, self.types, strict=True)
             ]
-        copies = [(old, new, new._version) for old, new in zip(args, result, strict=True) if new is not old]
+        copies = [(old, new, version_of(new)) for old, new in zip(args, result, strict=True) if new is not old]
         yield result
         for original, stand_in, version in copies:
-            if stand_in._version != version:
+            if version_of(stand_in) != version:
                 original.copy_(stand_in)

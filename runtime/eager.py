@@ -1,7 +1,6 @@
 """What each fx op computes, on PyTorch's kernels. The interpreter and compiled programs share these."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any
 
 import torch
@@ -11,11 +10,12 @@ from torch import Tensor
 from fxdnn.dialects import fx
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.errors import FxdnnError, at
-from fxdnn.dialects.types import FLOATS
-from fxdnn.runtime.tensors import TORCH_DTYPES, empty
+from fxdnn.dialects.sizes import Bindings, evaluate
+from fxdnn.dialects.types import FLOATS, ScalarType
+from fxdnn.runtime.tensors import TORCH_DTYPES, empty, operator_named
 
 Kernel = Callable[..., Any]
-"""Takes an op's arguments by name, and `out`, the type of its first result with every symbol bound."""
+"""Takes an op's arguments by name, and `out`, which `expected_result` gives."""
 
 KERNELS: dict[type[SignatureOp], Callable[[Any], Kernel]] = {}
 """For each op class, a function from the op to its kernel."""
@@ -36,6 +36,14 @@ def kernel_for(op: SignatureOp) -> Kernel:
     if make is None:
         raise FxdnnError(f"{op.name}{at(op.location)} cannot run on PyTorch's kernels")
     return make(op)
+
+
+def expected_result(op: SignatureOp, symbols: Bindings) -> Any:
+    """The type of the op's first result with every symbol bound, or the number that it is."""
+    if isinstance(op, fx.CallOp):
+        return None
+    type = op.result.type
+    return evaluate(type.data, symbols) if isinstance(type, ScalarType) else op.type.bound(symbols)
 
 
 def with_casts(op: SignatureOp, kernel: Kernel) -> Kernel:
@@ -64,7 +72,7 @@ _CONTROL_FLOW: dict[str, Kernel] = {
 
 def resolve_target(op: fx.CallOp) -> Kernel:
     try:
-        return _CONTROL_FLOW.get(op.target) or reduce(getattr, op.target.split("."), torch.ops)  # type: ignore[arg-type]
+        return _CONTROL_FLOW.get(op.target) or operator_named(op.target)
     except AttributeError:
         hint = "import the package that defines it"
         raise FxdnnError(f"PyTorch has no op '{op.target}'{at(op.location)}; {hint}") from None
@@ -111,6 +119,11 @@ def _pointwise(op: fx.PointwiseOp) -> Kernel:
 
 KERNELS[fx.CallOp] = _call
 KERNELS[fx.PointwiseOp] = _pointwise
+
+
+@runs(fx.ScalarOp)
+def _scalar(out: Any) -> Any:
+    return out
 
 
 @runs(fx.ReshapeOp)

@@ -8,17 +8,18 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from fxdnn.dialects import fx
+from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.effects import is_return
 from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.dialects.functions import MAIN, callee_name, functions
 from fxdnn.dialects.literals import FunctionRef, Term
-from fxdnn.dialects.sizes import Expr
-from fxdnn.dialects.types import TensorType
+from fxdnn.dialects.sizes import Expr, evaluate
+from fxdnn.dialects.types import ScalarType, TensorType
 from fxdnn.runtime.arguments import Signature
-from fxdnn.runtime.eager import flat_results, kernel_for
-from fxdnn.runtime.tensors import TORCH_DTYPES, bind_symbols, mismatch, python_object, restride
+from fxdnn.runtime.eager import expected_result, flat_results, kernel_for
+from fxdnn.runtime.kernels import run_once
+from fxdnn.runtime.tensors import TORCH_DTYPES, bind_symbols, empty, mismatch, python_object, restride
 
 
 def resolve(argument: Any, leaf: Callable[[Any], Any]) -> Any:
@@ -46,6 +47,8 @@ def checked_results(op: Operation, results: Sequence[Any], symbols: dict[str, An
             if problem := mismatch(value, expected):
                 raise FxdnnError(f"the result of {op.name}{at(op.location)} {problem}")
             value = restride(value, expected)
+        elif isinstance(result.type, ScalarType) and value != evaluate(result.type.data, symbols) and value == value:
+            raise FxdnnError(f"{op.name}{at(op.location)} gave {value}, but the program assumes {result.type.data}")
         conformed.append(value)
     return conformed
 
@@ -85,6 +88,8 @@ class Interpreter:
                 return self._run_block(self._functions[callee_name(op)].body.block, operands, {}, symbols)
             case fx.FusedOp():
                 return self._run_block(op.body.block, operands, {}, symbols)
+            case kernel.LaunchOp():
+                return self._launch(op, operands, symbols)
             case fx.GraphOp():
                 return self._run_block(op.body.block, (), values, symbols)
             case fx.AutocastEnterOp():
@@ -99,6 +104,15 @@ class Interpreter:
                 raise FxdnnError(f"the interpreter cannot run {op.name}{at(op.location)}")
         return []
 
+    def _launch(self, op: kernel.LaunchOp, operands: list[Any], symbols: dict[str, Any]) -> list[Any]:
+        definition = op.definition
+        if isinstance(definition, kernel.NativeOp):
+            return run_once(op, operands, symbols)
+        results = self._run_block(definition.body.block, operands, {}, symbols)
+        return [
+            empty(type.bound(symbols)).copy_(value) for type, value in zip(definition.outputs, results, strict=True)
+        ]
+
     def _compute(self, op: SignatureOp, values: dict[SSAValue, Any], symbols: dict[str, Any]) -> Any:
         def leaf(item: Any) -> Any:
             if isinstance(item, FunctionRef):
@@ -106,7 +120,7 @@ class Interpreter:
             return values[item] if isinstance(item, SSAValue) else item.evaluate(symbols)
 
         arguments = {name: resolve(value, leaf) for name, value in op.arguments.items()}
-        out = None if isinstance(op, fx.CallOp) else op.type.bound(symbols)
+        out = expected_result(op, symbols)
         if isinstance(op, fx.AutocastOp) and op.uncast_operands():
             scope = self._autocast[-1] if self._autocast else None
             if scope != op.type.dtype:

@@ -1,6 +1,7 @@
 """Between the IR's types and literals and PyTorch's tensors and objects."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import torch
@@ -10,10 +11,22 @@ from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.literals import Term
 from fxdnn.dialects.sizes import solve
 from fxdnn.dialects.types import DTYPES, ScalarType, TensorType
+from fxdnn.runtime.torch_internals import is_subclass
 
 TORCH_DTYPES: dict[str, torch.dtype] = {name: getattr(torch, info.torch_name) for name, info in DTYPES.items()}
 _DTYPE_NAMES = {dtype: name for name, dtype in TORCH_DTYPES.items()}
-_CONSTRUCTORS: dict[str, Callable[..., Any]] = {"device": torch.device, "dict": dict, "tuple": lambda *a: a}
+
+
+def operator_named(name: str) -> Any:
+    return reduce(getattr, name.split("."), torch.ops)
+
+
+_CONSTRUCTORS: dict[str, Callable[..., Any]] = {
+    "device": torch.device,
+    "dict": dict,
+    "op": operator_named,
+    "tuple": lambda *items: items,
+}
 
 
 def type_of(tensor: torch.Tensor) -> TensorType:
@@ -43,8 +56,10 @@ def mismatch(value: Any, type: TensorType) -> str | None:
         return f"is of type {value.__class__.__name__}, not a tensor"
     if not value.is_cpu:
         return f"is on the device '{value.device}', but fxdnn runs on the CPU"
-    if value.layout != torch.strided or value.is_nested:
-        return "is not a dense tensor"
+    if value.layout != torch.strided or value.is_nested or value.is_neg() or value.is_conj():
+        return "is sparse, nested, or a lazy negation or conjugate, but the program takes a plain tensor"
+    if is_subclass(value):
+        return f"is a {value.__class__.__name__}, but the program takes a plain tensor"
     if type.packing:
         return None if (value.dtype, value.shape) == (torch.uint8, (type.nbytes,)) else "is not packed"
     if value.dtype != TORCH_DTYPES[type.dtype]:

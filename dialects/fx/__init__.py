@@ -61,6 +61,7 @@ from fxdnn.dialects.fx.structure import (
     GraphOp,
     MarkerOp,
     ReturnOp,
+    ScalarOp,
     YieldOp,
     autocast_states,
     fused,
@@ -71,7 +72,7 @@ from fxdnn.dialects.types import OpaqueType, ScalarType, TensorType
 FX = Dialect(
     "fx",
     [
-        *(CallOp, FusedOp, YieldOp, GraphOp, ReturnOp, AutocastEnterOp, AutocastExitOp, GradModeOp),
+        *(CallOp, ScalarOp, FusedOp, YieldOp, GraphOp, ReturnOp, AutocastEnterOp, AutocastExitOp, GradModeOp),
         *(ReshapeOp, PermuteOp, SliceOp, ExpandOp, CopyOp, WriteOp, ConcatOp, PadOp, ConstantOp),
         *(ConvOp, ConvTransposeOp, LinearOp, MatmulOp, AttentionOp, LstmOp, EmbeddingOp, PoolOp),
         *(BatchNormOp, LayerNormOp, GroupNormOp, SoftmaxOp, SumOp, MeanOp, AmaxOp),

@@ -28,7 +28,7 @@ from fxdnn.dialects.base import (
 from fxdnn.dialects.blocks import PHASE, Marker, Unordered
 from fxdnn.dialects.literals import FunctionRef, leaves
 from fxdnn.dialects.sizes import SYMBOL
-from fxdnn.dialects.types import symbols_of
+from fxdnn.dialects.types import ScalarType, symbols_of
 
 
 def _pair(first: Kind[Any], second: Kind[Any]) -> Kind[tuple[Any, Any]]:
@@ -88,6 +88,17 @@ class CallOp(SignatureOp):
         if effects := [(name, value) for name, value in self.arguments.items() if params[name].keyword and value]:
             printer.print_string(" effects")
             print_arguments(printer, (), effects)
+
+
+@irdl_op_definition
+class ScalarOp(SignatureOp):
+    """The number that its type spells, as a value that a function can return or pass on."""
+
+    name = "fx.scalar"
+    RESULTS: ClassVar[int | None] = None
+
+    def check(self) -> None:
+        require([type(result.type) for result in self.results] == [ScalarType], "must return one scalar")
 
 
 class ValueListOp(SignatureOp):

@@ -1,0 +1,91 @@
+"""The composite ops that are recorded whole, and when. Any other use of them is recorded in its parts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fxdnn.frontend.torch_internals import OpOverload, schema_arguments
+from fxdnn.frontend.trace import is_plain, size_of
+
+aten = torch.ops.aten
+_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+
+
+def by_name(op: OpOverload, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """A call's arguments under their names in the schema, in its order, defaults included."""
+    given = dict(zip((parameter.name for parameter in schema_arguments(op)), args, strict=False)) | kwargs
+    return {parameter.name: given.get(parameter.name, parameter.default_value) for parameter in schema_arguments(op)}
+
+
+@dataclass(frozen=True)
+class WholeOp:
+    target: OpOverload
+    condition: Callable[..., bool]
+    fake: Callable[..., Any]
+
+    def applies(self, args: Any, kwargs: dict[str, Any]) -> bool:
+        arguments = by_name(self.target, args, kwargs)
+        return kwargs.keys() <= arguments.keys() and self.condition(*arguments.values())
+
+
+def _floats(*tensors: Any) -> bool:
+    return all(is_plain(tensor) and tensor.dtype in _FLOATS for tensor in tensors)
+
+
+def _shape(tensor: Tensor) -> list[Any]:
+    # Comparing symbolic sizes directly would add a guard.
+    return [size_of(size) for size in tensor.shape]
+
+
+def _is_linear(x: Any, weight: Any, bias: Any) -> bool:
+    matrix = _floats(x, weight) and weight.dim() == 2 and x.dim() >= 1
+    return matrix and (bias is None or (_floats(bias) and _shape(bias) == _shape(weight)[:1]))
+
+
+def _is_matmul(a: Any, b: Any) -> bool:
+    return _floats(a, b) and min(a.dim(), b.dim()) >= 2
+
+
+def _is_attention(query: Any, key: Any, value: Any, mask: Any, dropout: Any, causal: Any, scale: Any, gqa: Any) -> bool:
+    if not (_floats(query, key, value) and query.dim() == key.dim() == value.dim() == 4):
+        return False
+    q, k, v = map(_shape, (query, key, value))
+    heads_fit = q[1] == k[1] or (isinstance(q[1], int) and isinstance(k[1], int))
+    literals = type(dropout) in (int, float) and not dropout and type(causal) is bool
+    known_scale = type(scale) in (int, float) or (scale is None and isinstance(q[3], int) and q[3] > 0)
+    shapes = q[0] == k[0] and k[:3] == v[:3] and heads_fit and (q[1] == k[1] or gqa)
+    return literals and known_scale and shapes and (mask is None or is_plain(mask))
+
+
+def _is_lstm(
+    x: Any, states: Any, weights: Any, biases: Any, layers: Any, dropout: Any, train: Any, both_ways: Any, _: Any
+) -> bool:
+    if not isinstance(states, list | tuple) or torch.is_autocast_enabled("cpu"):
+        return False  # A packed sequence takes another overload.
+    without_projection = len(weights) == layers * (2 if both_ways else 1) * (4 if biases else 2)
+    same_dtype = all(is_plain(tensor) and tensor.dtype == x.dtype for tensor in (x, *states, *weights))
+    return without_projection and same_dtype and _floats(x) and x.dim() == 3 and not (train and dropout)
+
+
+def _fake_lstm(*args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
+    """PyTorch's own would unroll the steps, and so fix the length."""
+    x, (hidden, cell), *_, both_ways, batch_first = by_name(aten.lstm.input, args, kwargs).values()
+    time_major = x.transpose(0, 1) if batch_first else x
+    steps = x.new_empty(*time_major.shape[:2], hidden.shape[2] * (2 if both_ways else 1))
+    return steps.transpose(0, 1) if batch_first else steps, x.new_empty(hidden.shape), x.new_empty(cell.shape)
+
+
+def _whole(op: OpOverload, condition: Callable[..., bool], *spellings: Any, fake: Any = None) -> dict[Any, WholeOp]:
+    return dict.fromkeys((op, op.overloadpacket, *spellings), WholeOp(op, condition, fake or op))
+
+
+WHOLE_OPS: dict[Any, WholeOp] = {
+    **_whole(aten.linear.default, _is_linear, F.linear),
+    **_whole(aten.matmul.default, _is_matmul, torch.matmul, Tensor.matmul, Tensor.__matmul__),
+    **_whole(aten.scaled_dot_product_attention.default, _is_attention, F.scaled_dot_product_attention),
+    **_whole(aten.lstm.input, _is_lstm, torch.lstm, fake=_fake_lstm),
+}

@@ -1,0 +1,177 @@
+"""Captures modules with `torch.export`, and imports exported programs for given inputs."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+
+from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.functions import SymbolInfo
+from fxdnn.dialects.sizes import evaluate, solve
+from fxdnn.dialects.strides import dense_strides
+from fxdnn.dialects.types import TensorType
+from fxdnn.frontend import torch_internals as internals
+from fxdnn.frontend.graphs import Imported, Input, import_module
+from fxdnn.frontend.recorder import Recorder, user_frame
+from fxdnn.frontend.torch_internals import pytree
+from fxdnn.frontend.trace import Value, is_plain, size_of
+
+_STATE = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR, InputKind.CUSTOM_OBJ)
+_WRITE_BACKS = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION, OutputKind.USER_INPUT_MUTATION)
+
+
+def export(
+    model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any
+) -> ExportedProgram:
+    # One tensor passed twice would be traced as one input.
+    args, kwargs = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
+    try:
+        with torch.no_grad():
+            return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
+    except Exception as error:
+        frames = [
+            frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) != Path(__file__)
+        ]
+        frame = user_frame("".join(traceback.format_list(frames)))
+        place = f" at {frame[0]}:{frame[1]}" if frame else ""
+        lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+        cause = " ".join(lines[:2]) if lines[0].startswith("Constraints violated") else lines[0]
+        raise FxdnnError(f"cannot trace {type(model).__name__}{place}: {cause[:400]}") from error
+
+
+def state_of(program: ExportedProgram) -> dict[str, Any]:
+    """The program's parameters, buffers and constants by name, in the order that its module takes them."""
+    specs = (spec for spec in program.graph_signature.input_specs if spec.kind in _STATE)
+    stored = {**program.constants, **program.state_dict}
+    return {str(spec.target): stored[str(spec.target)] for spec in specs}
+
+
+def user_inputs(program: ExportedProgram) -> list[tuple[str, Any]]:
+    """The name and the recorded example, a fake tensor or a Python value, of each flattened argument."""
+    nodes = program.graph.find_nodes(op="placeholder")
+    pairs = zip(program.graph_signature.input_specs, nodes, strict=True)
+    return [
+        (node.name, getattr(spec.arg, "value", node.meta.get("val")))
+        for spec, node in pairs
+        if spec.kind == InputKind.USER_INPUT
+    ]
+
+
+def declared_ranges(program: ExportedProgram) -> dict[str, SymbolInfo]:
+    """The range of each symbol. As in PyTorch, a lower bound of 2 also admits 0 and 1."""
+    ranges = {}
+    for symbol, bounds in program.range_constraints.items():
+        low = int(bounds.lower) if bounds.lower.is_Integer and bounds.lower > 2 else None
+        ranges[str(symbol)] = SymbolInfo(low or 2, low, int(bounds.upper) if bounds.upper.is_Integer else None)
+    return ranges
+
+
+class _Symbols:
+    """Fresh symbols for an exported program's, so that tracing it again leaves it untouched."""
+
+    def __init__(self, program: ExportedProgram, actual: Sequence[Any], static: bool) -> None:
+        self.mode = internals.new_fake_mode()
+        self.ranges: dict[str, SymbolInfo] = {}
+        sizes: dict[str, Any] = {}
+        for (_, recorded), value in [*zip(user_inputs(program), actual, strict=True)] * 2:
+            pairs = zip(recorded.shape, value.shape, strict=True) if is_plain(recorded) else [(recorded, value)]
+            for size, number in pairs:
+                if isinstance(size, torch.SymInt):
+                    solve(size_of(size), internals.hint_of(number), sizes)
+        declared = declared_ranges(program)
+        self.values = {
+            name: number if static else self.fresh(name, number, declared.get(name, SymbolInfo(number)))
+            for name, number in sizes.items()
+        }
+
+    def fresh(self, name: str, number: int, declared: SymbolInfo) -> Any:
+        if declared.high is not None and declared.high < 2:
+            return number
+        symbol = internals.new_symbol(self.mode, name, max(number, 2), declared.low or 2, declared.high)
+        self.ranges[str(symbol)] = declared._replace(hint=max(number, 1))
+        return symbol
+
+    def fake(self, name: str, recorded: Any, value: Any) -> Any:
+        """A stand-in with the recorded sizes and the actual strides."""
+        if isinstance(recorded, torch.SymInt):
+            return evaluate(size_of(recorded), self.values)
+        if not is_plain(value):
+            return self.mode.from_tensor(value, static_shapes=True) if isinstance(value, torch.Tensor) else value
+        sizes = [size_of(size) for size in recorded.shape]
+        shape = [evaluate(size, self.values) for size in sizes]
+        strides: list[Any] = [internals.hint_of(stride) for stride in value.stride()]
+        if any(isinstance(size, torch.SymInt) for size in shape):
+            actual = Value(value).type
+            assert isinstance(actual, TensorType)
+            if actual.is_dense:
+                order = None if actual.is_contiguous else actual.order
+                strides = [evaluate(stride, self.values) for stride in dense_strides(sizes, order)]
+            else:
+                strides = [
+                    step if step < 2 else self.fresh(f"{name}_stride{axis}", step, SymbolInfo(step))
+                    for axis, step in enumerate(strides)
+                ]
+        with self.mode:
+            return torch.empty_strided(shape, strides, dtype=value.dtype, device="cpu")
+
+
+def import_exported(
+    program: ExportedProgram,
+    actual: Sequence[Any] | None = None,
+    state: Mapping[str, Any] | None = None,
+    *,
+    static: bool = False,
+    check_dtypes: bool = True,
+) -> Imported:
+    """Imports the program for the strides of the flattened arguments `actual`, under the current autocast.
+
+    `@main` takes the program's state, then the arguments that are not fixed Python values. With `static`,
+    dynamic sizes are fixed at those of `actual`.
+    """
+    recorded = user_inputs(program)
+    actual = [example for _, example in recorded] if actual is None else actual
+    state = state_of(program) if state is None else state
+    symbols = _Symbols(program, actual, static)
+    inputs = [Input(name, symbols.fake(name, value, value), True, value) for name, value in state.items()]
+    for (name, example), value in zip(recorded, actual, strict=True):
+        if is_variable(example):
+            inputs.append(Input(name, symbols.fake(name, example, value), False, value))
+    recorder = Recorder(symbols.mode, same_symbols=False, check_dtypes=check_dtypes)
+    with torch.no_grad():
+        return import_module(program.graph_module, inputs, recorder, around=_adapter(program), ranges=symbols.ranges)
+
+
+def is_variable(example: Any) -> bool:
+    """Whether an exported program takes any value in this argument's place, and not just the example."""
+    return isinstance(example, torch.Tensor | torch.SymInt)
+
+
+def _adapter(program: ExportedProgram) -> Callable[..., Any]:
+    """Calls the graph as its signature says, and writes back what functionalization turned into outputs."""
+    signature, examples = program.graph_signature, dict(user_inputs(program))
+
+    def around(run: Callable[..., Any], *inputs: Any) -> Any:
+        count = len(state_of(program))
+        state, arguments = iter(inputs[:count]), iter(inputs[count:])
+        given = {}
+        for spec in signature.input_specs:
+            name = spec.arg.name
+            if spec.kind in _STATE:
+                given[spec.target] = next(state)
+            elif spec.kind == InputKind.TOKEN:
+                given[name] = torch.empty(0)
+            else:
+                given[name] = next(arguments) if is_variable(examples[name]) else examples[name]
+        outputs = list(zip(signature.output_specs, run(*given.values()), strict=True))
+        for spec, value in outputs:
+            if spec.kind in _WRITE_BACKS:
+                given[spec.target].copy_(value)
+        return tuple(value for spec, value in outputs if spec.kind == OutputKind.USER_OUTPUT)
+
+    return around

@@ -1,0 +1,246 @@
+"""Runs an FX graph on fake tensors and records the ATen calls that eager would make.
+
+Dynamo's graphs, exported programs and `symbolic_trace`d modules all come through here. So the importer sees
+one set of ops, and learns strides and aliases by observation rather than from schemas.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, NameLoc, NoneAttr, StringAttr, UnknownLoc
+
+from fxdnn.dialects.errors import FxdnnError, at
+from fxdnn.frontend import torch_internals as internals
+from fxdnn.frontend.composites import WHOLE_OPS
+from fxdnn.frontend.torch_internals import FakeTensor, FakeTensorMode, HigherOrderOperator, pytree
+from fxdnn.frontend.trace import NUMBERS, Call, Modes, Trace, Value
+
+_TORCH_FOLDER = str(Path(torch.__file__).parent)
+
+
+def user_frame(traceback: str) -> tuple[str, int] | None:
+    """The innermost file and line of a printed traceback that is not PyTorch's own, if there is one."""
+    frames = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', traceback)]
+    return next((frame for frame in reversed(frames) if not frame[0].startswith((_TORCH_FOLDER, "<"))), None)
+
+
+@lru_cache(maxsize=1024)
+def _line_location(traceback: str) -> FileLineColLoc | None:
+    frame = user_frame(traceback)
+    return frame and FileLineColLoc(StringAttr(frame[0]), IntAttr(frame[1]), IntAttr(0))
+
+
+def location_of(node: torch.fx.Node) -> LocationAttr:
+    line = _line_location(node.meta.get("stack_trace") or "")
+    stack = list(node.meta.get("nn_module_stack", {}).values())
+    path = re.sub(r"^[LG]\['\w+'\]\.?", "", stack[-1][0]) if stack else ""
+    return NameLoc(StringAttr(path), line or NoneAttr()) if path else line or UnknownLoc()
+
+
+def _flatten(returned: Any) -> list[Any]:
+    return [leaf for leaf in pytree.tree_leaves(returned) if leaf is not None]
+
+
+class Recorder:
+    def __init__(self, fake_mode: FakeTensorMode, *, same_symbols: bool, check_dtypes: bool = False) -> None:
+        self.fake_mode = fake_mode
+        self.same_symbols = same_symbols
+        """Whether the nodes' example values use this fake mode's symbols."""
+        self.check_dtypes = check_dtypes
+        """Whether each node must have the dtype that it had when it was captured."""
+        self.location: LocationAttr = UnknownLoc()
+        self.modes = Modes.current()
+        self._trace: Trace | None = None
+        self._values: dict[int, Value] = {}
+        self._stand_ins: dict[int, Any] = {}
+
+    def stand_in(self, real: Any, fake: Any) -> None:
+        """Says that wherever the graph uses `real` directly, it means the input `fake`."""
+        self._stand_ins[id(real)] = fake
+
+    def record(self, run: Callable[..., Any], inputs: Sequence[Any]) -> tuple[Trace, Any]:
+        """Records `run(*inputs)`. Returns the trace, and what `run` returned."""
+        outer = self._trace, self._values, self.location
+        trace = Trace([Value(example) for example in inputs], Modes.current())
+        self._trace, self.modes = trace, trace.modes
+        self._values = {id(v.example): v for v in reversed(trace.inputs) if not isinstance(v.example, NUMBERS)}
+        try:
+            with _WholeOps(self), _Dispatches(self):
+                returned = run(*inputs)
+            trace.outputs = pytree.tree_map(self._value, self._faked(returned))
+            trace.final_modes = Modes.current()
+        finally:
+            self._trace, self._values, self.location = outer
+            self.modes = trace.modes
+            trace.modes.apply()
+        return trace, returned
+
+    def interpret(self, module: torch.fx.GraphModule) -> Callable[..., Any]:
+        return lambda *args: _Interpreter(module, self).run(*args, enable_io_processing=False)
+
+    def knows(self, tensor: Any) -> bool:
+        return id(self._stand_ins.get(id(tensor), tensor)) in self._values
+
+    @property
+    def is_paused(self) -> bool:
+        return self._trace is None
+
+    @contextmanager
+    def _paused(self) -> Iterator[None]:
+        trace, self._trace = self._trace, None
+        try:
+            yield
+        finally:
+            self._trace = trace
+
+    def _faked(self, tree: Any) -> Any:
+        return pytree.tree_map(lambda leaf: self._stand_ins.get(id(leaf), leaf), tree) if self._stand_ins else tree
+
+    def _value(self, leaf: Any) -> Any:
+        value = self._values.get(id(leaf))
+        if value is None and isinstance(leaf, torch.Tensor):
+            constant = leaf.constant if isinstance(leaf, FakeTensor) else leaf
+            if constant is None:
+                raise FxdnnError(f"a tensor{at(self.location)} is neither an input of the graph nor computed in it")
+            value = self._values[id(leaf)] = Value(leaf)
+            value.constant = constant
+        if value is None:
+            return leaf
+        value.is_used = True
+        return value
+
+    def call(self, target: Any, run: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+        """Runs an op on the fake tensors, unrecorded inside, and records it as one call of `target`."""
+        assert self._trace is not None
+        args, kwargs = self._faked((args, kwargs))
+        recorded = pytree.tree_map(self._value, (args, kwargs))
+        with self._paused():
+            if isinstance(target, HigherOrderOperator):
+                returned, recorded = self._call_higher_order(run, args, kwargs, recorded)
+            else:
+                returned = run(*args, **kwargs)
+            outputs = [Value(leaf) for leaf in _flatten(returned)]
+        self._values.update({id(v.example): v for v in outputs if not isinstance(v.example, NUMBERS)})
+        self._trace.calls.append(Call(target, tuple(recorded[0]), recorded[1], outputs, self.modes, self.location))
+        return returned
+
+    def _call_higher_order(self, run: Callable[..., Any], args: Any, kwargs: Any, recorded: Any) -> tuple[Any, Any]:
+        """Records each subgraph when the op's own fake implementation calls it."""
+        traces: dict[torch.fx.GraphModule, Trace] = {}
+
+        def spy(module: torch.fx.GraphModule) -> Callable[..., Any]:
+            def subgraph(*inputs: Any) -> Any:
+                traces[module], returned = self.record(self.interpret(module), inputs)
+                return returned
+
+            return subgraph
+
+        spied_args, spied_kwargs = pytree.tree_map_only(torch.fx.GraphModule, spy, (args, kwargs))
+        returned = run(*spied_args, **spied_kwargs)
+        return returned, pytree.tree_map_only(torch.fx.GraphModule, lambda m: traces.get(m, m), recorded)
+
+
+class _Dispatches(internals.TorchDispatchMode):
+    supports_higher_order_operators = True
+
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__()
+        self.recorder = recorder
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if self.recorder.is_paused or _only_reads_metadata(func):
+            return func(*args, **(kwargs or {}))
+        return self.recorder.call(func, func, args, kwargs or {})
+
+
+@cache
+def _only_reads_metadata(op: Any) -> bool:
+    """Ops whose whole outcome is in the types: sizes, devices, and assertions on those."""
+    if isinstance(op, HigherOrderOperator):
+        return False
+    name = str(op).split(".")[1]
+    metadata = (
+        "size",
+        "stride",
+        "storage_offset",
+        "numel",
+        "dim",
+        "dense_dim",
+        "sparse_dim",
+        "_assert_tensor_metadata",
+    )
+    return op.namespace in ("prim", "profiler") or (
+        op.namespace == "aten"
+        and (name.removeprefix("sym_") in metadata or name.removeprefix("sym_").startswith(_METADATA_TESTS))
+    )
+
+
+_METADATA_TESTS = ("is_contiguous", "is_strides_like", "is_non_overlapping", "is_same_size", "is_pinned")
+
+
+class _WholeOps(TorchFunctionMode):
+    """Sees calls before autocast and decomposition, to keep a few whole and to notice the modes."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__()
+        self.recorder = recorder
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        recorder, kwargs = self.recorder, kwargs or {}
+        if recorder.is_paused:
+            return func(*args, **kwargs)
+        recorder.modes = Modes.current()
+        whole = WHOLE_OPS.get(func)
+        tensors = (leaf for leaf in pytree.tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor))
+        if whole is not None and all(map(recorder.knows, tensors)) and whole.applies(args, kwargs):
+            return recorder.call(whole.target, whole.fake, args, kwargs)
+        return func(*args, **kwargs)
+
+
+class _Interpreter(torch.fx.Interpreter):
+    def __init__(self, module: torch.fx.GraphModule, recorder: Recorder) -> None:
+        super().__init__(module)
+        self.extra_traceback = False
+        self.recorder = recorder
+
+    def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
+        if isinstance(target, HigherOrderOperator) and target.name().startswith("wrap"):
+            # These only switch a mode and call their subgraph, whose nodes have their own locations.
+            args = pytree.tree_map_only(torch.fx.GraphModule, self.recorder.interpret, args)
+        return target(*args, **kwargs)
+
+    def run_node(self, node: torch.fx.Node) -> Any:
+        recorder = self.recorder
+        if node.op.startswith("call_"):
+            recorder.location = location_of(node)
+        try:
+            result = super().run_node(node)
+        except FxdnnError:
+            raise
+        except (RuntimeError, AssertionError) as error:
+            if type(error).__module__.startswith("torch._dynamo"):
+                raise  # Dynamo's own signals, such as a request to trace again.
+            cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
+            raise FxdnnError(f"cannot trace {node.name}{at(recorder.location)}: {cause}") from error
+        if recorder.same_symbols:
+            internals.rebind_unbacked(recorder.fake_mode.shape_env, node, result)
+        captured = node.meta.get("val")
+        tensors = isinstance(captured, torch.Tensor) and isinstance(result, torch.Tensor)
+        if recorder.check_dtypes and tensors and captured.dtype != result.dtype:  # type: ignore[union-attr]
+            raise FxdnnError(
+                f"{node.name}{at(recorder.location)} was exported as {captured.dtype}, but under this call's "  # type: ignore[union-attr]
+                f"autocast state it is {result.dtype}; export the program again under that state"
+            )
+        return result

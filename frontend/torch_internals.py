@@ -1,0 +1,169 @@
+"""The private names of PyTorch 2.13 that the frontend uses."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import torch
+from torch._dispatch.python import enable_python_dispatcher
+from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.source import ConstantSource
+from torch._dynamo.symbolic_convert import InstructionTranslator
+from torch._guards import TracingContext, detect_fake_mode
+from torch._higher_order_ops.effects import has_effects
+from torch._library.fake_class_registry import maybe_to_fake_obj
+from torch._ops import HigherOrderOperator, OpOverload
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
+from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._sympy.printers import PythonPrinter
+
+__all__ = [
+    "FakeTensor",
+    "FakeTensorMode",
+    "HigherOrderOperator",
+    "OpOverload",
+    "TorchDispatchMode",
+    "aot_autograd",
+    "detect_fake_mode",
+    "has_effects",
+    "pytree",
+    "rebind_unbacked",
+    "unset_fake_temporarily",
+]
+
+SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+
+
+def python_source(expression: Any) -> str:
+    """A sympy expression, or a symbolic number's, in the arithmetic that the IR reads."""
+    if isinstance(expression, SYMBOLIC):
+        expression = expression.node.expr
+    return re.sub(r"\b(math\.|torch\._?sym_)", "", PythonPrinter().doprint(expression))
+
+
+def new_fake_mode() -> FakeTensorMode:
+    return FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True)
+
+
+def new_symbol(mode: FakeTensorMode, name: str, hint: int, low: int = 2, high: int | None = None) -> torch.SymInt:
+    env, source = mode.shape_env, ConstantSource(name)
+    assert env is not None
+    symbol = env.create_symbol(hint, source, DimDynamic.DYNAMIC)
+    env.constrain_symbol_range(symbol, low, 2**62 if high is None else high)  # type: ignore[arg-type]
+    return env.create_symintnode(symbol, hint=hint, source=source)  # type: ignore[return-value]
+
+
+def symbol_hints(mode: FakeTensorMode) -> dict[str, int]:
+    values = mode.shape_env.backed_var_to_val if mode.shape_env else {}
+    return {str(symbol): int(value) for symbol, value in values.items() if value.is_Integer}
+
+
+def shape_guards(mode: FakeTensorMode) -> list[str]:
+    return [python_source(guard.expr) for guard in mode.shape_env.guards] if mode.shape_env else []
+
+
+@contextmanager
+def faking(mode: FakeTensorMode, *, symbolic: bool) -> Iterator[None]:
+    """Runs ops on fake tensors. Without symbols, composite ops decompose exactly as in eager."""
+    fresh = mode.shape_env.ignore_fresh_unbacked_symbols() if mode.shape_env else nullcontext()
+    allowed, mode.allow_non_fake_inputs = mode.allow_non_fake_inputs, True
+    mode.epoch += 1  # Forgets the data-dependent sizes of an earlier trace.
+    try:
+        with fresh, mode, enable_python_dispatcher() if symbolic else nullcontext():
+            yield
+    finally:
+        mode.allow_non_fake_inputs = allowed
+
+
+def storage_key(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage()._cdata
+
+
+def is_subclass(value: Any) -> bool:
+    """Whether a real tensor's class redefines its ops."""
+    real = isinstance(value, torch.Tensor) and not isinstance(value, FakeTensor)
+    return real and torch._C._dispatch_keys(value).has(torch._C.DispatchKey.Python)
+
+
+def records_gradient(tensor: torch.Tensor) -> bool:
+    # A view made under no_grad says that it requires one, but has no way back.
+    return tensor.requires_grad and (tensor.grad_fn is not None or not tensor._is_view())
+
+
+def schema_arguments(op: OpOverload) -> Sequence[Any]:
+    return op._schema.arguments
+
+
+def schema_returns(op: OpOverload) -> Sequence[Any]:
+    return op._schema.returns
+
+
+def module_registry(module: torch.nn.Module, name: str) -> dict[str, Any] | None:
+    """The dictionary in which a module keeps its attribute of that name."""
+    places = (module._parameters, module._buffers, module._modules, vars(module))
+    return next((place for place in places if name in place), None)  # type: ignore[return-value]
+
+
+def dynamo_fake(value: Any, node: torch.fx.Node, mode: FakeTensorMode) -> Any:
+    """The stand-in, with Dynamo's symbols, for an input of the graph that Dynamo is compiling."""
+    if isinstance(value, torch.ScriptObject):
+        return maybe_to_fake_obj(mode, value)
+    if not isinstance(value, torch.Tensor):
+        return node.meta.get("example_value", value)
+    tracing = TracingContext.try_get()
+    context = tracing.tensor_to_context.get(value) if tracing else None
+    if context is None:
+        return mode.from_tensor(value, static_shapes=True)
+    return mode.from_tensor(value, symbolic_context=context, source=context.tensor_source, trace=False)
+
+
+def dynamo_is_weight(value: Any, node: torch.fx.Node) -> bool:
+    return isinstance(value, torch.nn.Parameter) or "_dynamo_static_input_type" in node.meta.get("tensor_dict", ())
+
+
+def dynamo_name(node: torch.fx.Node) -> str:
+    """`fc.weight` for the input that Dynamo reads from `L['self']._modules['fc']._parameters['weight']`."""
+    source = getattr(node.meta.get("grapharg"), "source", None)
+    if source is None:
+        return node.name
+    path = re.sub(r"(^[LG]|\._modules|\._parameters|\._buffers)\['([^']*)'\]", r".\2", source.name)
+    return path.removeprefix(".").removeprefix("self.")
+
+
+def dynamo_modules() -> list[torch.nn.Module]:
+    """The modules that Dynamo met in the frame that it is compiling."""
+    if TracingContext.try_get() is None:
+        return []
+    tracked = InstructionTranslator.current_tx().output.side_effects.keepalive
+    return [value for value in tracked if isinstance(value, torch.nn.Module)]
+
+
+def aot_weight_indices() -> set[int]:
+    tracing = TracingContext.try_get()
+    return set(tracing.fw_metadata.static_input_indices) if tracing and tracing.fw_metadata else set()
+
+
+def boxed(run: Callable[..., Any]) -> Callable[[list[Any]], Any]:
+    """AOTAutograd's calling convention: one list, which the callee may empty."""
+
+    def call(args: list[Any]) -> Any:
+        return run(*args)
+
+    call._boxed_call = True  # type: ignore[attr-defined]
+    return call
+
+
+def has_symbols(module: torch.fx.GraphModule) -> bool:
+    """Whether a size that depends on data arises anywhere in the graph."""
+    graphs = (part.graph for part in module.modules() if isinstance(part, torch.fx.GraphModule))
+    return any(node.meta.get("unbacked_bindings") for graph in graphs for node in graph.nodes)
+
+
+def hint_of(number: Any) -> int:
+    """The value that a size had when it was traced."""
+    if not isinstance(number, torch.SymInt):
+        return number
+    return 2 if number.node.hint is None else int(number.node.hint)
