@@ -80,16 +80,18 @@ class Callees:
 class Effects:
     """The aliases and effects in one block, as it stood when this was made.
 
-    Values that may share memory form a class. All arguments but the weights are one class.
+    Values that may share memory form a class. All arguments but the weights are one class, unless they are
+    known to be `distinct`.
     """
 
-    def __init__(self, block: Block, callees: Callees | None = None) -> None:
+    def __init__(self, block: Block, callees: Callees | None = None, *, distinct: bool = False) -> None:
         self.block = block
         parent = block.parent_op()
         top = block.get_toplevel_object()
         self._callees = callees or Callees(top if isinstance(top, Operation) else None)
         marked = argument_attribute(parent, WEIGHT) if isinstance(parent, func.FuncOp) else {}
         self._weights = {arg for arg in block.args if arg.index in marked}
+        self._apart = set(block.args) if distinct else self._weights
         self._parents: dict[Hashable, Hashable] = {}
         self._effects = {op: self._describe(op) for op in block.ops}
         for effects in self._effects.values():
@@ -161,7 +163,7 @@ class Effects:
     def memory(self, value: SSAValue) -> Hashable:
         """A key that is the same for all values that may share memory."""
         owner = value.owner
-        inside = owner.parent is self.block if isinstance(owner, Operation) else value in self._weights
+        inside = owner.parent is self.block if isinstance(owner, Operation) else value in self._apart
         key: Hashable = value if inside else _CALLER
         path = []
         while key in self._parents:
@@ -187,7 +189,7 @@ class Effects:
     @cached_property
     def _outside(self) -> set[Hashable]:
         prepared = (result for op in self._effects if is_prepare_call(op) for result in op.results)
-        return {_CALLER, *map(self.memory, (*self._weights, *prepared))}
+        return {_CALLER, *map(self.memory, (*self._apart, *prepared))}
 
     def is_local(self, value: SSAValue) -> bool:
         """Whether the value's memory is allocated by this run of the block."""
@@ -261,7 +263,7 @@ class Effects:
             for symbol in sorted(filter(is_data_dependent, self._symbols(op))):
                 # An assertion on a symbol guards the ops that use it later.
                 before = checks.get(symbol, binders.get(symbol))
-                if before is not None and before is not op:
+                if before is not None and binders.get(symbol) is not op:
                     edges[op].append(before)
                 if effects.ordered:
                     checks[symbol] = op

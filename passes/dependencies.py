@@ -19,6 +19,19 @@ def reorder(block: Block, order: Sequence[Operation]) -> bool:
     return True
 
 
+class Precedence:
+    """The data and effect edges of a block, between the positions of its ops."""
+
+    def __init__(self, effects: Effects) -> None:
+        self.ops = list(effects.block.ops)
+        self.index = {op: index for index, op in enumerate(self.ops)}
+        self.predecessors = [[self.index[other] for other in effects.predecessors(op)] for op in self.ops]
+        self.successors: list[list[int]] = [[] for _ in self.ops]
+        for node, predecessors in enumerate(self.predecessors):
+            for predecessor in predecessors:
+                self.successors[predecessor].append(node)
+
+
 class DependencyGraph:
     """The data and effect edges of a sorted block.
 
