@@ -1,6 +1,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
@@ -66,7 +67,7 @@ class Canonicalize(RulePass):
     max_parts: int = concats.MAX_PARTS
     """Nested concats are flattened up to this many parts."""
 
-    def rules(self) -> Sequence[Rule]:
+    def rules(self, module: ModuleOp) -> Sequence[Rule]:
         return (
             *(no_ops.times_one, no_ops.plus_zero, no_ops.empty_pad, no_ops.constant_to_literal),
             *(no_ops.needless_copy, no_ops.copy_of_copy, identity_view, view_chain, slice_of_slice),

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, takewhile
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
@@ -12,6 +12,7 @@ from fxdnn.dialects.sizes import Size
 from fxdnn.dialects.types import tensor
 from fxdnn.passes.patterns import ops
 from fxdnn.passes.rules import Match, Rule, rule, search
+from fxdnn.passes.views import is_plain_copy, rearranges
 
 MAX_PARTS = 256
 """The default limit up to which concats are flattened, and above which they are divided."""
@@ -34,10 +35,14 @@ def needless_parts(root: fx.ConcatOp) -> SSAValue:
 def _find_neighbours(concat: fx.ConcatOp, effects: Effects) -> Iterator[Match]:
     dim = concat.dim
     runs: list[list[SSAValue]] = []
+    pieces: dict[SSAValue, fx.SliceOp] = {}
     end: tuple[SSAValue, int, Size] | None = None
     for part in concat.operands:
         piece = part.owner
+        if is_plain_copy(piece) and rearranges(piece, effects):
+            piece = piece.operands[0].owner
         if isinstance(piece, fx.SliceOp) and piece.dim == dim:
+            pieces[part] = piece
             continues = end == (piece.x, piece.step, piece.start)
             end = piece.x, piece.step, piece.start + piece.length * piece.step
         else:
@@ -47,20 +52,17 @@ def _find_neighbours(concat: fx.ConcatOp, effects: Effects) -> Iterator[Match]:
         else:
             runs.append([part])
     if len(runs) < len(concat.operands):
-        slices = [part.owner for run in runs if len(run) > 1 for part in run]
-        yield Match([concat], concat.results, {"runs": runs}, slices)  # type: ignore[arg-type]
+        kept = [op for part, piece in pieces.items() for op in (part.owner, piece) if isinstance(op, Operation)]
+        yield Match([concat], concat.results, {"runs": runs, "pieces": pieces}, kept)
 
 
 @search(_find_neighbours, fx.ConcatOp)
-def adjacent_slices(root: fx.ConcatOp, runs: list[list[SSAValue]]) -> SSAValue:
+def adjacent_slices(root: fx.ConcatOp, runs: list[list[SSAValue]], pieces: dict[SSAValue, fx.SliceOp]) -> SSAValue:
     def merged(run: list[SSAValue]) -> SSAValue:
-        first = run[0].owner
-        if len(run) == 1 or not isinstance(first, fx.SliceOp):
-            return run[0]
-        dim = first.dim
-        return fx.narrow(first.x, dim, first.start, sum(tensor(part).shape[dim] for part in run), first.step)
+        first = pieces[run[0]]
+        return fx.narrow(first.x, first.dim, first.start, sum(pieces[part].length for part in run), first.step)
 
-    return joined([merged(run) for run in runs], root)
+    return joined([merged(run) if len(run) > 1 else run[0] for run in runs], root)
 
 
 def nested_concats(max_parts: int) -> Rule:
@@ -68,8 +70,9 @@ def nested_concats(max_parts: int) -> Rule:
         inner, count, dim = [], len(concat.operands), concat.dim
         for part in concat.operands:
             nested = part.owner
-            fits = isinstance(nested, fx.ConcatOp) and count + len(nested.operands) - 1 <= max_parts
-            if fits and isinstance(nested, fx.ConcatOp) and nested.dim == dim and part.has_one_use():
+            if not (isinstance(nested, fx.ConcatOp) and nested.dim == dim and part.has_one_use()):
+                continue
+            if count + len(nested.operands) - 1 <= max_parts:
                 inner.append(nested)
                 count += len(nested.operands) - 1
         if inner:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
@@ -14,7 +13,7 @@ from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.strides import broadcast_shape
 from fxdnn.dialects.types import FLOATS, tensor
 from fxdnn.passes.patterns import Capture, X, ops
-from fxdnn.passes.rules import Decline, Match, rule, search
+from fxdnn.passes.rules import Decline, Match, once_per_round, rule, search
 from fxdnn.passes.views import is_plain_copy
 
 _ZERO = Capture("zero", lambda value: isinstance(value, int | float) and value == 0)
@@ -47,25 +46,21 @@ def _tells_zeros_apart(op: Operation) -> list[Any]:
     return [] if is_known else list(op.operands)
 
 
-_SIGN_MATTERS: WeakKeyDictionary[Effects, set[SSAValue]] = WeakKeyDictionary()
-
-
-def _sign_of_zero_matters(value: SSAValue, effects: Effects) -> bool:
-    if effects not in _SIGN_MATTERS:
-        found: set[SSAValue] = set()
-        for op in reversed(effects.block.ops):
-            found.update(_tells_zeros_apart(op))
-            # After a sum of products, the sign of a zero depends on the kernel anyway.
-            if not (isinstance(op, fx.AutocastOp) or found.isdisjoint(op.results)):
-                found.update(op.operands)
-        _SIGN_MATTERS[effects] = found
-    return value in _SIGN_MATTERS[effects]
+@once_per_round
+def _sensitive_to_sign_of_zero(effects: Effects) -> set[SSAValue]:
+    found: set[SSAValue] = set()
+    for op in reversed(effects.block.ops):
+        found.update(_tells_zeros_apart(op))
+        # After a sum of products, the sign of a zero depends on the kernel anyway.
+        if not (isinstance(op, fx.AutocastOp) or found.isdisjoint(op.results)):
+            found.update(op.operands)
+    return found
 
 
 @rule(ops.add(X, _ZERO) | ops.sub(X, _ZERO))
 def plus_zero(x: SSAValue, zero: float, root: fx.PointwiseOp, effects: Effects) -> SSAValue | Decline:
     keeps_sign = (math.copysign(1, zero) < 0) == (root.FUNCTION == "add") or tensor(x).dtype not in FLOATS
-    if not keeps_sign and _sign_of_zero_matters(root.result, effects):
+    if not keeps_sign and root.result in _sensitive_to_sign_of_zero(effects):
         return Decline("adding 0 turns -0.0 into 0.0, and a later op may tell them apart")
     return fx.cast(x, root.type.dtype)
 
@@ -98,12 +93,12 @@ def _find_needless_copy(copy: fx.CopyOp, effects: Effects) -> Iterator[Match]:
     source, maker = copy.x, copy.x.owner
     if source.type != copy.type:
         return
+    is_new = not isinstance(maker, fx.ViewOp | fx.WriteOp)
     if not (effects.is_pinned(copy.result) or effects.is_written(source)):
         yield Match([copy], copy.results)
-    elif source.has_one_use() and isinstance(maker, SignatureOp) and maker.RESULTS == 1:
+    elif source.has_one_use() and isinstance(maker, SignatureOp) and maker.RESULTS == 1 and is_new:
         # The copy must be new memory, and so is the tensor that nothing else uses.
-        if not isinstance(maker, fx.ViewOp | fx.WriteOp):
-            yield Match([maker, copy], copy.results, {"maker": maker})
+        yield Match([maker, copy], copy.results, {"maker": maker})
 
 
 @search(_find_needless_copy, fx.CopyOp)

@@ -14,13 +14,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.errors import at
 from fxdnn.passes.patterns import Bindings, Pattern
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,12 @@ def search(
 ) -> Callable[[Builder], Rule]:
     """Declares a rule for matches of no fixed size: `find(op, effects)` is asked at each op of a root class."""
     return lambda builder: Rule(_name(builder), roots, find, builder, benefit=benefit)
+
+
+def once_per_round(compute: Callable[[Effects], T]) -> Callable[[Effects], T]:
+    """Keeps what a finder works out for the whole block, until the block changes."""
+    known: WeakKeyDictionary[Effects, T] = WeakKeyDictionary()
+    return lambda effects: known[effects] if effects in known else known.setdefault(effects, compute(effects))
 
 
 def _name(builder: Builder) -> str:

@@ -169,10 +169,3 @@ def trace(value: SSAValue, effects: Effects, *, copies: bool = True) -> Arrangem
     for op in reversed(chain):
         result = result.after(op) or Arrangement.of(op.operands[0]).after(op) or Arrangement.of(op.results[0])
     return result
-
-
-def has_one_user(value: SSAValue) -> bool:
-    """Whether a single op uses the value, once or more."""
-    users = (use.operation for use in value.uses)
-    first = next(users, None)
-    return first is not None and all(user is first for user in users)
