@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block
 
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.functions import SymbolInfo
+from fxdnn.dialects.functions import MAIN, NAME, SymbolInfo, make_function, set_argument_attributes, set_symbol_table
 from fxdnn.dialects.sizes import evaluate, solve
 from fxdnn.dialects.strides import dense_strides
 from fxdnn.dialects.types import TensorType
@@ -45,6 +48,27 @@ def export(
         raise FxdnnError(f"cannot trace {type(model).__name__}{place}: {cause[:400]}") from error
 
 
+def as_module(function: Callable[..., Any]) -> torch.nn.Module:
+    """A module whose `forward` is the function, with the same parameter names."""
+    module: torch.nn.Module = type(getattr(function, "__name__", "Function"), (torch.nn.Module,), {})()
+    module.forward = wraps(function)(lambda *args, **kwargs: function(*args, **kwargs))
+    if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
+        module.owner = owner
+    return module
+
+
+def blank_examples(examples: Any) -> Callable[[], Any]:
+    """A way to make arguments like these for a later trace, which keeps none of their memory."""
+    leaves, structure = pytree.tree_flatten(examples)
+    blanks = [
+        partial(torch.empty_strided, leaf.shape, leaf.stride(), dtype=leaf.dtype, device="cpu")
+        if is_plain(leaf) and not internals.is_subclass(leaf)
+        else partial(lambda same: same, leaf)
+        for leaf in leaves
+    ]
+    return lambda: structure.unflatten([blank() for blank in blanks])
+
+
 def state_of(program: ExportedProgram) -> dict[str, Any]:
     """The program's parameters, buffers and constants by name, in the order that its module takes them."""
     specs = (spec for spec in program.graph_signature.input_specs if spec.kind in _STATE)
@@ -70,6 +94,16 @@ def declared_ranges(program: ExportedProgram) -> dict[str, SymbolInfo]:
         low = int(bounds.lower) if bounds.lower.is_Integer and bounds.lower > 2 else None
         ranges[str(symbol)] = SymbolInfo(low or 2, low, int(bounds.upper) if bounds.upper.is_Integer else None)
     return ranges
+
+
+def declaration(program: ExportedProgram) -> ModuleOp:
+    """A module whose empty `@main` has the types and ranges that the program declares for its variable arguments."""
+    variable = [(name, example) for name, example in user_inputs(program) if is_variable(example)]
+    main = make_function(MAIN, Block(arg_types=[Value(example).type for _, example in variable]), [])
+    set_argument_attributes(main, [{NAME: name} for name, _ in variable])
+    module = ModuleOp([main])
+    set_symbol_table(module, declared_ranges(program))
+    return module
 
 
 class _Symbols:
@@ -127,7 +161,6 @@ def import_exported(
     state: Mapping[str, Any] | None = None,
     *,
     static: bool = False,
-    check_dtypes: bool = True,
 ) -> Imported:
     """Imports the program for the strides of the flattened arguments `actual`, under the current autocast.
 
@@ -142,7 +175,7 @@ def import_exported(
     for (name, example), value in zip(recorded, actual, strict=True):
         if is_variable(example):
             inputs.append(Input(name, symbols.fake(name, example, value), False, value))
-    recorder = Recorder(symbols.mode, same_symbols=False, check_dtypes=check_dtypes)
+    recorder = Recorder(symbols.mode, same_symbols=False, check_dtypes=True)
     with torch.no_grad():
         return import_module(program.graph_module, inputs, recorder, around=_adapter(program), ranges=symbols.ranges)
 

@@ -167,3 +167,7 @@ def hint_of(number: Any) -> int:
     if not isinstance(number, torch.SymInt):
         return number
     return 2 if number.node.hint is None else int(number.node.hint)
+
+
+def children_of(module: torch.nn.Module) -> dict[str, torch.nn.Module | None]:
+    return module._modules

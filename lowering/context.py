@@ -52,6 +52,7 @@ def lowers(*op_types: type[Operation]) -> Callable[[LoweringRule], LoweringRule]
 class Settings:
     target: Target
     pack_weights: bool = True
+    """Whether work on weights will be hoisted, so that it costs a call nothing."""
     strict_nan: bool = False
     generated_kernels: bool = False
     in_place: bool = True
@@ -68,6 +69,8 @@ class Lowering:
         """The fx op being lowered. New ops take its location."""
         self.tails: dict[Operation, list[Operation]] = {}
         """The pointwise ops that were grouped behind each conv or matmul."""
+        self.absorbed: set[Operation] = set()
+        """The ops that were lowered as part of an earlier one."""
         self.layouts = LayoutAdvisor(effects, place_concats=settings.in_place)
         self._versions: dict[SSAValue, list[SSAValue]] = {}
         self._exact: dict[SSAValue, SSAValue] = {}
@@ -113,7 +116,7 @@ class Lowering:
         """Says that `physical` is the fx value itself: the same strides, and the same aliases."""
         self._versions[value] = [physical]
         self._exact[value] = physical
-        if self.effects.is_constant(value):
+        if self.settings.pack_weights and self.effects.is_constant(value):
             self._constants.add(physical)
 
     def bind_same(self, value: SSAValue, source: SSAValue) -> None:

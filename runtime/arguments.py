@@ -27,20 +27,29 @@ class Signature:
         """The value of each symbol. Raises if an argument has the wrong device, dtype or shape."""
         if len(args) != len(self.types):
             raise FxdnnError(f"expected {len(self.types)} arguments, got {len(args)}")
-        bindings: dict[str, Any] = {}
-        symbolic = [index for index, type in enumerate(self.types) if symbols_of(type)]
-        # A second sweep reads sizes such as `s0 + s1`, of which a later argument gave one part.
-        for index in symbolic * 2:
-            bind_symbols(self.types[index], args[index], bindings)
-        bindings = outer | bindings
+        bindings = outer | self._solve(args)
         for index, value in enumerate(args):
             if problem := self._problem(index, value, bindings):
                 raise FxdnnError(f"argument '{self.names[index]}' {problem}")
         return bindings
 
+    def _solve(self, args: Sequence[Any]) -> dict[str, Any]:
+        bindings: dict[str, Any] = {}
+        symbolic = [index for index, type in enumerate(self.types) if symbols_of(type)]
+        # A second sweep reads sizes such as `s0 + s1`, of which a later argument gave one part.
+        for index in symbolic * 2:
+            bind_symbols(self.types[index], args[index], bindings)
+        return bindings
+
     def unmet_guard(self, bindings: dict[str, Any]) -> Expr | None:
         known = (guard for guard in self._guards if guard.symbols <= bindings.keys())
         return next((guard for guard in known if not guard.evaluate(bindings)), None)
+
+    def accepts_exactly(self, args: Sequence[Any]) -> bool:
+        """Whether a call needs no copy, breaks no guard, and gives no symbol the value 0."""
+        bindings = self._solve(args)
+        fits = not any(self._problem(index, value, bindings) for index, value in enumerate(args))
+        return fits and 0 not in bindings.values() and self.fits_exactly(args, bindings)
 
     def fits_exactly(self, args: Sequence[Any], bindings: dict[str, Any]) -> bool:
         """Whether the arguments have their types' strides, and sizes that meet the module's guards."""

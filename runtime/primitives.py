@@ -17,8 +17,9 @@ from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.dialects.literals import LiteralAttr, Slot, Term
 from fxdnn.dialects.sizes import Bindings
 from fxdnn.dialects.types import TensorType, tensor
-from fxdnn.runtime.dnnl import DnnlError, ExecArg, Handle, dims, required_library
+from fxdnn.runtime.dnnl import DnnlError, ExecArg, Handle, dims, library, required_library
 from fxdnn.runtime.native import NativeCall, Site, native
+from fxdnn.runtime.torch_internals import is_mkldnn_enabled
 
 # Constants of dnnl_types.h, the same from 3.2 to 3.13.
 _INFERENCE = 96
@@ -158,14 +159,16 @@ def _creation_arguments(problem: Problem, free_weights: bool) -> tuple[Any, ...]
 class Description:
     """A primitive descriptor, and the primitive made from it on first use."""
 
-    def __init__(self, handle: Handle) -> None:
-        self._handle = handle
+    def __init__(self, handle: Handle, kind: type[onednn.PrimitiveOp]) -> None:
+        self._handle, self._kind = handle, kind
         name = c_char_p()
         required_library().call("primitive_desc_query", handle, _QUERY_IMPLEMENTATION, 0, byref(name))
         self.implementation = (name.value or b"").decode()
 
     @property
     def is_optimized(self) -> bool:
+        if self._kind is onednn.LstmOp:
+            return True  # oneDNN calls its GEMM-based RNN "ref".
         # Deconvolutions are named after the convolution inside them, as in "conv:any+ref:any".
         return not any(part.startswith("ref") for part in self.implementation.split("+"))
 
@@ -184,7 +187,7 @@ def describe(problem: Problem, free_weights: bool = False) -> Description | None
         return None
     arguments = _creation_arguments(problem, free_weights)
     handle = required_library().primitive_descriptor(*arguments, _attributes(problem))
-    return None if handle is None else Description(handle)
+    return None if handle is None else Description(handle, problem.kind)
 
 
 def _is_optimized(description: Description | None) -> bool:
@@ -249,11 +252,13 @@ def reorder_call(source: TensorType, result: TensorType, site: Site) -> NativeCa
     return PrimitiveCall(Problem.reorder(source, result, site.threads), site)
 
 
+def uses_onednn() -> bool:
+    """Whether there is a libdnnl, and PyTorch's switch for oneDNN is on."""
+    return is_mkldnn_enabled() and library() is not None
+
+
 class HostTarget:
     """Answers lowering's questions by asking libdnnl."""
-
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
 
     @staticmethod
     def _problem(op: onednn.PrimitiveOp, sizes: Bindings) -> Problem:

@@ -10,6 +10,7 @@ version_of = attrgetter("_version")
 set_grad_enabled = torch._C._set_grad_enabled
 autocast_disabled = torch._C._DisableAutocast
 is_profiling = torch.autograd._profiler_enabled
+is_mkldnn_enabled = torch._C._get_mkldnn_enabled
 
 
 def is_subclass(tensor: torch.Tensor) -> bool:

@@ -1,0 +1,70 @@
+"""The back end of `torch.compile`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import torch
+
+from fxdnn.dialects.errors import FxdnnError
+from fxdnn.executable import Executable
+from fxdnn.frontend import dynamo
+from fxdnn.frontend.graphs import Imported
+from fxdnn.frontend.torch_internals import aot_autograd, boxed, dynamo_modules, unset_fake_temporarily
+from fxdnn.options import Options, parse_options
+from fxdnn.pipeline import check_names
+
+
+def backend(
+    graph: torch.fx.GraphModule,
+    examples: Sequence[Any],
+    *,
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> Callable[..., Any]:
+    if mode not in (None, "default"):
+        raise FxdnnError(f"mode '{mode}' is Inductor's; fxdnn takes options, such as options={{'opt_level': 1}}")
+    parsed = parse_options(options or {})
+    check_names(parsed)
+    needs_gradients = dynamo.needs_gradients(graph)
+    if not (needs_gradients or dynamo.has_subclasses(graph, examples)):
+        return _callable(dynamo.import_dynamo_graph(graph, examples), parsed)
+    if needs_gradients and (modules := dynamo_modules()) and not any(module.training for module in modules):
+        _warn_of_gradients()
+
+    def compiler(inference: bool) -> Callable[..., Any]:
+        return lambda part, inputs: boxed(_callable(dynamo.import_aot_graph(part, inputs, inference=inference), parsed))
+
+    differentiating = aot_autograd(
+        fw_compiler=compiler(False),
+        bw_compiler=compiler(False),
+        inference_compiler=compiler(True),
+        keep_inference_input_mutations=True,
+    )
+    return differentiating(graph, list(examples))
+
+
+@cache
+def _warn_of_gradients() -> None:
+    warnings.warn(
+        "fxdnn: a model in eval mode was called with gradients on, so its weights are not packed and it runs slower. "
+        "For inference, call it under torch.no_grad().",
+        stacklevel=2,
+    )
+
+
+def _callable(imported: Imported, options: Options) -> Callable[..., Any]:
+    with unset_fake_temporarily():
+        executable = Executable(imported.module, options)
+    assemble, held, final_modes = imported.assemble, tuple(imported.held), imported.final_modes
+
+    def run(*args: Any) -> Any:
+        outputs = assemble(executable(args + held))
+        if final_modes is not None:
+            final_modes.apply()
+        return outputs
+
+    return run

@@ -1,0 +1,107 @@
+"""`fxdnn.compile`."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from xdsl.dialects.builtin import ModuleOp
+
+from fxdnn.dialects.errors import FxdnnError
+from fxdnn.executable import last_executed_graph
+from fxdnn.frontend import exported
+from fxdnn.options import Options, parse_options
+from fxdnn.pipeline import check_names
+from fxdnn.report import Report, make_report
+from fxdnn.runtime.weights import WeightsChanged
+from fxdnn.traced import Traced, current_autocast
+
+
+class CompiledModel:
+    """A model, compiled for inference. Call it as you would the model. `fxdnn.compile` makes one."""
+
+    def __init__(
+        self,
+        model: torch.nn.Module | ExportedProgram,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        dynamic_shapes: Any,
+        options: Options,
+    ) -> None:
+        self._model, self._dynamic_shapes, self._options = model, dynamic_shapes, options
+        self._traces: dict[torch.dtype | None, Traced] = {}
+        self._lock = threading.Lock()
+        self._examples = exported.blank_examples((args, kwargs))
+        self._latest = traced = self._trace()
+        weights = traced.state.weights()
+        assert weights is not None
+        traced.variant_for(traced.flatten(args, kwargs), weights)
+
+    def _trace(self, stale: Traced | None = None) -> Traced:
+        """The trace for the present autocast state. A module is traced again for each; a program cannot be."""
+        with self._lock:
+            autocast = current_autocast()
+            if self._traces.get(autocast) is stale:
+                if isinstance(self._model, ExportedProgram):
+                    self._traces[autocast] = Traced(self._model, None, self._options)
+                else:
+                    program = exported.export(self._model, *self._examples(), self._dynamic_shapes)
+                    self._traces[autocast] = Traced(program, self._model, self._options)
+            return self._traces[autocast]
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        traced = self._traces.get(current_autocast()) or self._trace()
+        flat, weights = traced.flatten(args, kwargs), traced.state.weights()
+        if weights is not None:
+            self._latest = traced
+            try:
+                return traced.run(flat, weights)
+            except WeightsChanged:
+                pass  # Raised before anything ran: the model was converted, and is traced again.
+        self._latest = traced = self._trace(stale=traced)
+        return traced.run(flat, traced.state.weights() or [])
+
+    def graph_for(self, /, *args: Any, **kwargs: Any) -> ModuleOp:
+        """Runs the model, and returns the lowered module that ran."""
+        self(*args, **kwargs)
+        graph = last_executed_graph()
+        assert graph is not None
+        return graph
+
+    def explain(self) -> Report:
+        """What runs where, for the latest call or else the example."""
+        assert self._latest.latest is not None
+        return make_report(self._latest.latest.executable.build())
+
+
+def compile(
+    model: torch.nn.Module | ExportedProgram | Callable[..., Any],
+    example_args: Sequence[Any] | torch.Tensor = (),
+    example_kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    **options: Any,
+) -> CompiledModel:
+    """Compiles a module, a function or an exported program for inputs like the examples.
+
+    `dynamic_shapes` is as for `torch.export.export`, and `options` are the fields of `fxdnn.Options`.
+    """
+    parsed = parse_options(options)
+    check_names(parsed)
+    if not isinstance(example_args, torch.Tensor | tuple | list):
+        raise FxdnnError(f"example_args must be a tuple of arguments, not a {type(example_args).__name__}")
+    args = (example_args,) if isinstance(example_args, torch.Tensor) else tuple(example_args)
+    kwargs = dict(example_kwargs or {})
+    if isinstance(model, ExportedProgram):
+        if dynamic_shapes is not None:
+            raise FxdnnError("an exported program has its shapes already; give dynamic_shapes to torch.export.export")
+        if not args and not kwargs and model.example_inputs is not None:
+            args, kwargs = model.example_inputs
+    elif not isinstance(model, torch.nn.Module):
+        if not callable(model):
+            raise FxdnnError(f"compile takes a module, a function or an exported program, not a {type(model).__name__}")
+        model = exported.as_module(model)
+    return CompiledModel(model, args, kwargs, dynamic_shapes, parsed)

@@ -1,0 +1,67 @@
+"""An imported module, compiled and ready to run. Both entry points call through this."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from fxdnn.lowering.kernels.to_llvm import KernelToLlvm
+from fxdnn.options import Options
+from fxdnn.passes.rules import RuleLog
+from fxdnn.pipeline import run_pipeline
+from fxdnn.runtime.jit import host_lanes
+from fxdnn.runtime.primitives import uses_onednn
+from fxdnn.runtime.program import Program
+
+_thread = threading.local()
+
+
+def last_executed_graph() -> ModuleOp | None:
+    """The lowered module that this thread ran last. None if there is none, or if its model is gone."""
+    reference = getattr(_thread, "graph", None)
+    return reference and reference()
+
+
+def program_of(module: ModuleOp) -> Program:
+    """A program for a module at any stage. It works on a copy, so later edits of the module do not reach it."""
+    runnable = module.clone()
+    KernelToLlvm(lanes=host_lanes()).apply(Context(), runnable)
+    return Program(runnable)
+
+
+@dataclass(frozen=True)
+class Build:
+    module: ModuleOp
+    log: RuleLog
+    program: Program
+
+
+class Executable:
+    def __init__(self, imported: ModuleOp, options: Options) -> None:
+        self._imported, self._options = imported, options
+        self._builds: dict[bool, Build] = {}
+        self._lock = threading.Lock()
+        self.build()
+
+    def build(self) -> Build:
+        """The build for PyTorch's present setting of `torch.backends.mkldnn.enabled`."""
+        native = uses_onednn()
+        if native not in self._builds:
+            with self._lock:
+                if native not in self._builds:
+                    module = self._imported.clone()
+                    log = run_pipeline(module, self._options, native=native)
+                    self._builds[native] = Build(module, log, program_of(module))
+        return self._builds[native]
+
+    def __call__(self, args: Sequence[Any]) -> list[Any]:
+        build = self.build()
+        results = build.program(args)
+        _thread.graph = weakref.ref(build.module)
+        return results

@@ -1,0 +1,46 @@
+"""The options of both entry points."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from fxdnn.dialects.errors import FxdnnError, suggestion
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    opt_level: int = 2
+    """0 lowers each op alone, 1 adds folding, packing and tails, and 2 runs everything."""
+    strict_nan: bool = False
+    """Keeps NaN and infinities as eager does, by leaving relu, clamp, max and GELU out of oneDNN."""
+    dedup: bool = True
+    """Turns repeated regions into one function each."""
+    generated_kernels: bool = True
+    """Generates code for what oneDNN lacks. If false, oneDNN and PyTorch do all of the computing."""
+    enable: tuple[str, ...] = ()
+    """Optimizations to turn on that are off by default, by name."""
+    disable: tuple[str, ...] = ()
+    """Passes, rules and optimizations to turn off, by name."""
+
+    def __post_init__(self) -> None:
+        if type(self.opt_level) is not int or self.opt_level not in (0, 1, 2):
+            raise FxdnnError(f"option 'opt_level' must be 0, 1 or 2, not {self.opt_level!r}")
+        for name in ("strict_nan", "dedup", "generated_kernels"):
+            if type(getattr(self, name)) is not bool:
+                raise FxdnnError(f"option '{name}' must be True or False, not {getattr(self, name)!r}")
+        for name in ("enable", "disable"):
+            given = getattr(self, name)
+            names = (given,) if isinstance(given, str) else given
+            if not isinstance(names, tuple | list | set | frozenset) or not all(isinstance(n, str) for n in names):
+                raise FxdnnError(f"option '{name}' must be a list of names, not {given!r}")
+            object.__setattr__(self, name, tuple(sorted(names)))
+
+
+def parse_options(given: Mapping[str, Any]) -> Options:
+    known = [field.name for field in fields(Options)]
+    for name in given:
+        if name not in known:
+            raise FxdnnError(f"unknown option '{name}'{suggestion(str(name), known) or '; known: ' + ', '.join(known)}")
+    return Options(**given)

@@ -1,0 +1,76 @@
+"""Splits attention into two matmuls and one loop, which later become primitives and a generated softmax."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+
+from fxdnn.dialects import fx
+from fxdnn.dialects.functions import hints
+from fxdnn.dialects.literals import Term
+from fxdnn.dialects.sizes import Size, evaluate, product
+from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.lowering.context import is_plannable
+from fxdnn.passes.engine import RulePass
+from fxdnn.passes.patterns import ops
+from fxdnn.passes.rules import Decline, Rule, rule
+
+
+def _by_shared_head(rows: SSAValue, shared: SSAValue) -> SSAValue:
+    """`rows @ shared`, where neighbouring heads of `rows` share one head of `shared`."""
+    (batch, heads, length, inner), (_, groups, _, columns) = tensor(rows).shape, tensor(shared).shape
+    if heads == groups:
+        return fx.matmul(rows, shared)
+    grouped = fx.reshape(rows, (batch, groups, heads // groups, length, inner))  # type: ignore[operator]
+    result = fx.matmul(grouped, fx.reshape(shared, (batch, groups, 1, inner, columns)))
+    return fx.reshape(result, (batch, heads, length, columns))
+
+
+def _positions(length: Size) -> SSAValue:
+    return fx.CallOp(
+        "aten.arange.default", [length], [("dtype", Term("i32"))], type=TensorType.of("i32", [length])
+    ).result
+
+
+def _probabilities(op: fx.AttentionOp, scores: SSAValue) -> SSAValue:
+    _, _, queries, keys = tensor(scores).shape
+    masks = [] if op.mask is None else [op.mask]
+    if op.causal:
+        masks.append(fx.pointwise("le", _positions(keys), fx.reshape(_positions(queries), (queries, 1))))
+    steps = [fx.pointwise("mul", scores, op.scale)]
+    for mask in masks:
+        hides = tensor(mask).dtype == "bool"
+        step = ("where", mask, steps[-1], -math.inf) if hides else ("add", steps[-1], mask)
+        steps.append(fx.pointwise(*step, dtype=op.type.dtype))
+    steps.append(fx.SoftmaxOp(steps[-1], dim=3, empty_rows=op.empty_rows, type=scores.type).result)
+    members = [step.owner for step in steps if isinstance(step.owner, Operation)]
+    return fx.fused("loop", members, steps[-1:]).result
+
+
+@dataclass(frozen=True)
+class SplitAttention(RulePass):
+    """Turns f32 attention into a matmul, one loop for the scale, the masks and the softmax, and another matmul."""
+
+    name = "fx-split-attention"
+
+    max_scores: int = 1 << 24
+    """With more scores than this at once, PyTorch's tiled kernel runs instead."""
+
+    def rules(self, module: ModuleOp) -> Sequence[Rule]:
+        sizes = hints(module)
+
+        @rule(ops.attention())
+        def split_attention(root: fx.AttentionOp) -> SSAValue | Decline:
+            types = [tensor(value) for value in (*root.operands, root.result)]
+            if root.type.dtype != "f32" or root.uncast_operands():
+                return Decline("only f32 attention runs on matmul primitives")
+            if not all(map(is_plannable, types)):
+                return Decline("a tensor is empty, or its size depends on data")
+            if evaluate(product((*root.type.shape[:3], tensor(root.key).shape[2])), sizes) > self.max_scores:
+                return Decline(f"there are more than {self.max_scores} scores")
+            scores = _by_shared_head(root.query, fx.transpose(root.key))
+            return _by_shared_head(_probabilities(root, scores), root.value)
+
+        return [split_attention]

@@ -1,0 +1,107 @@
+"""Lowers each function op by op, into a new body."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import PassFailedException
+
+from fxdnn.dialects import fx
+from fxdnn.dialects.blocks import stamp_phases
+from fxdnn.dialects.effects import Effects
+from fxdnn.dialects.functions import compute_functions, inline_body
+from fxdnn.dialects.types import TensorType
+from fxdnn.lowering import products, simple  # noqa: F401  (they register their lowerings)
+from fxdnn.lowering.context import LOWERINGS, Lowering, Settings, is_plannable
+from fxdnn.lowering.kernels import launch  # noqa: F401  (likewise)
+from fxdnn.lowering.memory import accumulate_in_place
+from fxdnn.lowering.target import FixedTarget, NoOnednn, Target
+from fxdnn.passes.dce import remove_dead_ops
+from fxdnn.passes.rules import current_log
+
+
+def _open_tails(block: Block) -> dict[Operation, list[Operation]]:
+    """Puts each tail's ops back in the block, so that what a primitive does not take is lowered as usual."""
+    tails = {}
+    for op in list(block.ops):
+        if isinstance(op, fx.GraphOp):
+            raise PassFailedException("lowering takes sorted ops; run fx-order and fx-inline first")
+        if isinstance(op, fx.FusedOp) and op.kind == "tail" and op.members:
+            anchor, *members = inline_body(op, op.body.block)
+            tails[anchor] = members
+    return tails
+
+
+def _lower_op(op: Operation, ctx: Lowering) -> None:
+    types = [value.type for value in (*op.operands, *op.results)]
+    plannable = all(isinstance(type, TensorType) and is_plannable(type) for type in types)
+    constant = ctx.settings.pack_weights and bool(op.results) and all(map(ctx.effects.is_constant, op.results))
+    if isinstance(op, fx.ViewOp) or (plannable and not constant):
+        declines = []
+        for rule in (rule for base in type(op).__mro__ for rule in LOWERINGS.get(base, ())):
+            declines.append(rule(op, ctx))
+            if declines[-1] is None:
+                return
+        for decline in filter(None, declines[:1]):
+            current_log().declines[f"lower {op.name}", decline.reason, op.location] = None
+    mapping: dict[SSAValue, SSAValue] = {operand: ctx.exact(operand) for operand in op.operands}
+    for value, physical in zip(op.results, ctx.emit(op.clone(mapping)).results, strict=True):
+        ctx.bind_exact(value, physical)
+
+
+def lower_function(function: func.FuncOp, module: ModuleOp, settings: Settings) -> None:
+    old = function.body.block
+    tails = _open_tails(old)
+    ctx = Lowering(module, Effects(old), settings)
+    ctx.tails = tails
+    for op in old.ops:
+        if op not in ctx.absorbed:
+            ctx.current = op
+            _lower_op(op, ctx)
+    function.body.detach_block(old)
+    function.body.add_block(ctx.block)
+    stamp_phases(ctx.block)
+    remove_dead_ops(Effects(ctx.block))
+    if settings.in_place:
+        accumulate_in_place(ctx.block, ctx)
+
+
+@dataclass(frozen=True)
+class LoweringPass(ModulePass):
+    pack_weights: bool = True
+    """Whether `fx-hoist` will follow, so that packing a linear's weight pays."""
+    strict_nan: bool = False
+    """Leaves to others the ops for which oneDNN treats NaN or infinity differently."""
+    generated_kernels: bool = False
+    """Whether loop groups, and copies that oneDNN cannot make, become generated kernels."""
+    in_place: bool = True
+    """Whether residual sums overwrite a dead operand, and producers write straight into a concat."""
+
+    def make_target(self) -> Target:
+        raise NotImplementedError
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        settings = Settings(
+            self.make_target(), self.pack_weights, self.strict_nan, self.generated_kernels, self.in_place
+        )
+        for function in list(compute_functions(op)):
+            lower_function(function, op, settings)
+
+
+@dataclass(frozen=True)
+class LowerToOnednn(LoweringPass):
+    """Lowers fx to oneDNN primitives and generated kernels, and chooses layouts, for an imaginary machine."""
+
+    name = "lower-to-onednn"
+
+    target: Literal["avx2", "none"] = "avx2"
+    """`avx2` has every f32 primitive and reads the same on any CPU; `none` has no oneDNN."""
+
+    def make_target(self) -> Target:
+        return FixedTarget() if self.target == "avx2" else NoOnednn()

@@ -1,0 +1,78 @@
+"""Lowers views, copies and writes, and moves residual sums into dead buffers."""
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from fxdnn.dialects import fx, onednn
+from fxdnn.dialects.effects import Effects
+from fxdnn.dialects.literals import Term
+from fxdnn.dialects.types import tensor
+from fxdnn.lowering.context import Lowering, lowers
+
+
+@lowers(fx.ViewOp)
+def _view(op: fx.ViewOp, ctx: Lowering) -> None:
+    if ctx.effects.is_written(op.result):
+        ctx.bind_exact(op.result, ctx.emit(op.changed(x=ctx.exact(op.x))).result)
+        return
+    for version in ctx.versions(op.x):
+        # For eager's own strides the view is known to exist, even where symbols hide why.
+        if (type := op.type if version.type == op.x.type else op.type_from(tensor(version))) is not None:
+            ctx.bind(op.result, op.changed(x=version, type=type).result)
+            return
+    ctx.bind(op.result, op.changed(x=ctx.contiguous(op.x), type=op.type.dense()).result)
+
+
+@lowers(fx.CopyOp)
+def _copy(op: fx.CopyOp, ctx: Lowering) -> None:
+    effects, source = ctx.effects, ctx.strided(op.x)
+    if tensor(source).dtype == op.type.dtype and not effects.is_written(op.x) and not effects.is_pinned(op.result):
+        ctx.bind_same(op.result, op.x)
+    elif source.type == op.type and ctx.layouts.is_sole_owner(op):
+        ctx.bind(op.result, source)
+    else:
+        natural = op.type.dense(tensor(source).order)
+        ctx.bind(op.result, ctx.copy(source, ctx.layout_for(op.result, natural)))
+
+
+@lowers(fx.WriteOp)
+def _write(op: fx.WriteOp, ctx: Lowering) -> None:
+    ctx.bind_exact(
+        op.result, ctx.emit(op.changed(destination=ctx.exact(op.destination), source=ctx.strided(op.source))).result
+    )
+
+
+def accumulate_in_place(block: Block, ctx: Lowering) -> None:
+    """Turns `add(%r)` into `sum(%r)` where this is the last use of `%r`'s buffer."""
+    effects = Effects(block)
+    last_user = {effects.memory(value): op for op in block.ops for value in op.operands}
+
+    def may_overwrite(op: onednn.PostOpsOp, value: SSAValue) -> bool:
+        memory, producer = effects.memory(value), _base(value).owner
+        in_arena = isinstance(producer, Operation) and producer.dialect_name() not in ("fx", "func")
+        return (
+            in_arena
+            and value.type == op.type
+            and last_user[memory] is op
+            and [effects.memory(operand) for operand in op.operands].count(memory) == 1
+            and not (effects.is_pinned(value) or effects.is_constant(value) or effects.is_exposed(op.result))
+            and not any(isinstance(use.operation, onednn.ConcatOp) for use in (*value.uses, *op.result.uses))
+        )
+
+    for op in block.ops:
+        if not isinstance(op, onednn.PostOpsOp):
+            continue
+        terms = list(op.post_ops)
+        for position, term in enumerate(terms):
+            if term.name == "add" and may_overwrite(op, term.args[0]):
+                terms[position] = Term("sum", term.args)
+                in_place = op.changed(post_ops=terms)
+                if ctx.target.implementation(in_place, ctx.sizes) == ctx.target.implementation(op, ctx.sizes):
+                    op.bound = in_place.bound
+                in_place.drop_all_references()
+                break
+
+
+def _base(value: SSAValue) -> SSAValue:
+    while isinstance(value.owner, fx.ViewOp):
+        value = value.owner.x
+    return value

@@ -1,0 +1,171 @@
+"""Lowers convolutions, linears, matmuls and LSTMs."""
+
+from collections.abc import Iterator
+
+from xdsl.ir import SSAValue
+
+from fxdnn.dialects import fx, onednn
+from fxdnn.dialects.literals import Term
+from fxdnn.dialects.sizes import product
+from fxdnn.dialects.strides import broadcast_shape, reshaped_strides
+from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.lowering.context import Lowering, lowers
+from fxdnn.lowering.tails import (
+    NO_IMPLEMENTATION,
+    broadcast_operand,
+    lower_with_tail,
+    physical_post_ops,
+    unexpanded,
+    with_packed_weights,
+)
+from fxdnn.passes.rules import Decline
+
+
+def _result_layouts(value: SSAValue, natural: TensorType, ctx: Lowering) -> Iterator[TensorType]:
+    """What the users would like, if its innermost axis is the natural one, and then the natural layout."""
+    wanted = ctx.layout_for(value, natural)
+    innermost = natural.order[-1]
+    if wanted != natural and (wanted.strides[innermost] == 1 or wanted.shape[innermost] == 1):
+        yield wanted
+    yield natural
+
+
+def _convolution_weights(op: fx.ConvolutionBase, ctx: Lowering) -> SSAValue | None:
+    """PyTorch's weight in oneDNN's shape: `[groups, out, in, ...]`, with no groups axis for one group."""
+    weight, (rows, *rest) = ctx.strided(op.weight), tensor(op.weight).shape
+    if tensor(op.weight).symbols:
+        return None
+    if op.groups > 1:
+        weight = ctx.reshape(weight, (op.groups, rows // op.groups, *rest))  # type: ignore[operator]
+    if isinstance(op, fx.ConvTransposeOp):
+        axes = list(range(tensor(weight).rank))
+        first = int(op.groups > 1)
+        axes[first], axes[first + 1] = first + 1, first
+        weight = ctx.place(fx.permute(weight, axes))
+    return weight
+
+
+@lowers(fx.ConvOp, fx.ConvTransposeOp)
+def _convolution(op: fx.ConvolutionBase, ctx: Lowering) -> Decline | None:
+    weights = _convolution_weights(op, ctx)
+    if weights is None:
+        return Decline("the weight's shape is symbolic")
+    x = ctx.laid_out(op.x, tensor(op.x).channels_last())
+    bias = op.bias and ctx.contiguous(op.bias)
+    kind = onednn.ConvolutionOp if isinstance(op, fx.ConvOp) else onednn.DeconvolutionOp
+    window = {name: op.argument(name) for name in op.window()}
+    natural = op.type.channels_last()
+
+    def build(value: SSAValue, terms: list[Term]) -> SSAValue | None:
+        post_ops = physical_post_ops(terms, lambda operand: broadcast_operand(operand, natural, ctx))
+        for layout in _result_layouts(value, natural, ctx):
+            # oneDNN's fast convolutions take no gaps.
+            if layout.is_dense and layout == layout.channels_last():
+                found = with_packed_weights(kind(x, weights, bias, **window, post_ops=post_ops, type=layout), ctx)
+                return found and found.result
+        return None
+
+    return lower_with_tail(op, ctx, build)
+
+
+@lowers(fx.LinearOp)
+def _linear(op: fx.LinearOp, ctx: Lowering) -> Decline | None:
+    *leading, columns = op.type.shape
+    rows, natural = product(leading), op.type.dense()
+    strided = ctx.reshape(ctx.strided(op.x), (rows, tensor(op.x).shape[-1]))
+    dense = strided if tensor(strided).is_contiguous else ctx.reshape(ctx.contiguous(op.x), tensor(strided).shape)
+    weight, bias = ctx.strided(op.weight), op.bias and ctx.contiguous(op.bias)
+
+    def as_matrix(value: SSAValue) -> SSAValue | None:
+        operand = broadcast_operand(value, natural, ctx)
+        *outer, inner = tensor(operand).shape
+        if outer != leading and product(outer) != 1:
+            # Rows that repeat with a period are no broadcast of a matrix. Constants can be written out.
+            if not ctx.is_constant(operand) or natural.symbols:
+                return None
+            outer, operand = leading, fx.expand(operand, (*leading, inner))
+        return ctx.reshape(operand, (product(outer), inner))
+
+    def candidates(post_ops: list[Term], result: TensorType) -> Iterator[onednn.PrimitiveOp | None]:
+        def matmul(x: SSAValue, matrix: SSAValue) -> onednn.MatmulOp:
+            row = bias and ctx.reshape(bias, (1, columns))
+            return ctx.emit(onednn.MatmulOp(x, fx.transpose(matrix), row, post_ops=post_ops, type=result))
+
+        if ctx.is_constant(weight):
+            if result.is_contiguous:
+                yield with_packed_weights(
+                    onednn.InnerProductOp(dense, weight, bias, post_ops=post_ops, type=result), ctx
+                )
+            yield with_packed_weights(matmul(dense, weight), ctx)
+        else:
+            yield matmul(strided, weight)
+            yield matmul(dense, weight)
+            yield matmul(dense, ctx.contiguous(op.weight))
+
+    def build(value: SSAValue, terms: list[Term]) -> SSAValue | None:
+        post_ops = physical_post_ops(terms, as_matrix)
+        for layout in _result_layouts(value, natural, ctx):
+            strides = reshaped_strides(layout.shape, layout.strides, (rows, columns))
+            if post_ops is not None and strides is not None:
+                for found in candidates(post_ops, TensorType.of(layout.dtype, (rows, columns), strides)):
+                    if found is not None and ctx.supports(found):
+                        return fx.ReshapeOp(found.result, type=layout).result if layout.rank != 2 else found.result
+        return None
+
+    return lower_with_tail(op, ctx, build)
+
+
+@lowers(fx.MatmulOp)
+def _matmul(op: fx.MatmulOp, ctx: Lowering) -> Decline | None:
+    natural, batch_axes = op.type.dense(), range(op.type.rank - 2)
+    a, b = (unexpanded(ctx.strided(value), ctx, batch_axes) for value in (op.a, op.b))
+    if broadcast_shape(tensor(a).shape[:-2], tensor(b).shape[:-2]) != natural.shape[:-2]:
+        a = ctx.contiguous(op.a)
+        if broadcast_shape(tensor(a).shape[:-2], tensor(b).shape[:-2]) != natural.shape[:-2]:
+            b = ctx.contiguous(op.b)
+
+    def in_rows_or_columns(physical: SSAValue) -> SSAValue:
+        """oneDNN reads matrices in place if either of their axes is the innermost."""
+        type = tensor(physical)
+        usable = onednn.can_describe(type) and 1 in type.strides[-2:]
+        return physical if usable else ctx.copy(physical, type.dense())
+
+    def contiguous(physical: SSAValue) -> SSAValue:
+        return physical if tensor(physical).is_contiguous else ctx.copy(physical, tensor(physical).dense())
+
+    def build(value: SSAValue, terms: list[Term]) -> SSAValue | None:
+        post_ops = physical_post_ops(terms, lambda operand: broadcast_operand(operand, natural, ctx))
+        for convert in (in_rows_or_columns, contiguous):
+            for layout in _result_layouts(value, natural, ctx):
+                plain = ctx.emit(onednn.MatmulOp(convert(a), convert(b), post_ops=post_ops, type=layout))
+                found = with_packed_weights(plain, ctx) if ctx.is_constant(b) else plain
+                if found is not None and ctx.supports(found):
+                    return found.result
+        return None
+
+    return lower_with_tail(op, ctx, build)
+
+
+@lowers(fx.LstmOp)
+def _lstm(op: fx.LstmOp, ctx: Lowering) -> Decline | None:
+    state = tensor(op.hidden)
+    size = state.shape[1]
+    if op.type.dtype != "f32" or tensor(op.input_weight).symbols:
+        return Decline("only an f32 LSTM of known widths runs on oneDNN")
+
+    def by_gate(weight: SSAValue) -> SSAValue:
+        gates = ctx.reshape(ctx.strided(weight), (1, 1, 4, size, tensor(weight).shape[1]))
+        return ctx.place(fx.permute(gates, (0, 1, 4, 2, 3)))
+
+    states = [ctx.reshape(ctx.contiguous(value), (1, 1, *state.shape)) for value in (op.hidden, op.cell)]
+    bias = ctx.contiguous(op.bias) if op.bias else ctx.place(fx.full("f32", (4 * size,), 0.0))
+    weights = (by_gate(op.input_weight), by_gate(op.hidden_weight), ctx.reshape(bias, (1, 1, 4, size)))
+    types = [op.type.dense(), states[0].type, states[1].type]
+    found = with_packed_weights(
+        onednn.LstmOp(ctx.contiguous(op.x), *states, *weights, reverse=op.reverse, type=types), ctx
+    )
+    if found is None:
+        return NO_IMPLEMENTATION
+    for value, physical in zip(op.results, found.results, strict=True):
+        ctx.bind(value, ctx.reshape(physical, tensor(value).shape))
+    return None

@@ -1,0 +1,101 @@
+"""Lowers the ops that are one primitive without weights: pooling, norms, softmax and pointwise ops."""
+
+from xdsl.ir import SSAValue
+
+from fxdnn.dialects import fx, onednn
+from fxdnn.dialects.base import SignatureOp
+from fxdnn.dialects.sizes import product
+from fxdnn.dialects.types import FLOATS, TensorType, tensor
+from fxdnn.lowering.context import Lowering, lowers
+from fxdnn.lowering.tails import NO_IMPLEMENTATION, broadcast_operand
+from fxdnn.passes.fuse_tails import post_ops_for
+from fxdnn.passes.rules import Decline
+
+_LOSES_NAN = Decline("strict_nan is set, and oneDNN's maximum does not keep NaN")
+
+
+def _bind_if_supported(op: SignatureOp, primitive: onednn.PrimitiveOp, ctx: Lowering) -> Decline | None:
+    if not ctx.supports(ctx.emit(primitive)):
+        return NO_IMPLEMENTATION
+    ctx.bind(op.result, ctx.reshape(primitive.result, op.type.shape))
+    return None
+
+
+def _dense(value: SSAValue, ctx: Lowering) -> SSAValue:
+    """The value without gaps, in the order of axes that it has."""
+    type = tensor(ctx.strided(value))
+    return ctx.laid_out(value, type.dense(type.order))
+
+
+@lowers(fx.PoolOp)
+def _pool(op: fx.PoolOp, ctx: Lowering) -> Decline | None:
+    if op.kind == "max" and ctx.settings.strict_nan:
+        return _LOSES_NAN
+    x = ctx.laid_out(op.x, tensor(op.x).channels_last())
+    return _bind_if_supported(op, onednn.PoolingOp(**op.arguments | {"x": x}, type=op.type.channels_last()), ctx)
+
+
+@lowers(fx.MeanOp)
+def _global_average(op: fx.MeanOp, ctx: Lowering) -> Decline | None:
+    source = tensor(ctx.strided(op.x))
+    spatial = 3 <= source.rank <= 5 and op.dims == tuple(range(2, source.rank))
+    if not spatial or source != source.channels_last() or not all(isinstance(n, int) for n in source.shape[2:]):
+        return Decline("only the spatial mean of a channels-last tensor is a pooling")
+    pooling = onednn.PoolingOp(ctx.strided(op.x), kernel=source.shape[2:], kind="average", type=op.type.channels_last())
+    return _bind_if_supported(op, pooling, ctx)
+
+
+@lowers(fx.LayerNormOp)
+def _layer_norm(op: fx.LayerNormOp, ctx: Lowering) -> Decline | None:
+    rows, columns = product(op.type.shape[: -op.axes]), product(op.type.shape[-op.axes :])
+
+    def vector(value: SSAValue | None) -> SSAValue | None:
+        return value and ctx.reshape(ctx.laid_out(value, tensor(value).dense().with_dtype("f32")), (columns,))
+
+    if op.type.dtype not in onednn.DTYPES:
+        return NO_IMPLEMENTATION
+    x = ctx.reshape(ctx.contiguous(op.x), (rows, columns))
+    return _bind_if_supported(
+        op, onednn.LayerNormOp(x, vector(op.weight), vector(op.bias), eps=op.eps, type=x.type), ctx
+    )
+
+
+@lowers(fx.SoftmaxOp)
+def _softmax(op: fx.SoftmaxOp, ctx: Lowering) -> Decline | None:
+    if op.empty_rows != "nan":
+        return Decline("oneDNN's softmax makes NaN of a row that is all -inf")
+    if ctx.settings.strict_nan:
+        return _LOSES_NAN
+    x = _dense(op.x, ctx)
+    return _bind_if_supported(op, onednn.SoftmaxOp(x, axis=op.dim, log=op.log, type=x.type), ctx)
+
+
+@lowers(fx.PointwiseOp)
+def _pointwise(op: fx.PointwiseOp, ctx: Lowering) -> Decline | None:
+    chain = next((value for value in op.operands if tensor(value).shape == op.type.shape), None)
+    if chain is None or op.type.dtype not in FLOATS:
+        return NO_IMPLEMENTATION
+    terms = post_ops_for(op, chain, ctx.settings.strict_nan)
+    if isinstance(terms, Decline):
+        return terms
+    if len(terms) > 1:
+        return Decline("oneDNN's binary primitive broadcasts only its second operand")
+    x, (term,) = _dense(chain, ctx), terms
+    if term.name not in onednn.BINARY:
+        return _bind_if_supported(op, onednn.EltwiseOp(x, term, type=x.type), ctx)
+    other = broadcast_operand(term.args[0], tensor(x), ctx)
+    return _bind_if_supported(op, onednn.BinaryOp(x, other, term.name, type=x.type), ctx)
+
+
+@lowers(fx.ConcatOp)
+def _concat(op: fx.ConcatOp, ctx: Lowering) -> Decline | None:
+    physical = [ctx.strided(part) for part in op.parts]
+    model = next((tensor(part) for part in physical if not ctx.is_constant(part)), op.type)
+    layout: TensorType = ctx.layouts.of_concat(op, model)
+    if not onednn.can_describe(layout):
+        return NO_IMPLEMENTATION
+    parts = [part if onednn.can_describe(tensor(part)) else ctx.copy(part, tensor(part).dense()) for part in physical]
+    if not ctx.supports(ctx.emit(onednn.ReorderOp(parts[0], type=tensor(parts[0]).dense()))):
+        return NO_IMPLEMENTATION
+    ctx.bind(op.result, onednn.ConcatOp(parts, dim=op.dim, type=layout).result)
+    return None
