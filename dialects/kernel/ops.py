@@ -1,0 +1,251 @@
+"""A kernel is defined once at module level, first as fx ops and later as LLVM code, and launched by name."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+from xdsl.dialects import llvm
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, SymbolNameConstraint, i32
+from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    prop_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, NoTerminator, Pure, SymbolOpInterface, SymbolTable
+from xdsl.utils.exceptions import VerifyException
+
+from fxdnn.dialects.base import TENSOR, Kind, Param, SignatureOp, require
+from fxdnn.dialects.fx.structure import ValueListOp
+from fxdnn.dialects.kernel.spaces import Space, common_space
+from fxdnn.dialects.literals import FunctionRef, LiteralAttr
+from fxdnn.dialects.sizes import Expr
+from fxdnn.dialects.types import ORDINARY, TensorType, tensor
+
+BAD_INDEX = 1
+"""The status of a kernel that was given an index out of range. Success is 0."""
+
+
+class DefinitionOp(IRDLOperation):
+    """A named kernel. Its signature gives the physical layout of each operand and result."""
+
+    sym_name = prop_def(SymbolNameConstraint())
+    function_type = prop_def(FunctionType)
+    body = region_def("single_block")
+
+    @property
+    def inputs(self) -> tuple[TensorType, ...]:
+        return self.function_type.inputs.data  # type: ignore[return-value]
+
+    @property
+    def outputs(self) -> tuple[TensorType, ...]:
+        return self.function_type.outputs.data  # type: ignore[return-value]
+
+    def check(self) -> None:
+        raise NotImplementedError
+
+    def verify_(self) -> None:
+        try:
+            for type in (*self.inputs, *self.outputs):
+                plain = isinstance(type, TensorType) and type.dtype in ORDINARY and not type.packing
+                require(plain, f"takes and returns strided tensors of real numbers or bool, not {type}")
+            require(all(0 not in type.strides for type in self.outputs), "a result cannot be a broadcast")
+            self.check()
+        except VerifyException as error:
+            raise VerifyException(f"{self.name} @{self.sym_name.data}: {error}") from None
+
+
+@irdl_op_definition
+class LoopOp(DefinitionOp):
+    """A kernel written as pointwise ops and row reductions, which become one loop nest.
+
+    Only the signature's strides count: the values inside are never in memory.
+    """
+
+    name = "kernel.loop"
+    traits = traits_def(IsolatedFromAbove(), SymbolOpInterface(), HasParent(ModuleOp))
+
+    def __init__(self, name: str, body: Region, outputs: Sequence[Attribute]) -> None:
+        signature = FunctionType.from_lists(body.blocks[0].arg_types if body.blocks else (), outputs)
+        super().__init__(properties={"sym_name": StringAttr(name), "function_type": signature}, regions=[body])
+
+    @property
+    def members(self) -> list[Operation]:
+        return list(self.body.block.ops)[:-1]
+
+    @property
+    def yielded(self) -> tuple[SSAValue, ...]:
+        last = self.body.block.last_op
+        return tuple(last.operands) if last else ()
+
+    @property
+    def space(self) -> Space:
+        return common_space(self.members, self.yielded)
+
+    def check(self) -> None:
+        require(tuple(self.body.block.arg_types) == self.inputs, "the region's arguments must match the signature")
+        require(isinstance(self.body.block.last_op, YieldOp), "the region must end with kernel.yield")
+        require(
+            [tensor(value).dense() for value in self.yielded] == [type.dense() for type in self.outputs],
+            "kernel.yield must have the results' dtypes and shapes",
+        )
+        common_space(self.members, self.yielded)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        name = parser.parse_symbol_name().data
+        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
+        parser.parse_punctuation("->")
+        outputs = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+        return cls(name, parser.parse_region(arguments), outputs)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_symbol_name(self.sym_name.data)
+        with printer.in_parens():
+            printer.print_list(self.body.block.args, printer.print_block_argument)
+        printer.print_string(" -> ")
+        printer.print_list(self.outputs, printer.print_attribute)
+        printer.print_string(" ")
+        printer.print_region(self.body, print_entry_block_args=False)
+
+
+@irdl_op_definition
+class YieldOp(ValueListOp):
+    """Ends a `kernel.loop` and names its results."""
+
+    name = "kernel.yield"
+    traits = traits_def(IsTerminator(), HasParent(LoopOp))
+
+
+Number = tuple[str, Expr]
+"""A symbolic number that native code is given, as "i64" or "f64"."""
+_NUMBERS = Kind[Number](
+    'a pair of "i64" or "f64" and a symbolic number',
+    lambda v: isinstance(v, tuple) and len(v) == 2 and v[0] in ("i64", "f64") and isinstance(v[1], Expr),
+).list()
+
+
+def entry_name(signature: FunctionType, numbers: Sequence[Number]) -> str:
+    """The name of a native kernel's entry. It ties the code to the interface that it was generated for."""
+    return "entry_" + hashlib.sha256(f"{signature} {[*numbers]}".encode()).hexdigest()[:12]
+
+
+@irdl_op_definition
+class NativeOp(DefinitionOp):
+    """A kernel as functions of the `llvm` dialect.
+
+    Its entry takes the address of an array of 8-byte slots and returns a status. The slots hold the addresses
+    of the operands and of the results, then the values of `numbers`.
+    """
+
+    name = "kernel.native"
+    numbers = prop_def(LiteralAttr)
+    traits = traits_def(IsolatedFromAbove(), SymbolOpInterface(), SymbolTable(), NoTerminator(), HasParent(ModuleOp))
+    assembly_format = "$sym_name `:` $function_type `numbers` $numbers attr-dict-with-keyword $body"
+
+    def __init__(self, name: str, signature: FunctionType, numbers: Sequence[Number], body: Region) -> None:
+        properties = {"sym_name": StringAttr(name), "function_type": signature}
+        super().__init__(properties=properties | {"numbers": LiteralAttr.of(tuple(numbers))}, regions=[body])
+
+    @property
+    def entry(self) -> str:
+        return entry_name(self.function_type, self.numbers.value)
+
+    def check(self) -> None:
+        require(_NUMBERS.accepts(self.numbers.value), f"'numbers' must be {_NUMBERS.description}")
+        functions = {op.sym_name.data: op for op in self.body.ops if isinstance(op, llvm.FuncOp)}
+        require(len(functions) == len(self.body.ops), "holds nothing but llvm.func")
+        entry = functions.get(self.entry)
+        require(entry is not None and entry.body.blocks, "its code was generated for another signature")
+        expected = llvm.LLVMFunctionType([llvm.LLVMPointerType()], i32)
+        require(functions[self.entry].function_type == expected, "the entry must take a pointer and return i32")
+
+
+_DEFINITIONS: WeakKeyDictionary[Operation, WeakValueDictionary[str, DefinitionOp]] = WeakKeyDictionary()
+
+
+def find_definition(module: ModuleOp, name: str) -> DefinitionOp | None:
+    """Looks a kernel up. An index, rebuilt when it is stale, keeps this from scanning the module each time."""
+    found = _DEFINITIONS[module].get(name) if module in _DEFINITIONS else None
+    if found is None or found.parent_op() is not module or found.sym_name.data != name:
+        table = {op.sym_name.data: op for op in module.ops if isinstance(op, DefinitionOp)}
+        _DEFINITIONS[module], found = WeakValueDictionary(table), table.get(name)
+    return found
+
+
+@irdl_op_definition
+class LaunchOp(SignatureOp):
+    """Runs a kernel of the module. It has no effect, and its results are new tensors."""
+
+    name = "kernel.launch"
+    RESULTS: ClassVar[int | None] = None
+    kernel = Param(Kind[FunctionRef]("a kernel's name", lambda value: isinstance(value, FunctionRef)))
+    values = Param(TENSOR.list())
+
+    @property
+    def definition(self) -> DefinitionOp:
+        module = self.parent_op()
+        while module is not None and not isinstance(module, ModuleOp):
+            module = module.parent_op()
+        found = None if module is None else find_definition(module, self.kernel.name)
+        if found is None:
+            raise VerifyException(f"the module has no kernel @{self.kernel.name}")
+        return found
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        """Includes those of the kernel's literal numbers, which no type need show."""
+        if not isinstance(self.get_toplevel_object(), ModuleOp):
+            return super().symbols
+        definition = self.definition
+        users: Sequence[Any]
+        if isinstance(definition, NativeOp):
+            users = [number for _, number in definition.numbers.value]
+        else:
+            users = [op for op in definition.body.ops if isinstance(op, SignatureOp)]
+        return super().symbols.union(*(user.symbols for user in users))
+
+    def check(self) -> None:
+        if not isinstance(self.get_toplevel_object(), ModuleOp):
+            return
+        definition = self.definition
+        sides = ("operand", self.operand_types, definition.inputs), ("result", self.result_types, definition.outputs)
+        for side, given, declared in sides:
+            name = f"@{self.kernel.name}"
+            require(len(given) == len(declared), f"{name} has {len(declared)} {side}(s), not {len(given)}")
+            for index, (ours, theirs) in enumerate(zip(given, declared, strict=True)):
+                if ours != theirs:
+                    raise VerifyException(f"{side} {index} is {ours}, but {name} was made for {theirs}")
+
+
+_FLOAT_COMPARISONS = ("oeq", "une", "olt", "ole", "ogt", "oge")
+_INSTRUCTIONS = {f"fcmp {predicate}": 2 for predicate in _FLOAT_COMPARISONS}
+_INSTRUCTIONS |= {"select": 3, "fptosi": 1, "extractelement": 2, "getelementptr": 2}
+
+
+@irdl_op_definition
+class InstructionOp(IRDLOperation):
+    """An LLVM instruction that xDSL's `llvm` dialect lacks, or has for scalars only. Offsets count bytes."""
+
+    name = "kernel.instruction"
+    opcode = prop_def(StringAttr)
+    arguments = var_operand_def()
+    result = result_def()
+    traits = traits_def(Pure())
+    assembly_format = "$opcode `(` $arguments `)` attr-dict `:` functional-type($arguments, $result)"
+
+    def verify_(self) -> None:
+        opcode = self.opcode.data
+        require(opcode in _INSTRUCTIONS, f"kernel.instruction: '{opcode}' is not one of {', '.join(_INSTRUCTIONS)}")
+        count = _INSTRUCTIONS[opcode]
+        require(len(self.operands) == count, f"kernel.instruction: '{opcode}' takes {count} operand(s)")

@@ -1,0 +1,108 @@
+"""The frame around any kernel's code: its arguments, its entry, and the division of its work among threads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from xdsl.dialects import llvm
+from xdsl.ir import Block, Region
+
+from fxdnn.dialects.kernel import DefinitionOp, NativeOp, entry_name
+from fxdnn.dialects.sizes import Expr, Size
+from fxdnn.lowering.kernels.builder import Function, Index, Value
+
+PARALLEL_COST = 100_000
+"""The vector instructions, times their lanes, from which waking the other threads pays."""
+
+
+class KernelFunction(Function):
+    """A function whose first parameter is the kernel's array of arguments."""
+
+    def __init__(self, frame: Frame, name: str, parameters: tuple[str, ...] = (), returns: str | None = None) -> None:
+        super().__init__(name, ("ptr", *parameters), returns)
+        self._frame = frame
+        self._slots: dict[int, Value] = {}
+
+    def _slot(self, position: int, kind: str) -> Value:
+        if position not in self._slots:
+            with self.at_entry():
+                self._slots[position] = self.parameters[0].advanced(8 * position).load(kind)
+        return self._slots[position]
+
+    def buffer(self, position: int) -> Value:
+        """The address of an operand or, counting on, of a result."""
+        return self._slot(position, "ptr")
+
+    def size(self, size: Size) -> Index:
+        return size if isinstance(size, int) else self._slot(self._frame.slot(size, "i64"), "i64")
+
+    def real(self, number: Expr) -> Value:
+        return self._slot(self._frame.slot(number, "f64"), "f64")
+
+
+class Frame:
+    """Builds the native form of a definition: write the code with `entry` and `parallel`, then `finish`."""
+
+    def __init__(self, definition: DefinitionOp) -> None:
+        self._definition = definition
+        self._numbers: dict[tuple[str, Expr], int] = {}
+        self._functions: list[llvm.FuncOp] = []
+        self._callees: dict[str, llvm.LLVMFunctionType] = {}
+        self.entry = KernelFunction(self, "entry", returns="i32")
+
+    def slot(self, number: Expr, kind: str) -> int:
+        buffers = len(self._definition.inputs) + len(self._definition.outputs)
+        return buffers + self._numbers.setdefault((kind, number), len(self._numbers))
+
+    def _add(self, function: Function, result: Value | None = None) -> None:
+        self._functions.append(function.finish(result))
+        self._callees |= function.callees
+
+    def parallel(
+        self,
+        count: Callable[[KernelFunction], Index],
+        cost: Size,
+        work: Callable[[KernelFunction, Value, Value], None],
+    ) -> None:
+        """Makes the entry run `work(function, begin, end)` on ranges that cover `count(function)` items.
+
+        If the cost of them all is high enough, each thread of the OpenMP pool takes one range.
+        """
+        entry, number = self.entry, len(self._functions) or ""
+        worker = KernelFunction(self, f"work{number}", ("i64", "i64"))
+        work(worker, *worker.parameters[1:])
+        self._add(worker)
+
+        def on_all_threads() -> None:
+            share = KernelFunction(self, f"share{number}")
+            thread, threads = (share.call(f"omp_get_{n}", (), "i32").to("i64") for n in ("thread_num", "num_threads"))
+            total = count(share)
+            ends = [share.index(total * part // threads) for part in (thread, thread + 1)]
+            share.call(worker.name, (share.parameters[0], *ends))
+            self._add(share)
+            default = entry.constant(0, "i32")
+            entry.call("GOMP_parallel", (entry.address_of(share.name), entry.parameters[0], default, default))
+
+        def on_this_thread() -> None:
+            entry.call(worker.name, (entry.parameters[0], entry.index(0), entry.index(items)))
+
+        items, total_cost = count(entry), entry.size(cost)
+        if isinstance(items, int) and isinstance(total_cost, int):
+            (on_all_threads if items > 1 and total_cost >= PARALLEL_COST else on_this_thread)()
+        else:
+            worthwhile = (entry.index(items) > 1) & (entry.index(total_cost) >= PARALLEL_COST)
+            entry.when(worthwhile, on_all_threads)
+            entry.when(~worthwhile, on_this_thread)
+
+    def finish(self, status: Value) -> NativeOp:
+        definition = self._definition
+        numbers = list(self._numbers)
+        self.entry.name = entry_name(definition.function_type, numbers)
+        self._add(self.entry, status)
+        defined = {function.sym_name.data for function in self._functions}
+        external = llvm.LinkageAttr("external")
+        declared = [llvm.FuncOp(name, type, external) for name, type in self._callees.items() if name not in defined]
+        body = Region(Block([*declared, *self._functions]))
+        native = NativeOp(definition.sym_name.data, definition.function_type, numbers, body)
+        native.location = definition.location
+        return native

@@ -1,0 +1,93 @@
+"""Runs `kernel.launch` as machine code."""
+
+import ctypes
+import struct
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import torch
+
+from fxdnn.dialects import kernel
+from fxdnn.dialects.errors import FxdnnError, at
+from fxdnn.dialects.sizes import Bindings, evaluate
+from fxdnn.dialects.types import DTYPES, TensorType, tensor
+from fxdnn.runtime import jit
+from fxdnn.runtime.llvm_text import llvm_assembly
+from fxdnn.runtime.native import NativeCall, Site, native
+from fxdnn.runtime.tensors import empty
+
+
+class _Compiled(NamedTuple):
+    code: jit.Code
+    entry: Callable[..., int]
+
+
+_COMPILED: WeakKeyDictionary[kernel.NativeOp, _Compiled] = WeakKeyDictionary()
+
+
+def _compiled(definition: kernel.NativeOp) -> _Compiled:
+    if definition not in _COMPILED:
+        try:
+            code = jit.compile_assembly(llvm_assembly(definition))
+        except FxdnnError as error:
+            raise FxdnnError(f"kernel @{definition.sym_name.data}{at(definition.location)}: {error}") from None
+        _COMPILED[definition] = _Compiled(code, code.function(definition.entry))
+    return _COMPILED[definition]
+
+
+def _span(type: TensorType, symbols: Bindings) -> int:
+    """The bytes that a tensor would span if its empty axes had one element."""
+    steps = zip(type.shape, type.strides, strict=True)
+    last = sum(max(evaluate(size, symbols) - 1, 0) * evaluate(stride, symbols) for size, stride in steps)
+    return (last + 1) * DTYPES[type.dtype].bytes
+
+
+class KernelCall(NativeCall):
+    def __init__(self, op: kernel.LaunchOp, symbols: Bindings) -> None:
+        definition = op.definition
+        if not isinstance(definition, kernel.NativeOp):
+            raise FxdnnError(f"kernel @{op.kernel.name} is not compiled yet; run kernel-to-llvm first")
+        self._code, self.function = _compiled(definition)
+        self._location = op.location
+        self.implementation = op.kernel.name
+        types, numbers = (*definition.inputs, *definition.outputs), definition.numbers.value
+        slots = self._slots = (ctypes.c_uint64 * (len(types) + len(numbers) + 1))()
+        for position, (kind, number) in enumerate(numbers, len(types)):
+            value = number.evaluate(symbols)
+            slots[position] = struct.unpack("Q", struct.pack("d", value))[0] if kind == "f64" else int(value)
+        self.arguments = (ctypes.c_void_p(ctypes.addressof(slots)),)
+        # An empty tensor has no address, yet a load that was hoisted out of an empty loop still runs.
+        hollow = [i for i, type in enumerate(types) if any(evaluate(size, symbols) == 0 for size in type.shape)]
+        self._stand_ins = {i: ctypes.create_string_buffer(_span(types[i], symbols)) for i in hollow}
+        for position, stand_in in self._stand_ins.items():
+            slots[position] = ctypes.addressof(stand_in)
+        if not hollow:
+            self.point = slots.__setitem__  # type: ignore[method-assign, assignment]
+
+    def point(self, index: int, address: int) -> None:
+        if index not in self._stand_ins:
+            self._slots[index] = address
+
+    def failure(self, status: int) -> Exception:
+        if status == kernel.BAD_INDEX:
+            return IndexError(f"an embedding's index is out of range{at(self._location)}")
+        return FxdnnError(f"kernel @{self.implementation}{at(self._location)} failed with status {status}")
+
+
+@native(kernel.LaunchOp)
+def build(op: kernel.LaunchOp, site: Site) -> KernelCall:
+    return KernelCall(op, site.symbols)
+
+
+def run_once(op: kernel.LaunchOp, operands: Sequence[torch.Tensor], symbols: Bindings) -> list[torch.Tensor]:
+    """Launches a native kernel outside a plan, on tensors that have exactly the operands' types."""
+    results = [empty(tensor(result).bound(symbols)) for result in op.results]
+    call = KernelCall(op, symbols)
+    for index, buffer in enumerate((*operands, *results)):
+        call.point(index, buffer.data_ptr())
+    # This also gives a new thread the limit that torch.set_num_threads set.
+    torch.get_num_threads()
+    if status := call.function(*call.arguments):
+        raise call.failure(status)
+    return results
