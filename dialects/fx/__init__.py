@@ -68,6 +68,9 @@ from fxdnn.dialects.fx.structure import (
 )
 from fxdnn.dialects.literals import LiteralAttr
 from fxdnn.dialects.types import OpaqueType, ScalarType, TensorType
+from fxdnn.dialects.utf8 import read_utf8_strings
+
+read_utf8_strings()
 
 FX = Dialect(
     "fx",
