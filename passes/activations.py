@@ -92,7 +92,7 @@ def _find_spelling(root: fx.PointwiseOp, effects: Effects) -> Iterator[Match]:
             return
         if curves and (function := _function_of(steps)):
             casts = {v.owner: None for step in steps for v in step.operands if v is not x and before_widening(v) is x}
-            yield Match(steps, root.results, {"function": function, "x": x}, list(casts))  # type: ignore[arg-type]
+            yield Match(steps, root.results, {"function": function, "x": x}, list(casts))
         op = x.owner
 
 

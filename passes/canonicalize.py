@@ -70,7 +70,8 @@ class Canonicalize(RulePass):
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
         return (
             *(no_ops.times_one, no_ops.plus_zero, no_ops.empty_pad, no_ops.constant_to_literal),
-            *(no_ops.needless_copy, no_ops.copy_of_copy, identity_view, view_chain, slice_of_slice),
+            *(no_ops.needless_copy, no_ops.copy_of_copy, no_ops.overwritten_copy),
+            *(identity_view, view_chain, slice_of_slice),
             *(concats.needless_parts, concats.adjacent_slices, concats.slice_of_concat),
             concats.nested_concats(self.max_parts),
         )

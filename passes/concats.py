@@ -80,7 +80,7 @@ def nested_concats(max_parts: int) -> Rule:
 
     @search(find, fx.ConcatOp)
     def nested_concats(root: fx.ConcatOp, match: Match) -> SSAValue:
-        inner = {op.results[0]: op.operands for op in match.ops}
+        inner: dict[SSAValue, Sequence[SSAValue]] = {op.results[0]: op.operands for op in match.ops}
         return joined([piece for part in root.operands for piece in inner.get(part, [part])], root)
 
     return nested_concats

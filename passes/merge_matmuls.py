@@ -84,11 +84,9 @@ def wide_linear(group: Group) -> list[SSAValue]:
     return [fx.narrow(wide, tensor(wide).rank - 1, start, width) for start, width in zip(starts, widths, strict=False)]
 
 
-def batched_linears(max_elements: int) -> Rule:
+def batched_linears(max_elements: int, typical: Hints) -> Rule:
     def groups(effects: Effects) -> Iterator[Group]:
         """Linears that have equally many linears on their longest path from the start cannot depend on each other."""
-        module = effects.block.get_toplevel_object()
-        typical = hints(module) if isinstance(module, ModuleOp) else Hints()
         alone = {group[0] for group in _on_one_input(effects) if len(group) == 1}
         depth: dict[Operation, int] = {}
         found: dict[Hashable, Group] = defaultdict(list)
@@ -129,5 +127,5 @@ class MergeMatmuls(RulePass):
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
         return (
             *[wide_linear, adjacent_slices] * self.wide,
-            *[batched_linears(self.max_batched_elements)] * self.batched,
+            *[batched_linears(self.max_batched_elements, hints(module))] * self.batched,
         )

@@ -86,7 +86,18 @@ def _find_fill(op: fx.PointwiseOp, effects: Effects) -> Iterator[Match]:
 @search(_find_fill, fx.PointwiseOp)
 def constant_to_literal(root: fx.PointwiseOp, fill: fx.ConstantOp) -> Operation:
     number = float(fill.elements[0])
-    return root.changed(**{name: number for name, value in root.arguments.items() if value is fill.result})
+    return root.changed(
+        type=root.type, **{name: number for name, value in root.arguments.items() if value is fill.result}
+    )
+
+
+@rule(
+    ops.call("aten.copy.default", [Capture("destination"), X]),
+    guard=lambda x, root, effects: tensor(x).rank <= root.type.rank and not effects.is_pinned(root.result),
+)
+def overwritten_copy(x: SSAValue, root: fx.CallOp) -> SSAValue | None:
+    """The functional twin of `copy_` needs no more of its destination than the type."""
+    return None if 0 in root.type.strides else fx.copy(fx.expand(x, root.type.shape), root.type)
 
 
 def _find_needless_copy(copy: fx.CopyOp, effects: Effects) -> Iterator[Match]:

@@ -168,3 +168,13 @@ func.func @nested_concats(%x: !t, %y: !t, %z: !fx.tensor<f32[6, 1]>) -> !fx.tens
   %c = fx.concat([%b, %z], dim = 1) : !fx.tensor<f32[6, 4]>
   func.return %c : !fx.tensor<f32[6, 4]>
 }
+
+// CHECK-LABEL: @functional_copy
+// CHECK-NEXT:    fx.expand(%row)
+// CHECK-NEXT:    fx.copy
+// CHECK-NEXT:    fx.neg
+func.func @functional_copy(%x: !t, %row: !fx.tensor<i64[3]>) -> !t {
+  %a = fx.call "aten.copy.default"(%x, %row) : !t
+  %y = fx.neg(%a) : !t
+  func.return %y : !t
+}

@@ -81,3 +81,13 @@ func.func @odd_linears(%x: !fx.tensor<f32[2, 7]>, %w: !fx.tensor<f32[4, 7]> {fx.
   %b = fx.linear(%x, %varying) : !fx.tensor<f32[2, 4]>
   func.return %a, %b : !fx.tensor<f32[2, 4]>, !fx.tensor<f32[2, 4]>
 }
+
+// CHECK-LABEL: @padding_written_before_the_conv
+// CHECK:         fx.conv(%padded, %w)
+func.func @padding_written_before_the_conv(%x: !image, %w: !fx.tensor<f32[2, 3, 3, 3]>) -> !fx.tensor<f32[2, 2, 4, 2]> {
+  %padded = fx.pad(%x, before = [0, 0, 0, 0], after = [0, 0, 1, 0]) : !fx.tensor<f32[2, 3, 6, 4]>
+  %one = fx.constant([1.0]) : !fx.tensor<f32[]>
+  %written = fx.write(%padded, %one) : !fx.tensor<f32[2, 3, 6, 4]>
+  %y = fx.conv(%padded, %w) : !fx.tensor<f32[2, 2, 4, 2]>
+  func.return %y : !fx.tensor<f32[2, 2, 4, 2]>
+}

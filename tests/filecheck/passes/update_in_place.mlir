@@ -97,3 +97,21 @@ func.func @interleaved(%x: !t {fx.weight = "x"}, %fresh: !rows) -> !t {
   %w = fx.write(%v, %second) : !t
   func.return %y : !t
 }
+
+// PyTorch decomposes select_scatter so. The second condition picks two rows, and is no update of one.
+// CHECK-LABEL: @decomposed_select
+// CHECK:         %[[ROW:.*]] = fx.slice(%own, dim = 0, start = 2)
+// CHECK-NEXT:    %[[FLAT:.*]] = fx.reshape(%[[ROW]])
+// CHECK-NEXT:    fx.write(%[[FLAT]], %row)
+// CHECK:         fx.where(%low, 0.0, %own)
+func.func @decomposed_select(%x: !t, %row: !row) -> !t {
+  %own = fx.neg(%x) : !t
+  %count = fx.call "aten.arange.start_step"(0, 4) : !fx.tensor<i64[4]>
+  %column = fx.reshape(%count) : !fx.tensor<i64[4, 1]>
+  %third = fx.eq(%column, 2) : !fx.tensor<bool[4, 1]>
+  %rows = fx.expand(%row) : !fx.tensor<f32[4, 3] strides [0, 1]>
+  %new = fx.where(%third, %rows, %own) : !t
+  %low = fx.lt(%column, 2) : !fx.tensor<bool[4, 1]>
+  %y = fx.where(%low, 0.0, %new) : !t
+  func.return %y : !t
+}
