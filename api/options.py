@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 from fxdnn.dialects.errors import FxdnnError, suggestion
+from fxdnn.passes.rules import Rule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +25,10 @@ class Options:
     """Optimizations to turn on that are off by default, by name."""
     disable: tuple[str, ...] = ()
     """Passes, rules and optimizations to turn off, by name."""
+    rules: tuple[Rule, ...] = ()
+    """More rules to apply, as the pass `extra-rules`."""
+    dump_dir: str | os.PathLike[str] | None = None
+    """A folder that receives the IR after each pass, as `NN-pass-name.mlir`."""
 
     def __post_init__(self) -> None:
         if type(self.opt_level) is not int or self.opt_level not in (0, 1, 2):
@@ -36,6 +42,15 @@ class Options:
             if not isinstance(names, tuple | list | set | frozenset) or not all(isinstance(n, str) for n in names):
                 raise FxdnnError(f"option '{name}' must be a list of names, not {given!r}")
             object.__setattr__(self, name, tuple(sorted(names)))
+        rules = (self.rules,) if isinstance(self.rules, Rule) else self.rules
+        if not isinstance(rules, tuple | list) or not all(isinstance(rule, Rule) for rule in rules):
+            raise FxdnnError(f"option 'rules' must be a list of rules made with @rule(pattern), not {rules!r:.100}")
+        object.__setattr__(self, "rules", tuple(rules))
+        if self.dump_dir is not None:
+            if not isinstance(self.dump_dir, str | os.PathLike) or not self.dump_dir:
+                raise FxdnnError(f"option 'dump_dir' must be the path of a folder, not {self.dump_dir!r}")
+            # Compiling may happen later, in another working directory.
+            object.__setattr__(self, "dump_dir", os.path.abspath(self.dump_dir))
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:

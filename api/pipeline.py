@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import DiagnosticException, PassFailedException
 
 from fxdnn.dialects.errors import FxdnnError, suggestion
+from fxdnn.dumps import Dumper
+from fxdnn.extensions import installed, rule_pass
 from fxdnn.lowering.attention import SplitAttention
 from fxdnn.lowering.lower import LoweringPass
 from fxdnn.lowering.target import NoOnednn, Target
@@ -35,9 +38,12 @@ from fxdnn.passes.resolve_autocast import ResolveAutocast
 from fxdnn.passes.rules import RuleLog, recording
 from fxdnn.passes.simplify_products import SimplifyProducts
 from fxdnn.passes.update_in_place import UpdateInPlace
+from fxdnn.universe import PASSES
 
 OFF_BY_DEFAULT = ("pointwise-convs", "patch-convs", "pad-channels")
 IN_PLACE = "in-place-buffers"
+REQUIRED = {ResolveAutocast.name: "later passes take each op's dtypes as written"}
+"""The passes without which results could be wrong, and why."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,10 @@ class LowerForHost(LoweringPass):
         from fxdnn.runtime.primitives import HostTarget, uses_onednn
 
         return HostTarget() if uses_onednn() else NoOnednn()
+
+
+def _added_at(point: str) -> list[ModulePass]:
+    return [step for found in installed() for step in found.extension.passes.get(point, ())]
 
 
 def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePass]:
@@ -69,39 +79,88 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         generated_kernels=generates,
         in_place=full and IN_PLACE not in options.disable,
     )
+    added_rules = [
+        *rule_pass("extra-rules", options.rules, "Applies the rules of the option `rules`."),
+        *(step for found in installed() if some for step in found.rule_passes),
+    ]
     stages: list[tuple[bool, Sequence[ModulePass]]] = [
         (True, [Order(), Inline(), ResolveAutocast()]),
+        (True, _added_at("after-import")),
         (some, [DeadCodeElimination(), ForwardWrites(), *clean_up]),
+        (True, [*added_rules, *_added_at("after-cleanup")]),
         (full, [UpdateInPlace(), Recognize(), SimplifyProducts(), RecognizeAttention()]),
         (some, [RecoverLinear(), FoldBatchNorm()]),
         (full, [special_shapes, MergeMatmuls(), Canonicalize(), PlaceConcats()]),
+        (some, added_rules),
+        (True, _added_at("before-fusion")),
         (generates, [SplitAttention()]),
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (fuses, [FuseTails(strict_nan=options.strict_nan)]),
         (generates, [FuseLoops()]),
-        (True, [lower]),
+        (True, [*_added_at("before-lowering"), lower, *_added_at("after-lowering")]),
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (full and options.dedup, [Deduplicate()]),
     ]
     return [step for wanted, steps in stages if wanted for step in steps if step.name not in options.disable]
 
 
+def rule_names(step: ModulePass) -> list[str]:
+    """The rules that a pass tries. One that matches without the engine lists them as `RULE_NAMES`."""
+    if isinstance(step, RulePass):
+        return [rule.name for rule in step.rules(ModuleOp([]))]
+    return list(getattr(step, "RULE_NAMES", ()))
+
+
 def check_names(options: Options) -> None:
-    """Raises if `enable` or `disable` names nothing."""
-    passes = default_pipeline(Options(enable=OFF_BY_DEFAULT)) if options.disable else []
-    rules = [rule.name for step in passes if isinstance(step, RulePass) for rule in step.rules(ModuleOp([]))]
-    can_be_off = [IN_PLACE, *rules, *(step.name for step in passes)]
+    """Raises if `enable` or `disable` names nothing, or `disable` a pass that must run."""
+    passes = default_pipeline(Options(enable=OFF_BY_DEFAULT, rules=options.rules)) if options.disable else []
+    can_be_off = [IN_PLACE, *OFF_BY_DEFAULT, *(name for step in passes for name in (step.name, *rule_names(step)))]
     for option, names, known in (("enable", options.enable, OFF_BY_DEFAULT), ("disable", options.disable, can_be_off)):
         for name in names:
             if name not in known:
                 raise FxdnnError(f"option '{option}' names '{name}', which is unknown{suggestion(name, known)}")
+    for name in options.disable:
+        if name in REQUIRED:
+            raise FxdnnError(f"option 'disable' names '{name}', which must run: {REQUIRED[name]}")
+        if name in options.enable:
+            raise FxdnnError(f"the options 'enable' and 'disable' both name '{name}'")
 
 
-def run_pipeline(module: ModuleOp, options: Options, *, native: bool = True) -> RuleLog:
+def _apply(step: ModulePass, context: Context, module: ModuleOp) -> None:
+    """Applies a pass. One that is not ours is verified at once, so that no later pass gets the blame."""
+    is_added, failure = step.name not in PASSES, "failed"
+    try:
+        step.apply(context, module)
+        if is_added:
+            failure = "left invalid IR"
+            module.verify()
+    except Exception as error:
+        if not (is_added or isinstance(error, PassFailedException)):
+            raise
+        cause = str(error) if isinstance(error, DiagnosticException) else f"{type(error).__name__}: {error}"
+        vars(error).pop("__notes__", None)  # xDSL puts the whole module there.
+        raise FxdnnError(f"the pass '{step.name}' {failure}: {cause}") from error
+
+
+def run_pipeline(
+    module: ModuleOp,
+    options: Options,
+    *,
+    native: bool = True,
+    after_pass: Callable[[ModulePass, ModuleOp], None] | None = None,
+) -> RuleLog:
     """Lowers a module in place, and returns what the rules did."""
+    check_names(options)
     context = Context()
+    dumper = None if options.dump_dir is None else Dumper(options.dump_dir)
+    if dumper:
+        dumper.write("input", module)
     with recording(RuleLog(disabled=frozenset(options.disable))) as log:
         for step in default_pipeline(options, native=native):
-            step.apply(context, module)
+            _apply(step, context, module)
+            if dumper:
+                dumper.write(step.name, module)
+            if after_pass:
+                after_pass(step, module)
     module.verify()
     return log

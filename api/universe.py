@@ -1,10 +1,14 @@
 """Makes the dialects and passes known to xDSL's tools. Each is imported only when it is asked for."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
 from xdsl.universe import Universe
+
+from fxdnn.dialects.errors import FxdnnError
 
 DIALECTS = {
     "fx": "dialects.fx:FX",
@@ -46,4 +50,27 @@ def _loaders(places: dict[str, str]) -> dict[str, Callable[[], Any]]:
     return {name: loader(place) for name, place in places.items()}
 
 
-UNIVERSE = Universe(all_dialects=_loaders(DIALECTS), all_passes=_loaders(PASSES))
+def _loaded(items: Iterable[Any]) -> dict[str, Callable[[], Any]]:
+    return {item.name: partial(lambda loaded: loaded, item) for item in items}
+
+
+@cache
+def _universe() -> Universe:
+    from fxdnn.extensions import installed
+
+    dialects, passes = _loaders(DIALECTS), _loaders(PASSES)
+    try:
+        for found in installed():
+            dialects |= _loaded(found.extension.dialects)
+            passes |= _loaded(found.pass_types)
+    except FxdnnError as error:
+        # Every xDSL tool comes here, also for work that has nothing to do with fxdnn.
+        warnings.warn(f"fxdnn's extensions are left out, because {error}", stacklevel=1)
+    return Universe(all_dialects=dialects, all_passes=passes)
+
+
+def __getattr__(name: str) -> Universe:
+    """`UNIVERSE` holds the extensions too, so it is made on first use."""
+    if name != "UNIVERSE":
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return _universe()

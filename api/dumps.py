@@ -1,0 +1,80 @@
+"""The dump folder: the IR after each pass, one file each."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import threading
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.printer import Printer
+
+from fxdnn.dialects.errors import FxdnnError
+
+_HEADER = "// Dumped by fxdnn.\n"
+_lock = threading.Lock()
+_cleared: set[Path] = set()
+
+
+class Dumper:
+    """Writes one graph's stages as `00-input.mlir`, `01-fx-order.mlir` and so on.
+
+    The first graph that a process dumps in a folder replaces the dumps of earlier processes. Its later graphs
+    go to the subfolders `graph-2`, `graph-3` and so on.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder)
+        """Where the files are. The first write may move it to a subfolder."""
+        self._written = 0
+
+    def write(self, name: str, module: ModuleOp) -> Path:
+        """Writes the next file, whole or not at all, and returns its path."""
+        text = io.StringIO()
+        Printer(text, print_debuginfo=True).print_op(module)
+        file_name = f"{self._written:02}-" + re.sub(r"[^\w.-]", "_", name) + ".mlir"
+        try:
+            with _lock:
+                if not self._written:
+                    self.folder = _free_place(self.folder.resolve())
+                partial = self.folder / f".{file_name}.partial"
+                try:
+                    partial.write_text(f"{_HEADER}{text.getvalue()}\n", encoding="utf-8")
+                    path = partial.replace(self.folder / file_name)
+                finally:
+                    partial.unlink(missing_ok=True)
+        except OSError as error:
+            raise FxdnnError(f"cannot write to the dump folder '{self.folder}': {error.strerror}") from None
+        self._written += 1
+        return path
+
+
+def _numbered(folder: Path) -> list[Path]:
+    return list(folder.glob("[0-9][0-9]*-*.mlir"))
+
+
+def _free_place(folder: Path) -> Path:
+    if folder not in _cleared:
+        _remove_dumps(folder)
+        _cleared.add(folder)
+    places = (folder / f"graph-{number}" if number > 1 else folder for number in count(1))
+    place = next(place for place in places if not _numbered(place))
+    place.mkdir(parents=True, exist_ok=True)
+    return place
+
+
+def _remove_dumps(folder: Path) -> None:
+    """Removes only files that a `Dumper` wrote, and the subfolders that this empties."""
+    subfolders = list(folder.glob("graph-[0-9]*"))
+    for path in (path for place in (folder, *subfolders) for path in _numbered(place) if path.is_file()):
+        with path.open("rb") as file:
+            is_dump = file.read(len(_HEADER) - 1) == _HEADER[:-1].encode()
+        if is_dump:
+            path.unlink()
+    for subfolder in subfolders:
+        with suppress(OSError):
+            subfolder.rmdir()
