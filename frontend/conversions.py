@@ -197,10 +197,9 @@ def _promoted(values: Sequence[Any]) -> str | None:
 
 def pointwise(site: Site, function: str, *values: Any) -> SSAValue | None:
     tensors = [value for value in values if isinstance(value, SSAValue)]
-    if str(site.target).split(".")[1].endswith("_") and any(tensor(t).dtype != site.out.dtype for t in tensors):
-        # In place, PyTorch computes in the promoted dtype and only then casts.
-        if function != "where":
-            return None
+    in_place = str(site.target).split(".")[1].endswith("_")
+    if in_place and function != "where" and any(tensor(t).dtype != site.out.dtype for t in tensors):
+        return None  # PyTorch computes in the promoted dtype, and only then casts.
     if function in (*fx.COMPARISONS, "logical_not") and (_promoted(values) is None or site.out.dtype != "bool"):
         return None
     if site.out.dtype in ("f16", "bf16") and any(

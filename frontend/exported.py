@@ -192,19 +192,20 @@ def _adapter(program: ExportedProgram) -> Callable[..., Any]:
     def around(run: Callable[..., Any], *inputs: Any) -> Any:
         count = len(state_of(program))
         state, arguments = iter(inputs[:count]), iter(inputs[count:])
-        given = {}
+        # A buffer and an argument may have one name.
+        given: dict[tuple[bool, str | None], Any] = {}
         for spec in signature.input_specs:
             name = spec.arg.name
             if spec.kind in _STATE:
-                given[spec.target] = next(state)
+                given[False, spec.target] = next(state)
             elif spec.kind == InputKind.TOKEN:
-                given[name] = torch.empty(0)
+                given[True, name] = torch.empty(0)
             else:
-                given[name] = next(arguments) if is_variable(examples[name]) else examples[name]
+                given[True, name] = next(arguments) if is_variable(examples[name]) else examples[name]
         outputs = list(zip(signature.output_specs, run(*given.values()), strict=True))
         for spec, value in outputs:
             if spec.kind in _WRITE_BACKS:
-                given[spec.target].copy_(value)
+                given[spec.kind == OutputKind.USER_INPUT_MUTATION, spec.target].copy_(value)
         return tuple(value for spec, value in outputs if spec.kind == OutputKind.USER_OUTPUT)
 
     return around

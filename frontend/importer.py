@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from xdsl.dialects import func
-from xdsl.dialects.builtin import LocationAttr, ModuleOp, UnknownLoc
+from xdsl.dialects.builtin import LocationAttr, ModuleOp, StringAttr, UnknownLoc
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
@@ -41,13 +41,13 @@ class Result:
 def import_trace(trace: Trace) -> tuple[ModuleOp, Any]:
     """The module, and the graph's outputs with a `Result` in the place of each that `@main` returns."""
     module = ModuleOp([])
-    builder = _FunctionBuilder(trace, module, {}, set())
-    outputs = builder.build(MAIN, keep_constants=True)
+    main, outputs = _FunctionBuilder(trace, module, {}, set()).build(MAIN)
+    module.body.block.add_op(main)
     return module, outputs
 
 
 class _FunctionBuilder:
-    def __init__(self, trace: Trace, module: ModuleOp, functions: dict[Trace, str], symbols: set[str]) -> None:
+    def __init__(self, trace: Trace, module: ModuleOp, functions: dict[str, str], symbols: set[str]) -> None:
         self.trace, self.module, self.functions = trace, module, functions
         self.block = Block(arg_types=[value.type for value in trace.inputs])
         self.values: dict[Value, SSAValue] = dict(zip(trace.inputs, self.block.args, strict=True))
@@ -56,7 +56,7 @@ class _FunctionBuilder:
         self.autocast: list[torch.dtype | None] = [None]
         self.grad = trace.modes.grad
 
-    def build(self, name: str, *, keep_constants: bool = False) -> Any:
+    def build(self, name: str) -> tuple[func.FuncOp, Any]:
         for call in self.trace.calls:
             self.location = call.location
             self.switch_modes(call.modes)
@@ -68,8 +68,8 @@ class _FunctionBuilder:
 
         def result(leaf: Any) -> Any:
             if isinstance(leaf, Value):
-                results.append(self.with_exact_strides(leaf) if keep_constants else self.value(leaf))
-            elif isinstance(leaf, SYMBOLIC if keep_constants else NUMBERS):
+                results.append(self.with_exact_strides(leaf) if name == MAIN else self.value(leaf))
+            elif isinstance(leaf, SYMBOLIC if name == MAIN else NUMBERS):
                 results.append(self.scalar(leaf))
             else:
                 return leaf
@@ -78,8 +78,7 @@ class _FunctionBuilder:
         outputs = pytree.tree_map(result, self.trace.outputs)
         function = make_function(name, self.block, results)
         stamp_phases(self.block)
-        self.module.body.block.add_op(function)
-        return outputs
+        return function, outputs
 
     def emit(self, op: Operation) -> Operation:
         for new in _unattached(op):
@@ -151,10 +150,14 @@ class _FunctionBuilder:
         raise FxdnnError(f"an argument of type {type(item).__name__}{at(self.location)} cannot be written in the IR")
 
     def function(self, trace: Trace) -> str:
-        if trace not in self.functions:
-            self.functions[trace] = f"subgraph_{len(self.functions)}"
-            _FunctionBuilder(trace, self.module, self.functions, self.symbols).build(self.functions[trace])
-        return self.functions[trace]
+        """The name of a subgraph's function. Subgraphs that read alike share one."""
+        function, _ = _FunctionBuilder(trace, self.module, self.functions, self.symbols).build("subgraph")
+        text = str(function)
+        if text not in self.functions:
+            self.functions[text] = f"subgraph_{len(self.functions)}"
+            function.sym_name = StringAttr(self.functions[text])
+            self.module.body.block.add_op(function)
+        return self.functions[text]
 
     def add_call(self, call: Call) -> None:
         types = [output.type for output in call.outputs]
@@ -213,7 +216,7 @@ class _FunctionBuilder:
             (result, index)
             for result, output in enumerate(call.outputs)
             for index, operand in enumerate(operands)
-            if _may_alias(output, operand) or (target is torch.ops.higher_order.while_loop and result == index)
+            if _may_alias(output, operand)
         ]
         op = fx.CallOp(
             f"higher_order.{target.name()}" if isinstance(target, HigherOrderOperator) else str(target),

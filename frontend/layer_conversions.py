@@ -42,7 +42,7 @@ def _addmm(site: Site, addend: SSAValue, a: SSAValue, b: SSAValue, beta: Any, al
 
 @converts("convolution")
 def _convolution(site: Site, x: SSAValue, weight: SSAValue, bias: SSAValue | None, *options: Any) -> SSAValue | None:
-    stride, padding, dilation, transposed, output_padding, groups = options
+    stride, padding, dilation, transposed, _, groups = options
     stride, padding, dilation = (_each_axis(values, site.out.rank - 2) for values in (stride, padding, dilation))
     if site.out.dtype not in FLOATS or 0 in tensor(weight).shape:
         return None

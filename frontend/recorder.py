@@ -124,7 +124,7 @@ class Recorder:
         recorded = pytree.tree_map(self._value, (args, kwargs))
         with self._paused():
             if isinstance(target, HigherOrderOperator):
-                returned, recorded = self._call_higher_order(run, args, kwargs, recorded)
+                returned, recorded = self._call_higher_order(target, args, kwargs, recorded)
             else:
                 returned = run(*args, **kwargs)
             outputs = [Value(leaf) for leaf in _flatten(returned)]
@@ -132,7 +132,7 @@ class Recorder:
         self._trace.calls.append(Call(target, tuple(recorded[0]), recorded[1], outputs, self.modes, self.location))
         return returned
 
-    def _call_higher_order(self, run: Callable[..., Any], args: Any, kwargs: Any, recorded: Any) -> tuple[Any, Any]:
+    def _call_higher_order(self, target: Any, args: Any, kwargs: Any, recorded: Any) -> tuple[Any, Any]:
         """Records each subgraph when the op's own fake implementation calls it."""
         traces: dict[torch.fx.GraphModule, Trace] = {}
 
@@ -144,7 +144,10 @@ class Recorder:
             return subgraph
 
         spied_args, spied_kwargs = pytree.tree_map_only(torch.fx.GraphModule, spy, (args, kwargs))
-        returned = run(*spied_args, **spied_kwargs)
+        returned = target(*spied_args, **spied_kwargs)
+        if target is torch.ops.higher_order.while_loop:
+            # Only the body was needed for the result's sizes. The condition takes the same inputs.
+            spy(args[0])(*(value.example for value in traces[args[1]].inputs))
         return returned, pytree.tree_map_only(torch.fx.GraphModule, lambda m: traces.get(m, m), recorded)
 
 

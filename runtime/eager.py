@@ -59,9 +59,10 @@ def with_casts(op: SignatureOp, kernel: Kernel) -> Kernel:
 
 
 def _while_loop(condition: Kernel, body: Kernel, carried: Sequence[Any], extra: Sequence[Any]) -> Any:
-    while condition(*carried, *extra)[0]:
-        carried = body(*carried, *extra)
-    return carried
+    state = carried
+    while condition(*state, *extra)[0]:
+        state = body(*state, *extra)
+    return [item.clone() if isinstance(item, Tensor) else item for item in state] if state is carried else state
 
 
 _CONTROL_FLOW: dict[str, Kernel] = {

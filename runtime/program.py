@@ -126,7 +126,11 @@ class Program:
         if len(args) != len(self.signature.types):
             self.signature.bind(args, {})
         prepared = self.weights.lookup(self._select_weights(args))
-        key = (torch.get_num_threads(), outer and tuple(outer.items()), *map(fingerprint, self._select_inputs(args)))
+        key = (
+            torch.get_num_threads(),
+            tuple(outer.items()) if outer else (),
+            *map(fingerprint, self._select_inputs(args)),
+        )
         try:
             workspace = self._workspaces.pop()
         except IndexError:

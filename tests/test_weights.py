@@ -1,0 +1,179 @@
+"""Weights stay live: every counted change is seen by the next call, and nothing else repacks."""
+
+import gc
+import weakref
+
+import pytest
+import torch
+import torch.nn.functional as F
+from models import assert_matches, both_entry_points, mlp, net, small_cnn, through_backend
+from torch import nn
+
+import fxdnn
+from fxdnn.runtime import weights
+
+
+@pytest.fixture
+def preparations(monkeypatch):
+    """A weak reference to each version of weights that was prepared."""
+    made, make = [], weights.WeightCache._make
+
+    def counted(self, *args):
+        entry = make(self, *args)
+        if entry.values:
+            made.append(weakref.ref(entry))
+        return entry
+
+    monkeypatch.setattr(weights.WeightCache, "_make", counted)
+    return made
+
+
+def step(optimizer, **options):
+    def change(model):
+        for parameter in model.parameters():
+            parameter.grad = torch.ones_like(parameter)
+        optimizer(model.parameters(), lr=0.1, **options).step()
+
+    return change
+
+
+def new_statistics(model):
+    model.train()(torch.randn(4, 3, 8, 8) + 3)
+    model.eval()
+
+
+def edit(model):
+    with torch.no_grad():
+        model[0].weight[0].mul_(-3)
+
+
+def new_parameter(model):
+    model[5].weight = nn.Parameter(torch.randn(10, 256))
+
+
+def new_storage(model):
+    model[5].weight.data = torch.randn(10, 256)
+
+
+def new_module(model):
+    model[2] = nn.Tanh().eval()
+
+
+CHANGES = {
+    "load_state_dict": lambda model: model.load_state_dict(small_cnn().state_dict()),
+    "assign": lambda model: model.load_state_dict(small_cnn().state_dict(), assign=True),
+    "sgd": step(torch.optim.SGD),
+    "fused_adam": step(torch.optim.Adam, fused=True),
+    "statistics": new_statistics,
+    "edit": edit,
+    "new_parameter": new_parameter,
+    "new_storage": new_storage,
+    "new_module": new_module,
+}
+
+
+@both_entry_points
+def test_the_next_call_sees_each_change(build, preparations):
+    model, x = small_cnn(), torch.randn(2, 3, 8, 8)
+    compiled = build(model, (x,))
+    assert_matches(compiled, model, x)
+    for name, change in CHANGES.items():
+        before, count = model(x), len(preparations)
+        torch.manual_seed(count + 10)
+        change(model)
+        assert not torch.allclose(model(x), before), name
+        assert_matches(compiled, model, x)
+        assert_matches(compiled, model, x)
+        assert len(preparations) == count + 1, name
+
+
+def test_a_converted_or_switched_module_is_traced_again():
+    model, x = nn.Sequential(nn.Conv2d(3, 8, 3), nn.Dropout(0.5)).eval(), torch.randn(2, 3, 8, 8)
+    compiled = fxdnn.compile(model, (x,))
+    for change in (model.eval, lambda: model.to(memory_format=torch.channels_last), model.train):
+        change()
+        assert_matches(compiled, model, x)
+
+
+def test_tied_weights_may_come_apart():
+    model, x = nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8)).eval(), torch.randn(4, 8)
+    model[2].weight = model[0].weight
+    compiled = fxdnn.compile(model, (x,))
+    assert str(compiled.graph_for(x)).count("onednn.reorder") <= 1
+    assert_matches(compiled, model, x)
+    model[0].weight = nn.Parameter(torch.randn(8, 8))
+    assert_matches(compiled, model, x)
+
+
+def test_an_optimizer_of_another_model_repacks_nothing(preparations):
+    model, x = mlp(), torch.randn(4, 8)
+    compiled = fxdnn.compile(model, (x,))
+    compiled(x)
+    CHANGES["fused_adam"](mlp())
+    compiled(x)
+    assert len(preparations) == 1
+
+
+@both_entry_points
+def test_refresh_weights_sees_uncounted_edits(build):
+    model, x = mlp(), torch.randn(4, 8)
+    compiled = build(model, (x,))
+    assert_matches(compiled, model, x)
+    model[0].weight.data.mul_(2)
+    model[2].weight.detach().numpy()[0] = 1
+    fxdnn.refresh_weights()
+    assert_matches(compiled, model, x)
+
+
+@both_entry_points
+def test_weights_made_under_inference_mode(build):
+    with torch.inference_mode():
+        model, x = mlp(), torch.randn(4, 8)
+        compiled = build(model, (x,))
+        assert_matches(compiled, model, x)
+        model[0].weight.mul_(2)
+        fxdnn.refresh_weights()
+        assert_matches(compiled, model, x)
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(8, 8)
+
+    def forward(self, x):
+        return self.fc(x).relu()
+
+
+def test_two_instances_share_a_graph_and_never_repack(preparations):
+    models, x = [Block().eval(), Block().eval()], torch.randn(4, 8)
+    compiled, graphs = [through_backend(model, ()) for model in models], set()
+    for _ in range(3):
+        for index in range(2):
+            assert_matches(compiled[index], models[index], x)
+            graphs.add(fxdnn.last_executed_graph())
+    assert len(graphs) == 1 and len(preparations) == 2
+    del compiled[1], models[1]
+    gc.collect()
+    assert [entry() is not None for entry in preparations] == [True, False]
+
+
+@both_entry_points
+def test_a_buffer_written_through_its_view_is_no_weight(build):
+    def forward(m, x):
+        m.row.add_(1)
+        return F.linear(x, m.table)
+
+    table = torch.zeros(4, 8)
+    model, x = net(forward, table=table, row=table[0]), torch.ones(2, 8)
+    compiled = build(model, (x,))
+    with torch.no_grad():
+        assert [compiled(x)[0, 0].item() for _ in range(3)] == [8, 16, 24]
+
+
+def test_a_written_argument_must_not_be_a_weight():
+    model = net(lambda m, x: m.fc(x.add_(1)), fc=nn.Linear(8, 4))
+    compiled, before = fxdnn.compile(model, (torch.randn(4, 8),)), model.fc.weight.clone()
+    with pytest.raises(fxdnn.FxdnnError, match="'x' may be written, but shares memory with a weight"):
+        compiled(model.fc.weight.detach())
+    assert torch.equal(model.fc.weight, before)
