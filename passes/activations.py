@@ -13,7 +13,7 @@ from fxdnn.dialects.types import FLOATS, tensor
 from fxdnn.passes.formulas import VARIABLE, Formula, NoFormula, call, evaluate
 from fxdnn.passes.no_ops import widens
 from fxdnn.passes.patterns import Capture, Pattern, X, number_named, ops
-from fxdnn.passes.rules import Decline, Match, rule, search
+from fxdnn.passes.rules import Decline, Match, Rule, rule, search
 
 _MAX_OPS = 12
 _ARITHMETIC = ("add", "sub", "mul", "div", "neg", "pow", "reciprocal")
@@ -96,9 +96,14 @@ def _find_spelling(root: fx.PointwiseOp, effects: Effects) -> Iterator[Match]:
         op = x.owner
 
 
-@search(_find_spelling, fx.PointwiseOp)
-def spelled_activation(function: str, x: SSAValue, root: fx.PointwiseOp) -> SSAValue:
-    return fx.pointwise(function, fx.cast(x, root.type.dtype))
+def spelled_activation(strict_nan: bool) -> Rule:
+    @search(_find_spelling, fx.PointwiseOp)
+    def spelled_activation(function: str, x: SSAValue, root: fx.PointwiseOp) -> SSAValue | Decline:
+        if strict_nan and function == "gelu":
+            return Decline("PyTorch's gelu may turn infinity into NaN, which this spelling does not")
+        return fx.pointwise(function, fx.cast(x, root.type.dtype))
+
+    return spelled_activation
 
 
 def _bounded(x: SSAValue, low: float, high: float) -> SSAValue:

@@ -1,7 +1,8 @@
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
@@ -11,7 +12,7 @@ from fxdnn.dialects.types import tensor
 from fxdnn.passes import activations, normalizations
 from fxdnn.passes.activations import before_widening
 from fxdnn.passes.engine import RulePass
-from fxdnn.passes.rules import Match, search
+from fxdnn.passes.rules import Match, Rule, search
 
 
 def _survives_narrowing(argument: object, op: SignatureOp, dtype: str) -> bool:
@@ -47,9 +48,14 @@ class Recognize(RulePass):
     """Turns activations, softmax and layer norm that are spelled out in primitive ops into single ops."""
 
     name = "fx-recognize"
-    RULES = (
-        *(activations.spelled_activation, activations.leaky_relu, activations.stacked_clamps),
-        *(activations.extremum_to_clamp, activations.where_to_clamp, activations.clamp_to_relu),
-        *(normalizations.spelled_softmax, normalizations.unshifted_softmax, normalizations.softmax_with_empty_rows),
-        *(normalizations.spelled_layer_norm, normalizations.layer_norm_parameter, widened_op),
-    )
+
+    strict_nan: bool = False
+    """Whether to leave alone a spelling whose single op treats infinity differently."""
+
+    def rules(self, module: ModuleOp) -> Sequence[Rule]:
+        return (
+            *(activations.spelled_activation(self.strict_nan), activations.leaky_relu, activations.stacked_clamps),
+            *(activations.extremum_to_clamp, activations.where_to_clamp, activations.clamp_to_relu),
+            *(normalizations.spelled_softmax, normalizations.unshifted_softmax, normalizations.softmax_with_empty_rows),
+            *(normalizations.spelled_layer_norm, normalizations.layer_norm_parameter, widened_op),
+        )

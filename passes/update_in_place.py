@@ -169,6 +169,7 @@ class UpdateInPlace(ModulePass):
     """
 
     name = "fx-update-in-place"
+    RULE_NAMES = (_RULE,)
 
     distinct_arguments: bool = False
     """Whether to assume that no two arguments of `@main` overlap, as a functionalized graph does already."""

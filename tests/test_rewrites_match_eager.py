@@ -85,6 +85,13 @@ def test_activations(dtype, decomposed):
     assert rewritten(apply_each, *inputs, decomposed=decomposed) == [name for name, _ in ACTIVATIONS]
 
 
+def test_activations_at_infinity_under_strict_nan():
+    x = torch.tensor([math.inf, -math.inf, math.nan, 1.0]).repeat(16)
+    model = net(lambda m, x: tuple(function(x) for _, function in ACTIVATIONS))
+    module = run_passes(fxdnn.import_graph(torch.export.export(model, (x,))), "fx-recognize{strict_nan=true}")
+    assert_same(interpret(module, x), model(x))
+
+
 @both_forms
 def test_softmax_and_layer_norm(decomposed):
     # The argument `b` has the name of a buffer, which the importer must keep apart.

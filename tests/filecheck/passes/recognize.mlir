@@ -1,4 +1,5 @@
 // RUN: fxdnn-opt %s -p fx-recognize | filecheck %s
+// RUN: fxdnn-opt %s -p 'fx-recognize{strict_nan=true}' | filecheck %s --check-prefix=STRICT
 
 !t = !fx.tensor<f32[3, 8]>
 !h = !fx.tensor<bf16[3, 8]>
@@ -35,6 +36,9 @@ func.func @sigmoid_family(%x: !t, %y: !t) -> (!t, !t, !t, !t) {
 // CHECK-NEXT:    fx.gelu(%x)
 // CHECK-NEXT:    fx.gelu_tanh(%x)
 // CHECK-NEXT:    func.return
+// STRICT-LABEL: @gelus
+// STRICT:         fx.erf
+// STRICT:         fx.gelu_tanh
 func.func @gelus(%in: !t) -> (!t, !t) {
   %x = fx.mul(%in, 3.0) : !t
   %half = fx.mul(%x, 0.5) : !t
