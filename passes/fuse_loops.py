@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.utils.exceptions import PassFailedException
+from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.functions import compute_functions, hints
+from fxdnn.dialects.functions import hints
 from fxdnn.dialects.kernel.spaces import LOOP_OPS, RowOp, Space, common_space, obstacle, space_of, stored_operands
 from fxdnn.dialects.sizes import evaluate, product
 from fxdnn.dialects.types import tensor
-from fxdnn.passes.engine import RulePass, apply_rules
-from fxdnn.passes.rules import Decline, Match, Rule, current_log, search
+from fxdnn.passes.engine import RulePass
+from fxdnn.passes.rules import Builder, Decline, Match, Rule, search
 
 Verdicts = Mapping[Operation, Match | Decline]
 
@@ -147,7 +146,10 @@ def _siblings(effects: Effects, max_size: int, small: int, sizes: Mapping[str, A
         depth[op] = 1 + max((depth[other] for other in effects.predecessors(op)), default=0)
         if not isinstance(op, fx.FusedOp) or op.kind != "loop" or not all(value.uses for value in op.results):
             continue
-        space = common_space(op.members, op.yielded)
+        try:
+            space = common_space(op.members, op.yielded)
+        except VerifyException:
+            continue  # Lowering reports why such a group is no kernel.
         if evaluate(product(space.shape), sizes) <= small:
             known = sets.setdefault((depth[op], space, op.type.order), [[]])
             if _size([member for other in (*known[-1], op) for member in other.members]) > max_size:
@@ -175,7 +177,7 @@ def shared_launch(match: Match) -> Operation:
     return merged
 
 
-def _rule(builder: Any, sweep: Any, *roots: type[Operation]) -> Rule:
+def _rule(builder: Builder, sweep: Callable[[Effects], Verdicts], *roots: type[Operation]) -> Rule:
     """A rule whose matches all come from one sweep over the block."""
     swept: dict[Effects, Verdicts] = {}
 
@@ -203,14 +205,9 @@ class FuseLoops(RulePass):
     small: int = 16384
     """Independent loops of one shape share a launch if it has at most this many elements."""
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if self.max_size < 1:
-            raise PassFailedException(f"{self.name}: max_size must be 1 or more")
-        sizes = hints(op)
-        connected = _rule(loop, lambda effects: _Partition(effects, self.max_size).verdicts, *LOOP_OPS)
-        parallel = _rule(
-            shared_launch, lambda effects: _siblings(effects, self.max_size, self.small, sizes), fx.FusedOp
-        )
-        blocks = [function.body.block for function in compute_functions(op)]
-        if not sum(apply_rules(block, [rule], self.strategy) for block in blocks for rule in (connected, parallel)):
-            current_log().idle_passes.append(self.name)
+    def rules(self, module: ModuleOp) -> Sequence[Rule]:
+        sizes = hints(module)
+        return [
+            _rule(loop, lambda effects: _Partition(effects, self.max_size).verdicts, *LOOP_OPS),
+            _rule(shared_launch, lambda effects: _siblings(effects, self.max_size, self.small, sizes), fx.FusedOp),
+        ]

@@ -17,9 +17,10 @@ from fxdnn.dialects import kernel
 from fxdnn.dialects.errors import FxdnnError
 
 _NAMED_TYPES = {"f16": "half", "f32": "float", "f64": "double", "llvm.ptr": "ptr", "llvm.void": "void"}
-_BINARY = frozenset(["add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "and", "or", "xor", "shl", "lshr", "ashr", "fadd", "fsub", "fmul", "fdiv"])
-_CASTS = frozenset(["trunc", "zext", "sext", "fpext", "fptrunc", "sitofp", "fptosi", "bitcast"])
-_PLAIN = frozenset(["fneg", "select", "insertelement", "extractelement"])
+_BINARY = {"add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "and", "or", "xor", "shl", "lshr", "ashr"}
+_BINARY |= {"fadd", "fsub", "fmul", "fdiv"}
+_CASTS = {"trunc", "zext", "sext", "fpext", "fptrunc", "sitofp", "fptosi", "bitcast"}
+_PLAIN = {"fneg", "select", "insertelement", "extractelement"}
 
 
 @cache

@@ -115,8 +115,13 @@ SYMBOLIC = {
     "pointwise": same("f32[s0, s1]", {"x": "", "y": "f32[s1]"}, "a = add(%x, %y)", 'out = mul(%a, expr("s0 / 4"))'),
     "integers": same("i64[s0, s1]", {"x": 'i64[s0, s1] strides [1, "s0 + 3"]'}, 'out = add(%x, expr("s1 // 2"))'),
     "softmax": same("f32[s0, s1]", {"x": ""}, "out = softmax(%x, dim = 1)"),
-    "row sums": ({"x": "f32[s0, s1]", "y": "f32[s0, 1]"}, "a = add(%x, %y) : f32[s0, s1]")
-    + ("out = mean(%a, dims = [1]) : f32[s0, 1]",),
+    "row sums": same(
+        "f32[s0, s1]", {"x": "", "y": "f32[s0, 1]"}, "a = add(%x, %y)", "out = mean(%a, dims = [1]) : f32[s0, 1]"
+    ),
+    "short rows": same("f32[s0, s1, 3]", {"x": ""}, "out = softmax(%x, dim = 2)"),
+    "group norm": same(
+        'f32[s0, 50, s1] strides ["50*s1", 1, 50]', {"x": ""}, "out = group_norm(%x, groups = 5, eps = 0.1)"
+    ),
     "column sums": ({"x": "f32[s0, s1, 2]"}, "out = sum(%x, dims = [0]) : f32[1, s1, 2]"),
     "broadcast sums": ({"x": "f32[s0, s1] strides [1, 0]"}, "out = sum(%x, dims = [1]) : f32[s0, 1]"),
 }

@@ -16,6 +16,8 @@ class Axis:
     size: Size
     strides: Mapping[Access, Size]
     reduced: bool = False
+    segment: int = 1
+    """How many neighbouring elements belong to one row, though the axis as a whole is not reduced."""
 
     @property
     def multiple(self) -> int:
@@ -23,9 +25,8 @@ class Axis:
         return math.gcd(*self.size.terms.values()) if isinstance(self.size, Expr) else self.size
 
     def continues(self, outer: Axis) -> bool:
-        """Whether one loop can run over both."""
-        steps = (outer.strides[access] == stride * self.size for access, stride in self.strides.items())
-        return self.reduced == outer.reduced and all(steps)
+        """Whether one index can run over both."""
+        return all(outer.strides[access] == stride * self.size for access, stride in self.strides.items())
 
 
 def merged_axes(shape: Sequence[Size], reduced: Sequence[int], accesses: Sequence[Access]) -> list[Axis]:
@@ -36,10 +37,21 @@ def merged_axes(shape: Sequence[Size], reduced: Sequence[int], accesses: Sequenc
     for position in axis_order(shape, leader.strides):
         if position in moving:
             axis = Axis(shape[position], {a: a.strides[position] for a in accesses}, position in reduced)
-            if axes and axis.continues(axes[-1]):
+            if axes and axis.reduced == axes[-1].reduced and axis.continues(axes[-1]):
                 axis = Axis(axes.pop().size * axis.size, axis.strides, axis.reduced)
             axes.append(axis)
     return axes or [Axis(1, dict.fromkeys(accesses, 0))]
+
+
+def join_short_rows(axes: Sequence[Axis], lanes: int) -> Sequence[Axis]:
+    """Lets one vector hold several rows where each has only a short run in memory, as in a channels-last group norm."""
+    *rest, inner = axes
+    if not (rest and inner.reduced and not rest[-1].reduced and inner.continues(rest[-1])):
+        return axes
+    longest = 4 * lanes if any(axis.reduced for axis in rest) else lanes // 2
+    if not isinstance(inner.size, int) or not 0 < inner.size <= longest or not set(inner.strides.values()) <= {0, 1}:
+        return axes
+    return [*rest[:-1], Axis(rest[-1].size * inner.size, inner.strides, segment=inner.size)]
 
 
 def vector_axis(axes: Sequence[Axis], stored: Sequence[Access]) -> Axis:
@@ -51,4 +63,6 @@ def vector_axis(axes: Sequence[Axis], stored: Sequence[Access]) -> Axis:
     def waste(axis: Axis) -> float:
         return 16 / max(axis.size, 1) if isinstance(axis.size, int) and axis.size < 16 else 1
 
+    if axes[-1].segment > 1:
+        return axes[-1]
     return min(reversed(axes), key=lambda axis: (1 + 4 * penalty(axis)) * waste(axis))

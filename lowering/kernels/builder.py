@@ -15,8 +15,8 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from fxdnn.dialects.kernel import InstructionOp
 
-_SCALARS: dict[str, Any] = {name: getattr(builtin, name) for name in ["i1", "i8", "i16", "i32", "i64", "f16", "f32", "f64"]}
-_SCALARS["ptr"] = llvm.LLVMPointerType()
+_SCALARS: dict[str, Any] = {f"i{width}": builtin.IntegerType(width) for width in (1, 8, 16, 32, 64)}
+_SCALARS |= {"f16": builtin.f16, "f32": builtin.f32, "f64": builtin.f64, "ptr": llvm.LLVMPointerType()}
 _ARITHMETIC: dict[str, tuple[type[Operation], ...]] = {
     "+": (llvm.AddOp, llvm.FAddOp),
     "-": (llvm.SubOp, llvm.FSubOp),
@@ -233,7 +233,9 @@ class Function:
     def __init__(self, name: str, parameters: Sequence[str], returns: str | None = None) -> None:
         self.name = name
         self._region = Region()
-        self._type = llvm.LLVMFunctionType([llvm_type(kind) for kind in parameters], returns and llvm_type(returns))
+        self._type = llvm.LLVMFunctionType(
+            [llvm_type(kind) for kind in parameters], llvm_type(returns) if returns else None
+        )
         self._constants: dict[tuple[str, str, int], Value] = {}
         self._entry, self._block = Block(arg_types=self._type.inputs.data), Block()
         self._region.add_block([self._entry, self._block])

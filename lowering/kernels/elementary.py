@@ -1,10 +1,10 @@
-"""Elementary functions on vectors, without branches or tables. docs/kernels.md lists their error bounds.
+"""Elementary functions on vectors. docs/kernels.md lists their error bounds.
 
 The f32 polynomials are minimax fits on the ranges that their comments name; the f64 ones are Taylor series.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from fxdnn.lowering.kernels.builder import Value
@@ -95,7 +95,19 @@ def _exp_near_zero(r: Value) -> Value:
     return polynomial(r, (1.0, 1.0, *_FORMATS[r.kind].exp))
 
 
-def exp(x: Value) -> Value:
+def _patched(result: Value, unusual: Value, general: Callable[[], Value]) -> Value:
+    """`result`, but for the unusual lanes. The slower, general code runs only if there is one."""
+    function, name = result.function, f"llvm.vector.reduce.or.{unusual.suffix}"
+    anywhere = unusual if unusual.lanes == 1 else function.intrinsic(name, [unusual], "i1")
+    return function.when(anywhere, lambda: [unusual.select(general(), result)], [result])[0]
+
+
+def _normal_exp(x: Value) -> Value:
+    word, r = _reduce_by_ln2(x)
+    return _exp_near_zero(r) * _power_of_two(word, x.kind)
+
+
+def _any_exp(x: Value) -> Value:
     format = _FORMATS[x.kind]
     # Computing a zero by underflow would take the CPU's slow path for denormals.
     vanishes = x < -(format.bias + format.mantissa) * math.log(2)
@@ -107,10 +119,13 @@ def exp(x: Value) -> Value:
     return vanishes.select(0.0, result)
 
 
+def exp(x: Value) -> Value:
+    return _patched(_normal_exp(x), abs(x) > -_FORMATS[x.kind].least_log, lambda: _any_exp(x))
+
+
 def exp_of_negative(x: Value) -> Value:
-    """A faster exp for x <= 0, which gives zero in place of a denormal."""
-    word, r = _reduce_by_ln2(x)
-    return (x < _FORMATS[x.kind].least_log).select(0.0, _exp_near_zero(r) * _power_of_two(word, x.kind))
+    """An exp without a branch for x <= 0, which gives zero in place of a denormal."""
+    return (x < _FORMATS[x.kind].least_log).select(0.0, _normal_exp(x))
 
 
 def _exp2(x: Value) -> Value:
@@ -149,23 +164,35 @@ def erf(x: Value) -> Value:
     return (a >= 1.0).select(far, near).intrinsic("copysign", x)
 
 
-def log(x: Value) -> Value:
+def _normal_log(x: Value, shift: Value | None = None) -> Value:
+    """The logarithm of `x / 2**shift` for a positive, normal x."""
     format = _FORMATS[x.kind]
-    tiny = x < 2.0 ** (1 - format.bias)
-    word = (x * tiny.select(x.like(2.0**format.mantissa), 1.0)).bitcast(format.integer)
-    # x = 2**n * m, with m between sqrt(1/2) and sqrt(2).
+    word = x.bitcast(format.integer)
+    # x = 2**n * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
     root = (format.bias - 1 << format.mantissa) + int((math.sqrt(2) - 1) * 2**format.mantissa)
     exponent = (word - root) >> format.mantissa
     f = (word - (exponent << format.mantissa)).bitcast(x.kind) - 1.0
     n = exponent.to("i32").to(x.kind)
-    n = tiny.select(n - format.mantissa, n)
+    n = n if shift is None else n - shift
     # log(1 + f) = 2 atanh(s), and 2 s = f - s f.
     s = f / (f + 2.0)
     z = s * s
     series = polynomial(z, [2 / (2 * k + 3) for k in range(format.log_terms)])
-    result = n.mul_add(format.ln2[0], s.mul_add(series.mul_add(z, -f), n * format.ln2[1]) + f)
+    return n.mul_add(format.ln2[0], s.mul_add(series.mul_add(z, -f), n * format.ln2[1]) + f)
+
+
+def _any_log(x: Value) -> Value:
+    format = _FORMATS[x.kind]
+    tiny = x < 2.0 ** (1 - format.bias)
+    scaled = x * tiny.select(x.like(2.0**format.mantissa), 1.0)
     special = x.eq(0).select(-math.inf, (x < 0).select(math.nan, x))
-    return ((x > 0) & (x < math.inf)).select(result, special)
+    return ((x > 0) & (x < math.inf)).select(_normal_log(scaled, tiny.select(x.like(format.mantissa), 0.0)), special)
+
+
+def log(x: Value) -> Value:
+    format = _FORMATS[x.kind]
+    normal = (x.bitcast(format.integer) - (1 << format.mantissa)).below(2 * format.bias << format.mantissa)
+    return _patched(_normal_log(x), ~normal, lambda: _any_log(x))
 
 
 def log1p(x: Value) -> Value:
@@ -182,11 +209,7 @@ def _sine(x: Value, name: str) -> Value:
     r = n.mul_add(-_PI[1], n.mul_add(-_PI[0], wide)).to("f32")
     sine = r * polynomial(r * r, (1.0, *_SIN))
     result = (sine.bitcast("i32") ^ (shifted.bitcast("i64").to("i32") << 31)).bitcast("f32")
-    huge = abs(x) > 1e6
-    anywhere = huge if x.lanes == 1 else x.function.intrinsic(f"llvm.vector.reduce.or.{huge.suffix}", [huge], "i1")
-    return x.function.when(
-        anywhere, lambda: [huge.select(map_lanes(x, lambda v: v.intrinsic(name)), result)], [result]
-    )[0]
+    return _patched(result, abs(x) > 1e6, lambda: map_lanes(x, lambda lane: lane.intrinsic(name)))
 
 
 def sin(x: Value) -> Value:
@@ -200,7 +223,10 @@ def cos(x: Value) -> Value:
 def power(x: Value, y: Value) -> Value:
     """C's `powf`, computed in f64."""
     a = abs(x)
-    result = (a.eq(1) & y.eq(y) | x.eq(1) | y.eq(0)).select(1.0, exp(log(a.to("f64")) * y.to("f64")).to("f32"))
+    logarithm = ((a > 0) & (a < math.inf)).select(_normal_log(a.to("f64")), a.eq(0).select(-math.inf, a).to("f64"))
+    product = logarithm * y.to("f64")
+    size = (product < -200.0).select(0.0, _normal_exp(_at_most(product, 200.0))).to("f32")
+    result = (a.eq(1) & y.eq(y) | x.eq(1) | y.eq(0)).select(1.0, size)
     whole = y.intrinsic("floor").eq(y)
     odd = whole & ((y * 0.5).intrinsic("floor") * 2.0).ne(y)
     signed = odd.select(result.intrinsic("copysign", x), result)

@@ -16,7 +16,7 @@ from operator import mul
 from fxdnn.dialects import kernel
 from fxdnn.dialects.sizes import product
 from fxdnn.dialects.types import DTYPES, TensorType
-from fxdnn.lowering.kernels.axes import Axis, merged_axes, vector_axis
+from fxdnn.lowering.kernels.axes import Axis, join_short_rows, merged_axes, vector_axis
 from fxdnn.lowering.kernels.builder import Function, Index, Value, Values, least
 from fxdnn.lowering.kernels.dtypes import REGISTER
 from fxdnn.lowering.kernels.expressions import Expressions, Node, reachable
@@ -24,7 +24,7 @@ from fxdnn.lowering.kernels.frame import Frame, KernelFunction
 from fxdnn.lowering.kernels.points import Point
 from fxdnn.lowering.kernels.pointwise import REDUCERS
 from fxdnn.lowering.kernels.sweeps import Sweep, cost, plan_sweeps
-from fxdnn.lowering.kernels.vectors import Lanes, fold, strip
+from fxdnn.lowering.kernels.vectors import Lanes, first_lanes, fold, fold_segments, strip
 
 _TILE = 1024
 """The elements along the vector axis that make one item of a kernel without reductions."""
@@ -32,8 +32,8 @@ _STRIDED_TILE = 64
 """The same where an access is strided: few enough for its cache lines to last until the next item."""
 _CHAIN = 256
 """The most additions in a row into one accumulator, which bounds the rounding error of long sums."""
-_LIGHT = 12
-"""The cost up to which a loop's body is worth unrolling four times."""
+# The costs up to which a body is unrolled four times, with or without reductions, and at all.
+_LIGHT_SWEEP, _LIGHT_LOOP, _HEAVY = 12, 32, 72
 
 
 def each_item(
@@ -65,7 +65,7 @@ class _Nest:
         nodes = reachable([node for node, _ in expressions.results], lambda node: False)
         stored = [access for _, access in expressions.results]
         loaded = [node.detail for node in nodes if node.action in ("load", "lookup")]
-        axes = merged_axes(expressions.shape, expressions.reduced, stored + loaded)
+        axes = join_short_rows(merged_axes(expressions.shape, expressions.reduced, stored + loaded), lanes)
         self.vector = vector_axis(axes, stored)
         self.row = sorted((axis for axis in axes if axis.reduced), key=lambda axis: axis is self.vector)
         self.spans: dict[Node, frozenset[Axis]] = {}
@@ -92,16 +92,18 @@ class _Nest:
         self.tile = 0
         if not self.vector.reduced:
             self.tile = lanes * self._unroll(max(self.costs)) if row else _STRIDED_TILE if strided else _TILE
+            if (segment := self.vector.segment) > 1:
+                self.tile = (4 * lanes if row else lanes) // segment * segment
             # Where an access is strided, the next item continues its cache lines.
             neighbours = [axis for axis in self.outer if strided and 1 in axis.strides.values()][-1:]
             self.outer = [*(axis for axis in self.outer if axis not in neighbours), self.vector, *neighbours]
 
     def _unroll(self, cost: int) -> int:
-        """Independent vectors hide latency. Without a reduction that is not worth a second, narrower loop."""
-        size, multiple = self.vector.size, self.vector.multiple
-        for factor in (4, 2) if cost <= _LIGHT else (2,) if cost <= 6 * _LIGHT else ():
-            long = self.vector.reduced and (not isinstance(size, int) or size >= 2 * factor * self.lanes)
-            if long or multiple % (factor * self.lanes) == 0:
+        """How many independent vectors a step takes, which hide each other's latency."""
+        size, light = self.vector.size, _LIGHT_SWEEP if self.row else _LIGHT_LOOP
+        for factor in (4, 2) if cost <= light else (2,) if cost <= _HEAVY else ():
+            width = factor * self.lanes
+            if not isinstance(size, int) or size % width == 0 or size >= 2 * width:
                 return factor
         return 1
 
@@ -132,9 +134,15 @@ class _Nest:
                 return
             size = function.size(self.vector.size)
             whole = self.vector.multiple % self.tile == 0
+            count = self.tile if whole else least(size - start, self.tile)
+            if self.vector.segment > 1:
+                self._row(
+                    point.at({self.vector: start}, first_lanes(function, count, 1 << (self.tile - 1).bit_length()))
+                )
+                return
             strip(
                 function,
-                self.tile if whole else least(size - start, self.tile),
+                count,
                 self.lanes,
                 lambda i, lanes: self._row(point.at({self.vector: start + i}, lanes)),
                 unroll=self._unroll(max(self.costs)),
@@ -146,7 +154,8 @@ class _Nest:
     def _row(self, point: Point) -> None:
         for level, sweep in enumerate(self.sweeps):
             totals = self._sweep(replace(point, kept=sweep.kept), sweep, self.row, self._unroll(self.costs[level]))
-            point.values.update(zip(sweep.reductions, totals, strict=True))
+            for node, total in zip(sweep.reductions, totals, strict=True):
+                point.values[node] = fold_segments(total, REDUCERS[node.detail].combine, self.vector.segment)
         point.store(self.row_results)
 
     def _sweep(self, point: Point, sweep: Sweep, axes: Sequence[Axis], unroll: int) -> Values:

@@ -76,7 +76,7 @@ class Point:
                 address = address.advanced(index * self.function.size(axis.strides[access] * size))
         return address
 
-    def _load(self, access: Access, offset: Value | None = None, scalar: bool = False) -> Value:
+    def _load(self, access: Access, offset: Value | None = None, *, scalar: bool = False) -> Value:
         address, lanes = self._address(access), self.lanes
         stride = 0 if scalar else self.function.size(self.vector.strides[access])
         if offset is not None:

@@ -100,6 +100,21 @@ def fold(vector: Value, combine: Callable[[Value, Value], Value], lanes: int = 1
     return vector
 
 
+def fold_segments(vector: Value, combine: Callable[[Value, Value], Value], length: int) -> Value:
+    """Combines each run of `length` lanes, and gives every lane the result of its run."""
+
+    def ahead(value: Value, distance: int) -> Value:
+        return value.shuffle([min(lane + distance, value.lanes - 1) for lane in range(value.lanes)])
+
+    # Lane i of `window` combines the `covered` lanes from i on.
+    window, covered = vector, 1
+    for digit in f"{length:b}"[1:]:
+        window, covered = combine(window, ahead(window, covered)), 2 * covered
+        if digit == "1":
+            window, covered = combine(window, ahead(vector, covered)), covered + 1
+    return window if length == 1 else window.shuffle([lane - lane % length for lane in range(vector.lanes)])
+
+
 def map_lanes(vector: Value, change: Callable[[Value], Value]) -> Value:
     """Applies scalar code to each lane, in a loop."""
     if vector.lanes == 1:
