@@ -1,10 +1,10 @@
-"""Times the sort and the search for repeats on synthetic graphs of growing size."""
+"""Times the sort and the search for repeats, in CPU seconds, on synthetic graphs of growing size."""
 
 import argparse
 import gc
 import random
 from collections.abc import Callable
-from time import perf_counter
+from time import process_time
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -45,9 +45,9 @@ def build(ops: int, layer_size: int) -> tuple[ModuleOp, Block]:
 
 def seconds(work: Callable[[], object]) -> float:
     gc.collect()
-    start = perf_counter()
+    start = process_time()
     work()
-    return perf_counter() - start
+    return process_time() - start
 
 
 def report(name: str, ops: int) -> None:

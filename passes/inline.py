@@ -8,6 +8,7 @@ from xdsl.utils.exceptions import PassFailedException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.blocks import MisplacedOp, stamp_phases, verify_order
+from fxdnn.dialects.effects import is_return
 from fxdnn.dialects.errors import at
 from fxdnn.dialects.functions import functions, inline_body, inline_calls, referenced_functions, remove_unused_functions
 
@@ -16,8 +17,7 @@ def _dissolve_graphs(module: ModuleOp) -> None:
     graphs = [op for op in module.walk() if isinstance(op, fx.GraphOp)]
     for graph in graphs:
         body = graph.body.block
-        end = next(op for op in body.ops if isinstance(op, fx.ReturnOp))
-        body.add_op(body.detach_op(end))
+        body.add_op(body.detach_op(next(filter(is_return, body.ops))))
         try:
             verify_order(body)
         except MisplacedOp as error:

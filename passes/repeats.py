@@ -125,7 +125,8 @@ class _Growth:
         for sources in zip_longest(*(self.search.sources[node] for node in row), fillvalue=_NOTHING):
             if sources not in self._offered and max(sources) != _NOTHING:
                 self._offered.add(sources)
-                heappush(self._pending, (-sources[0], sources))
+                # Latest first: an op's users are settled before it, and the seeds part by what is nearest to them.
+                heappush(self._pending, (-max(sources), sources))
 
     def _kinds(self, row: _Row) -> list[Hashable]:
         """For each op, None if it cannot join. An op that several regions ask for is of another kind for each."""

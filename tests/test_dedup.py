@@ -38,6 +38,8 @@ PAIR = "%a# = fx.linear(%in, %w#) : !t\n%out# = fx.tanh(%a#) : !t"
 SINGLE = "%out# = fx.maximum(%in, %w#) : !t"
 STUTTER = "%a# = fx.linear(%in, %w#) : !t\n%b# = fx.sin(%a#) : !t\n%c# = fx.sin(%b#) : !t\n%out# = fx.sin(%c#) : !t"
 
+TWO_SUMS = "%a# = fx.add(%w#, %in) : !t\n%b# = fx.sin(%a#) : !t\n%out# = fx.add(%b#, %in) : !t"
+
 
 def stack(layers, stem="fx.abs(%x)"):
     """A @main that runs the layers in turn. In each, `%in` is the one before and `#` its number."""
@@ -60,7 +62,7 @@ def shares(module):
     return [(count, len(functions(module)[name].body.block.ops) - 1) for name, count in calls.items()]
 
 
-@pytest.mark.parametrize("layer", [LAYER, BOTTLENECK, PAIR, SINGLE, STUTTER], ids=range(5))
+@pytest.mark.parametrize("layer", [LAYER, BOTTLENECK, PAIR, SINGLE, STUTTER, TWO_SUMS], ids=range(6))
 @pytest.mark.parametrize("count", [30, 300])
 def test_equal_blocks_are_one_function(layer, count):
     module = deduplicated(stack([layer] * count))
