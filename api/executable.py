@@ -11,10 +11,13 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
+from fxdnn.dialects.functions import MAIN
+from fxdnn.extensions import load_torch_modules
 from fxdnn.lowering.kernels.to_llvm import KernelToLlvm
 from fxdnn.options import Options
 from fxdnn.passes.rules import RuleLog
 from fxdnn.pipeline import run_pipeline
+from fxdnn.runtime import interpreter
 from fxdnn.runtime.jit import host_lanes
 from fxdnn.runtime.primitives import uses_onednn
 from fxdnn.runtime.program import Program
@@ -28,11 +31,18 @@ def last_executed_graph() -> ModuleOp | None:
     return reference and reference()
 
 
-def program_of(module: ModuleOp) -> Program:
+def interpret(module: ModuleOp, *args: Any, function: str = MAIN) -> list[Any]:
+    """Runs a function of an fx module op by op on its arguments, weights included, and returns its results."""
+    load_torch_modules()
+    return interpreter.interpret(module, *args, function=function)
+
+
+def program_of(module: ModuleOp, function: str = MAIN) -> Program:
     """A program for a module at any stage. It works on a copy, so later edits of the module do not reach it."""
+    load_torch_modules()
     runnable = module.clone()
     KernelToLlvm(lanes=host_lanes()).apply(Context(), runnable)
-    return Program(runnable)
+    return Program(runnable, function)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from fxdnn.dumps import Dumper
 from fxdnn.extensions import installed, rule_pass
 from fxdnn.lowering.attention import SplitAttention
 from fxdnn.lowering.lower import LoweringPass
+from fxdnn.lowering.side_by_side import RunSideBySide
 from fxdnn.lowering.target import NoOnednn, Target
 from fxdnn.options import Options
 from fxdnn.passes.canonicalize import Canonicalize
@@ -97,8 +98,10 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (fuses, [FuseTails(strict_nan=options.strict_nan)]),
         (generates, [FuseLoops()]),
+        (full, [Order(strategy="memory")]),
         (True, [*_added_at("before-lowering"), lower, *_added_at("after-lowering")]),
         (some, [CommonSubexpressionElimination(), Hoist()]),
+        (full and native, [RunSideBySide()]),
         (full and options.dedup, [Deduplicate()]),
     ]
     return [step for wanted, steps in stages if wanted for step in steps if step.name not in options.disable]

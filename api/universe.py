@@ -39,6 +39,7 @@ PASSES = {
     "kernel-to-llvm": "lowering.kernels.to_llvm:KernelToLlvm",
     "lower-for-host": "pipeline:LowerForHost",
     "lower-to-onednn": "lowering.lower:LowerToOnednn",
+    "onednn-side-by-side": "lowering.side_by_side:RunSideBySide",
 }
 
 

@@ -150,7 +150,6 @@ class Effects:
             ordered |= body is None or any(effects.ordered for effects in body._effects.values())
         binds: tuple[str, ...] = ()
         if isinstance(op, fx.CallOp):
-            # A loop that never runs returns its operands.
             aliases += [(op.results[result], operands[index]) for result, index in op.aliases]
             binds, exposes = op.binds, True
         else:

@@ -92,7 +92,7 @@ def _broadcasts(operand: TensorType, result: TensorType) -> bool:
     return operand.rank == result.rank and broadcasts_to(operand.shape, result.shape)
 
 
-class ConvolutionBase(WindowOp, PostOpsOp):
+class ConvolutionBase(PostOpsOp, WindowOp):
     WEIGHTS: ClassVar[tuple[str, ...]] = ("weights",)
     x = Param(TENSOR)
     weights = Param(TENSOR)

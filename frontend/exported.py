@@ -52,6 +52,8 @@ def as_module(function: Callable[..., Any]) -> torch.nn.Module:
     """A module whose `forward` is the function, with the same parameter names."""
     module: torch.nn.Module = type(getattr(function, "__name__", "Function"), (torch.nn.Module,), {})()
     module.forward = wraps(function)(lambda *args, **kwargs: function(*args, **kwargs))
+    if (code := getattr(function, "__code__", None)) is not None:
+        internals.record_lines_of(code)
     if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
         module.owner = owner
     return module

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from types import CodeType
 from typing import Any
 
 import torch
@@ -171,3 +172,8 @@ def hint_of(number: Any) -> int:
 
 def children_of(module: torch.nn.Module) -> dict[str, torch.nn.Module | None]:
     return module._modules
+
+
+def record_lines_of(code: CodeType) -> None:
+    """Export notes source lines only in functions called `forward`, and in these."""
+    torch.fx.proxy._STACK_TRACE_ANCHORS.add((code.co_filename, code.co_name))

@@ -6,12 +6,13 @@ import ctypes
 import importlib.metadata
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from functools import cache, lru_cache
 from typing import Any
 
-import torch  # noqa: F401  (loaded first, so that libdnnl shares its OpenMP pool)
+import torch  # Loaded first, so that libdnnl shares its OpenMP pool.
 
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.onednn import MAX_RANK
@@ -83,6 +84,17 @@ class Library:
         if status:
             raise DnnlError(function, status)
         return Handle(pointer, self.c.dnnl_primitive_desc_destroy)
+
+    @contextmanager
+    def using_threads(self, threads: int) -> Iterator[None]:
+        """oneDNN divides a primitive's work when it is made, by the calling thread's OpenMP limit."""
+        usual = torch.get_num_threads()
+        set_limit = getattr(self.c, "omp_set_num_threads", lambda _: None)
+        set_limit(threads)
+        try:
+            yield
+        finally:
+            set_limit(usual)
 
     def stream(self) -> Handle:
         return self.create("stream", "stream_create", self.engine, _DEFAULT_STREAM)

@@ -19,12 +19,15 @@ from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.dialects.sizes import evaluate
 from fxdnn.dialects.types import DTYPES, TensorType
 from fxdnn.runtime import arena
+from fxdnn.runtime.batches import Batch, can_batch
 from fxdnn.runtime.native import NATIVE, NativeCall, Site
 from fxdnn.runtime.primitives import reorder_call
 from fxdnn.runtime.schedule import Buffer, Home, Schedule, concat_slots, is_native
 from fxdnn.runtime.tensors import TORCH_DTYPES, empty
 from fxdnn.runtime.torch_steps import Getter, Registers, Step, TorchSteps
 from fxdnn.runtime.weights import Prepared
+
+_WORTH_A_BATCH = 4
 
 Address = tuple[Buffer, int]
 Pointer = tuple[Callable[[int, int], None], int, int]
@@ -55,6 +58,9 @@ def _merged(steps: Iterable[Step | NativeCall]) -> list[Step]:
     """The steps, with each run of native calls as one."""
 
     def run_of(calls: Iterable[Any]) -> Step:
+        calls = list(calls)
+        if len(calls) >= _WORTH_A_BATCH and all(map(can_batch, calls)):
+            calls = [Batch(calls)]
         bound = [(call.function, call.arguments, call) for call in calls]
 
         def run(registers: Registers) -> None:

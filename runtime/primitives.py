@@ -159,15 +159,15 @@ def _creation_arguments(problem: Problem, free_weights: bool) -> tuple[Any, ...]
 class Description:
     """A primitive descriptor, and the primitive made from it on first use."""
 
-    def __init__(self, handle: Handle, kind: type[onednn.PrimitiveOp]) -> None:
-        self._handle, self._kind = handle, kind
+    def __init__(self, handle: Handle, problem: Problem) -> None:
+        self._handle, self._problem = handle, problem
         name = c_char_p()
         required_library().call("primitive_desc_query", handle, _QUERY_IMPLEMENTATION, 0, byref(name))
         self.implementation = (name.value or b"").decode()
 
     @property
     def is_optimized(self) -> bool:
-        if self._kind is onednn.LstmOp:
+        if self._problem.kind is onednn.LstmOp:
             return True  # oneDNN calls its GEMM-based RNN "ref".
         # Deconvolutions are named after the convolution inside them, as in "conv:any+ref:any".
         return not any(part.startswith("ref") for part in self.implementation.split("+"))
@@ -178,7 +178,8 @@ class Description:
 
     @cached_property
     def primitive(self) -> Handle:
-        return required_library().create("primitive", "primitive_create", self._handle)
+        with required_library().using_threads(self._problem.threads):
+            return required_library().create("primitive", "primitive_create", self._handle)
 
 
 @lru_cache(maxsize=2048)
@@ -186,8 +187,9 @@ def describe(problem: Problem, free_weights: bool = False) -> Description | None
     if not all(map(onednn.can_describe, problem.operands + problem.results)):
         return None
     arguments = _creation_arguments(problem, free_weights)
-    handle = required_library().primitive_descriptor(*arguments, _attributes(problem))
-    return None if handle is None else Description(handle, problem.kind)
+    with required_library().using_threads(problem.threads):
+        handle = required_library().primitive_descriptor(*arguments, _attributes(problem))
+    return None if handle is None else Description(handle, problem)
 
 
 def _is_optimized(description: Description | None) -> bool:
@@ -207,7 +209,7 @@ def best_weights(problem: Problem) -> list[TensorType] | None:
 
 
 class PrimitiveCall(NativeCall):
-    def __init__(self, problem: Problem, site: Site, place: str = "") -> None:
+    def __init__(self, problem: Problem, site: Site, place: str = "", *, own_stream: bool = False) -> None:
         lib = required_library()
         description = describe(problem)
         if not _is_optimized(description) and problem.weights and (layouts := best_weights(problem)):
@@ -226,7 +228,7 @@ class PrimitiveCall(NativeCall):
             for index, role in roles.items()
         }
         table = (ExecArg * len(roles))(*((roles[i], memory._as_parameter_) for i, memory in self._memories.items()))
-        self._owners = (description.primitive, site.shared(lib.stream))
+        self._owners = (description.primitive, lib.stream() if own_stream else site.shared(lib.stream))
         self._set_address = lib.c.dnnl_memory_set_data_handle
         self.function = lib.c.dnnl_primitive_execute
         self.arguments = (*(owner._as_parameter_ for owner in self._owners), c_int(len(roles)), table)

@@ -16,7 +16,7 @@ from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, PREPARE, functions, referenced_functions
 from fxdnn.dialects.types import ScalarType, TensorType
-from fxdnn.runtime import kernels  # noqa: F401  (registers how kernels run)
+from fxdnn.runtime import kernels, side_by_side  # noqa: F401  (they register how their ops run)
 from fxdnn.runtime import torch_internals as internals
 from fxdnn.runtime.arena import ALIGNMENT
 from fxdnn.runtime.arguments import Signature

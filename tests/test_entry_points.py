@@ -80,8 +80,12 @@ def test_opt_levels():
 
 
 def test_explain_says_what_runs_where():
+    def forward(m, x):
+        return m.mlp(x).cumsum(0)
+
     x = torch.randn(4, 8)
-    text = str(fxdnn.compile(net(lambda m, x: m.mlp(x).cumsum(0), mlp=mlp()), (x,)).explain())
+    assert "test_entry_points.py" in str(fxdnn.compile(lambda x: x.cumsum(0), (x,)).explain())
+    text = str(fxdnn.compile(net(forward, mlp=mlp()), (x,)).explain())
     assert any("inner_product" in line and "oneDNN" in line and "mlp.0" in line for line in text.splitlines())
     assert any("cumsum" in line and "PyTorch" in line and "test_entry_points.py" in line for line in text.splitlines())
 

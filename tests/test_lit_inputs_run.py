@@ -11,6 +11,7 @@ import pytest
 from support import assert_same, observe, parse, run_passes
 
 from fxdnn.dialects.functions import functions
+from fxdnn.executable import program_of
 from fxdnn.runtime.interpreter import interpret
 
 ROOT = Path(__file__).parent / "filecheck"
@@ -26,10 +27,16 @@ def cases():
                 yield pytest.param(section, spec, id=f"{path.relative_to(ROOT)}:{number}:{spec}")
 
 
+def run_any_stage(module, *arguments, function):
+    if any(op.dialect_name() == "onednn" for op in module.walk()):
+        return program_of(module, function)(arguments)
+    return interpret(module, *arguments, function=function)
+
+
 @pytest.mark.parametrize(("text", "spec"), list(cases()))
 def test_pass_keeps_results(text, spec):
     before, after = parse(text), parse(str(run_passes(parse(text), spec)))
     public = [name for name, function in functions(before).items() if function.sym_visibility is None]
     assert public
     for name in public:
-        assert_same(observe(interpret, after, name), observe(interpret, before, name))
+        assert_same(observe(run_any_stage, after, name), observe(interpret, before, name))

@@ -120,11 +120,13 @@ class ValueListOp(SignatureOp):
 class FusedOp(ValueListOp):
     """Ops that run as one. A `tail` is a conv or matmul and the pointwise chain after it; a `loop` is one kernel.
 
-    The ops have no effects, and the results are new tensors.
+    The members of a `parallel` group are independent, and run side by side on the threads. In any group, the ops
+    have no effects, and the results are new tensors.
     """
 
     name = "fx.fused"
-    kind = option(one_of("tail", "loop"))
+    kind = option(one_of("tail", "loop", "parallel"))
+    READS_PACKED: ClassVar[bool] = True
     body = region_def("single_block")
     traits = traits_def(IsolatedFromAbove())
 
@@ -151,6 +153,8 @@ class FusedOp(ValueListOp):
         for op in self.members:
             plain = isinstance(op, SignatureOp) and op.RESULTS == 1 and op.name != "fx.write"
             require(plain, f"{op.name} cannot be fused")
+            independent = all(operand.owner is block for operand in op.operands)
+            require(self.kind != "parallel" or independent, f"{op.name} depends on another member")
 
 
 @irdl_op_definition

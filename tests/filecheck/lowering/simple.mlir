@@ -1,0 +1,35 @@
+// RUN: fxdnn-opt %s -p lower-to-onednn | filecheck %s
+// RUN: fxdnn-opt %s -p 'lower-to-onednn{strict_nan=true}' | filecheck %s --check-prefix STRICT
+
+!t = !fx.tensor<f32[2, 4, 6]>
+
+// CHECK-LABEL:  @one_each
+// CHECK:          onednn.layer_norm(%{{.*}}, %{{.*}}, eps = 0.001) : !fx.tensor<f32[2, 24]>
+// CHECK:          onednn.softmax(%{{.*}}, axis = 1, log = true)
+// CHECK-NEXT:     onednn.eltwise(%{{.*}}, clip(-2.0, inf))
+// CHECK:          onednn.binary({{.*}}, "div")
+// CHECK:          onednn.pooling({{.*}}kind = "max")
+// CHECK-NEXT:     onednn.pooling(%{{.*}}, kernel = [5], kind = "average")
+// STRICT-LABEL: @one_each
+// STRICT:         fx.softmax(
+// STRICT-NEXT:    fx.clamp(
+// STRICT:         fx.pool(
+func.func @one_each(%x: !t, %gain: !fx.tensor<f32[4, 6]>, %positive: !fx.tensor<f32[6]>) -> !fx.tensor<f32[2, 4, 1]> {
+  %0 = fx.layer_norm(%x, %gain, eps = 0.001, axes = 2) : !t
+  %1 = fx.softmax(%0, dim = 1, log = true) : !t
+  %2 = fx.clamp(%1, -2.0, inf) : !t
+  %3 = fx.div(%2, %positive) : !t
+  %4 = fx.pool(%3, kernel = [2], kind = "max") : !fx.tensor<f32[2, 4, 5]>
+  %5 = fx.mean(%4, dims = [2]) : !fx.tensor<f32[2, 4, 1]>
+  func.return %5 : !fx.tensor<f32[2, 4, 1]>
+}
+
+// CHECK-LABEL: @left_to_pytorch
+// CHECK-NOT:     onednn.
+func.func @left_to_pytorch(%x: !t, %row: !fx.tensor<f32[6]>) -> (!t, !t, !fx.tensor<i32[2, 4, 6]>, !fx.tensor<f32[2, 1, 6]>) {
+  %0 = fx.softmax(%x, dim = 2, empty_rows = "zero") : !t
+  %1 = fx.sub(%row, %x) : !t
+  %truncated = fx.copy(%x) : !fx.tensor<i32[2, 4, 6]>
+  %3 = fx.mean(%x, dims = [1]) : !fx.tensor<f32[2, 1, 6]>
+  func.return %0, %1, %truncated, %3 : !t, !t, !fx.tensor<i32[2, 4, 6]>, !fx.tensor<f32[2, 1, 6]>
+}
