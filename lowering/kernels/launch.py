@@ -54,7 +54,10 @@ def launch(
         definition = kernel.LoopOp(name, Region(body), results)
         definition.location = group.location
         module.body.block.add_op(definition)
-    return kernel.LaunchOp(FunctionRef(name), operands, type=results)
+    call = kernel.LaunchOp(FunctionRef(name), operands, type=results)
+    # Only a lookup can fail, so that is the place for the message to name.
+    call.location = next((op for op in group.members if isinstance(op, fx.EmbeddingOp)), group).location
+    return call
 
 
 def natural_layout(result: TensorType, operands: Sequence[TensorType]) -> TensorType:
