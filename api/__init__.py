@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fxdnn.compiled import CompiledModel, compile
     from fxdnn.dialects.errors import FxdnnError
-    from fxdnn.executable import last_executed_graph
+    from fxdnn.executable import interpret, last_executed_graph
     from fxdnn.importing import import_graph
     from fxdnn.options import Options
-    from fxdnn.runtime.interpreter import interpret
     from fxdnn.runtime.weights import refresh_weights
 
 _HOMES = {
@@ -18,7 +17,7 @@ _HOMES = {
     "Options": "options",
     "compile": "compiled",
     "import_graph": "importing",
-    "interpret": "runtime.interpreter",
+    "interpret": "executable",
     "last_executed_graph": "executable",
     "refresh_weights": "runtime.weights",
 }

@@ -11,6 +11,7 @@ import torch
 
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.executable import Executable
+from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend import dynamo
 from fxdnn.frontend.graphs import Imported
 from fxdnn.frontend.torch_internals import aot_autograd, boxed, dynamo_modules, unset_fake_temporarily
@@ -29,6 +30,7 @@ def backend(
         raise FxdnnError(f"mode '{mode}' is Inductor's; fxdnn takes options, such as options={{'opt_level': 1}}")
     parsed = parse_options(options or {})
     check_names(parsed)
+    load_torch_modules()
     needs_gradients = dynamo.needs_gradients(graph)
     if not (needs_gradients or dynamo.has_subclasses(graph, examples)):
         return _callable(dynamo.import_dynamo_graph(graph, examples), parsed)

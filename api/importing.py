@@ -5,6 +5,7 @@ import torch
 from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.errors import FxdnnError
+from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend.dynamo import import_dynamo_graph, recorded_examples
 from fxdnn.frontend.exported import import_exported
 from fxdnn.frontend.torch_internals import pytree
@@ -18,6 +19,7 @@ def import_graph(
     For an exported program, `@main` takes the parameters, buffers and constants, then the flattened arguments.
     For a `GraphModule` it takes the graph's inputs, then the tensors that the graph holds.
     """
+    load_torch_modules()
     if isinstance(graph, torch.export.ExportedProgram):
         return import_exported(graph, None if example_args is None else pytree.tree_leaves(example_args)).module
     if not isinstance(graph, torch.fx.GraphModule):

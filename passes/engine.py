@@ -13,9 +13,10 @@ from xdsl.dialects.builtin import ModuleOp, UnknownLoc
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.utils.exceptions import PassFailedException
+from xdsl.utils.exceptions import PassFailedException, VerifyException
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.blocks import PHASE, phases
 from fxdnn.dialects.effects import Callees, Effects
 from fxdnn.dialects.errors import at
@@ -60,6 +61,24 @@ def _viewed(value: SSAValue) -> SSAValue:
     return value
 
 
+def _failure(rule: Rule, op: Operation, error: Exception) -> PassFailedException:
+    return PassFailedException(f"rule '{rule.name}'{at(op.location)} raised {type(error).__name__}: {error}")
+
+
+def _flaw(match: Match, new_ops: list[Operation], values: list[SSAValue]) -> str | None:
+    """What is wrong with a builder's work, if anything."""
+    replaced = set(match.ops)
+    if any(value.owner in replaced for value in (*values, *(v for op in new_ops for v in op.operands))):
+        return "uses a value that it replaces"
+    for op in new_ops:
+        try:
+            if isinstance(op, SignatureOp):
+                op.verify_alone()
+        except VerifyException as error:
+            return f"builds an invalid {op.name}: {error}"
+    return None
+
+
 class _Round:
     """One sweep over a block."""
 
@@ -79,21 +98,28 @@ class _Round:
             if type(op) not in by_class:
                 by_class[type(op)] = [rule for rule in self.rules if isinstance(op, rule.roots)]
             for rule in by_class[type(op)]:
-                for match in rule.find(op, self.effects):
-                    if isinstance(match, Decline):
-                        self.decline(rule, op, match)
-                    elif (verdict := rule.guard is None or rule.call(rule.guard, match, self.effects)) is True:
-                        found.append((rule, match))
-                    else:
-                        self.decline(rule, op, verdict or None)
+                try:
+                    for match in rule.find(op, self.effects):
+                        if isinstance(match, Decline):
+                            self.decline(rule, op, match)
+                        elif isinstance(verdict := rule.accepts(match, self.effects), Decline):
+                            self.decline(rule, op, verdict)
+                        elif verdict:
+                            found.append((rule, match))
+                except Exception as error:
+                    raise _failure(rule, op, error) from error
         return found
 
     def choose(self, found: list[tuple[Rule, Match]], graph: DependencyGraph) -> list[Rewrite]:
         def rank(item: tuple[Rule, Match]) -> tuple[float, list[int], list[int]]:
             rule, match = item
             merit = {"largest": len(match.ops), "first": 0}.get(self.strategy)
+            try:
+                cost = -(rule.benefit_of(match, self.effects) if merit is None else merit)
+            except Exception as error:
+                raise _failure(rule, match.ops[-1], error) from error
             return (
-                -(rule.benefit_of(match, self.effects) if merit is None else merit),
+                cost,
                 sorted(graph.index[op] for op in match.ops),
                 [graph.index[value.owner] for value in match.exits],  # type: ignore[index]
             )
@@ -132,13 +158,16 @@ class _Round:
         return None
 
     def build(self, rule: Rule, match: Match) -> Rewrite | Decline | None:
-        built = rule.call(rule.builder, match, self.effects)
+        try:
+            built = rule.call(rule.builder, match, self.effects)
+        except Exception as error:
+            raise _failure(rule, match.ops[-1], error) from error
         outcome: Rewrite | Decline | None
         if built is None or isinstance(built, Decline):
             outcome = built
         else:
             values = (
-                built.results if isinstance(built, Operation) else [built] if isinstance(built, SSAValue) else built
+                built.results if isinstance(built, Operation) else built if isinstance(built, Iterable) else [built]
             )
             outcome = self.adapt(rule, match, list(values))
             if isinstance(outcome, Rewrite) and isinstance(built, Operation) and not built.results:
@@ -163,6 +192,9 @@ class _Round:
         """Makes the new values indistinguishable from the old, with a copy where needed."""
         effects, members = self.effects, set(match.ops)
         where = f"rule '{rule.name}'{at(match.ops[-1].location)}"
+        for value in values:
+            if not isinstance(value, SSAValue):
+                raise PassFailedException(f"{where} gave a {type(value).__name__}, not an op, values or a Decline")
         if len(values) != len(match.exits):
             raise PassFailedException(f"{where} gave {len(values)} values for {len(match.exits)} exits")
         sharers: dict[SSAValue, int] = defaultdict(int)
@@ -202,6 +234,8 @@ class _Round:
             else:
                 return Decline("the result is a broadcast, which a copy cannot give")
         new_ops = unattached(adapted)
+        if flaw := _flaw(match, new_ops, adapted):
+            raise PassFailedException(f"{where} {flaw}")
         if self.is_same(match, new_ops):
             return Decline("a copy is needed to keep the result's strides and aliasing")
         return Rewrite(rule, match, new_ops, adapted)
@@ -280,11 +314,11 @@ class RulePass(ModulePass):
     strategy: Strategy = "largest"
     """Which of two overlapping matches wins: the one of more ops, the earlier, or that of higher benefit."""
 
-    def rules(self) -> Sequence[Rule]:
+    def rules(self, module: ModuleOp) -> Sequence[Rule]:
         return self.RULES
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        rules = self.rules()
+        rules = self.rules(op)
         rewrites = [apply_rules(function.body.block, rules, self.strategy) for function in compute_functions(op)]
         if not any(rewrites):
             current_log().idle_passes.append(self.name)

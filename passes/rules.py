@@ -73,6 +73,9 @@ class Rule:
         known = {"root": root, "match": match, "effects": effects, **match.captures}
         return function(**{name: known.get(name) for name in self._parameters[function]})
 
+    def accepts(self, match: Match, effects: Effects) -> bool | Decline:
+        return self.guard is None or self.call(self.guard, match, effects)
+
     def benefit_of(self, match: Match, effects: Effects) -> float:
         if callable(self.benefit):
             return self.call(self.benefit, match, effects)
