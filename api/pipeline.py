@@ -89,7 +89,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (True, _added_at("after-import")),
         (some, [DeadCodeElimination(), ForwardWrites(), *clean_up]),
         (True, [*added_rules, *_added_at("after-cleanup")]),
-        (full, [UpdateInPlace(), Recognize(), SimplifyProducts(), RecognizeAttention()]),
+        (full, [UpdateInPlace(), Recognize(strict_nan=options.strict_nan), SimplifyProducts(), RecognizeAttention()]),
         (some, [RecoverLinear(), FoldBatchNorm()]),
         (full, [special_shapes, MergeMatmuls(), Canonicalize(), PlaceConcats()]),
         (some, added_rules),

@@ -23,6 +23,8 @@ WEIGHT = "fx.weight"
 NAME = "fx.name"
 SYMBOLS = "fx.symbols"
 GUARDS = "fx.guards"
+FUNCTIONALIZED = "fx.functionalized"
+"""On a module that PyTorch functionalized, and that so takes for granted that written arguments overlap no other."""
 MAX_CALL_DEPTH = 100
 MAX_INLINED_OPS = 2_000_000
 _DEFAULT_HINT = 64

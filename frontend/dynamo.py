@@ -65,7 +65,7 @@ def import_aot_graph(module: torch.fx.GraphModule, examples: Sequence[Any], *, i
         for index, (node, value) in enumerate(zip(_placeholders(module), examples, strict=True))
     ]
     with torch.no_grad(), torch.autocast("cpu", enabled=False):
-        return import_module(module, inputs, Recorder(mode, same_symbols=True))
+        return import_module(module, inputs, Recorder(mode, same_symbols=True), functionalized=True)
 
 
 def _own(value: torch.Tensor, mode: internals.FakeTensorMode) -> torch.Tensor:

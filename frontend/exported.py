@@ -179,7 +179,14 @@ def import_exported(
             inputs.append(Input(name, symbols.fake(name, example, value), False, value))
     recorder = Recorder(symbols.mode, same_symbols=False, check_dtypes=True)
     with torch.no_grad():
-        return import_module(program.graph_module, inputs, recorder, around=_adapter(program), ranges=symbols.ranges)
+        return import_module(
+            program.graph_module,
+            inputs,
+            recorder,
+            around=_adapter(program),
+            ranges=symbols.ranges,
+            functionalized=any(spec.kind in _WRITE_BACKS for spec in program.graph_signature.output_specs),
+        )
 
 
 def is_variable(example: Any) -> bool:

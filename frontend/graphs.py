@@ -8,12 +8,13 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import SSAValue
 
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import (
+    FUNCTIONALIZED,
     GUARDS,
     MAIN,
     NAME,
@@ -100,6 +101,7 @@ def import_module(
     *,
     around: Callable[..., Any] | None = None,
     ranges: Mapping[str, SymbolInfo] | None = None,
+    functionalized: bool = False,
 ) -> Imported:
     """`around(run, *inputs)` may adapt the graph's signature. With `ranges`, the module keeps its own guards."""
     mode = recorder.fake_mode
@@ -126,6 +128,8 @@ def import_module(
         conditions = dict.fromkeys(map(parse_size, internals.shape_guards(mode)))
         if kept := tuple(guard for guard in conditions if isinstance(guard, Expr) and guard.symbols):
             ir.attributes[GUARDS] = LiteralAttr.of(kept)
+    if functionalized:
+        ir.attributes[FUNCTIONALIZED] = UnitAttr()
     changed = trace.final_modes if trace.final_modes != trace.modes else None
     return Imported(ir, outputs, changed, [item.real for item in held])
 

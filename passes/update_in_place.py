@@ -13,7 +13,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from fxdnn.dialects import fx
 from fxdnn.dialects.blocks import PHASE
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.functions import MAIN, compute_functions
+from fxdnn.dialects.functions import FUNCTIONALIZED, MAIN, compute_functions
 from fxdnn.dialects.sizes import Size
 from fxdnn.dialects.types import tensor
 from fxdnn.passes.dce import remove_dead_ops
@@ -172,12 +172,13 @@ class UpdateInPlace(ModulePass):
     RULE_NAMES = (_RULE,)
 
     distinct_arguments: bool = False
-    """Whether to assume that no two arguments of `@main` overlap, as a functionalized graph does already."""
+    """Whether to assume that no two arguments of `@main` overlap, as a module marked `fx.functionalized` does."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         log, total = current_log(), 0
         for function in compute_functions(op) if _RULE not in log.disabled else ():
-            block, distinct = function.body.block, self.distinct_arguments and function.sym_name.data == MAIN
+            block = function.body.block
+            distinct = (self.distinct_arguments or FUNCTIONALIZED in op.attributes) and function.sym_name.data == MAIN
             # The update of a view of a view is nested, and each sweep peels off one level.
             while _updates(block) and (count := _Sweep(Effects(block, distinct=distinct)).run()):
                 total += count

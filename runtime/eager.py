@@ -111,7 +111,7 @@ def _pointwise(op: fx.PointwiseOp) -> Kernel:
         if name == "where" and position == 0:
             return value
         if isinstance(value, Tensor):
-            return value.to(dtype)
+            return value if value.dtype is dtype else value.to(dtype)
         keep = numbers_first or (position > 0 and (compares or plain_bounds or name in _TAKE_NUMBERS))
         return value if keep and name != "where" else torch.full((), value, dtype=dtype)
 

@@ -150,7 +150,7 @@ def test_jagged_features_compute_their_shared_offsets_once(launches):
 def test_a_cache_update_writes_only_its_row():
     def forward(m, x):
         m.cache[3] = x
-        return x * 2
+        return m.cache[:4] * x
 
     model, x = net(forward, cache=torch.zeros(100, 8)), torch.ones(8)
     program = torch.export.export(model, (x,))

@@ -73,7 +73,7 @@ def test_plans_are_kept_by_shape_and_strides_in_a_bounded_cache(monkeypatch):
 def test_a_symbolic_view_cannot_leave_its_tensor():
     text = RELU.replace(
         "  %y = onednn.eltwise(%x",
-        "  %v = fx.slice(%x, dim = 0, start = 1) : !fx.tensor<f32[s0, 4]>\n  %y = onednn.eltwise(%v",
+        '  %v = fx.slice(%x, dim = 0, start = expr("s0 // 2")) : !fx.tensor<f32[s0, 4]>\n  %y = onednn.eltwise(%v',
     )
     with pytest.raises(fxdnn.FxdnnError, match="leaves its tensor"):
         program_of(parse(text))([torch.randn(3, 4)])

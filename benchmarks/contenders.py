@@ -1,0 +1,91 @@
+"""The ways to run a model. Each takes the model and its input, and returns a call without arguments."""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+import fxdnn
+
+Call = Callable[[], torch.Tensor]
+
+
+def eager(model: torch.nn.Module, x: torch.Tensor) -> Call:
+    return lambda: model(x)
+
+
+def _own_frame(model: torch.nn.Module) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Dynamo keeps its graphs by code object, and each back end must have its own."""
+
+    def forward(x: torch.Tensor) -> torch.Tensor:
+        return model(x)
+
+    forward.__code__ = forward.__code__.replace()
+    return forward
+
+
+def inductor(model: torch.nn.Module, x: torch.Tensor) -> Call:
+    compiled = torch.compile(_own_frame(model), dynamic=False)
+    with torch._inductor.config.patch(freezing=True):
+        compiled(x)
+    return lambda: compiled(x)
+
+
+def fxdnn_backend(model: torch.nn.Module, x: torch.Tensor) -> Call:
+    compiled = torch.compile(_own_frame(model), backend="fxdnn", dynamic=False)
+    return lambda: compiled(x)
+
+
+def fxdnn_compile(model: torch.nn.Module, x: torch.Tensor, **options: object) -> Call:
+    compiled = fxdnn.compile(model, (x,), **options)
+    return lambda: compiled(x)
+
+
+def _export_onnx(model: torch.nn.Module, x: torch.Tensor, folder: str) -> str:
+    path = str(Path(folder) / "model.onnx")
+    torch.onnx.export(model, (x,), path, input_names=["x"], verbose=False)
+    return path
+
+
+def onnxruntime(model: torch.nn.Module, x: torch.Tensor) -> Call:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    # Otherwise its threads keep spinning during the next contender's turn.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    with tempfile.TemporaryDirectory() as folder:
+        session = onnxruntime.InferenceSession(_export_onnx(model, x, folder), options, ["CPUExecutionProvider"])
+    feed = {"x": x.numpy()}
+    return lambda: torch.from_numpy(session.run(None, feed)[0])
+
+
+def openvino(model: torch.nn.Module, x: torch.Tensor) -> Call:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Its import then fails, and it stays off.
+    import openvino
+
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+        "ENABLE_HYPER_THREADING": True,
+        "ENABLE_CPU_PINNING": False,
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        request = openvino.Core().compile_model(_export_onnx(model, x, folder), "CPU", settings).create_infer_request()
+    feed = [x.numpy()]
+    return lambda: torch.from_numpy(request.infer(feed, share_inputs=True, share_outputs=True)[0])
+
+
+CONTENDERS: dict[str, Callable[[torch.nn.Module, torch.Tensor], Call]] = {
+    "eager": eager,
+    "fxdnn": fxdnn_compile,
+    "fxdnn-backend": fxdnn_backend,
+    "fxdnn-no-dedup": lambda model, x: fxdnn_compile(model, x, dedup=False),
+    "inductor": inductor,
+    "onnxruntime": onnxruntime,
+    "openvino": openvino,
+}

@@ -1,0 +1,65 @@
+"""Times contenders in turns, so that the machine's noise falls on all of them alike."""
+
+import platform
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+_SETTLE_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class Timing:
+    median: float
+    """Seconds for one call."""
+    spread: float
+    """The distance between the quartiles of the rounds, as a share of the median."""
+
+    def __str__(self) -> str:
+        scale, unit = (1e3, "ms") if self.median >= 1e-3 else (1e6, "µs")
+        return f"{self.median * scale:.1f} {unit} ±{self.spread / 2:.0%}"
+
+
+def seconds_for(call: Callable[[], object], repeats: int = 1) -> float:
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - start) / repeats
+
+
+def interleaved(calls: Mapping[str, Callable[[], object]], rounds: int = 15, turn: float = 0.05) -> dict[str, Timing]:
+    """In each round, every contender runs for about `turn` seconds, and at least once."""
+    repeats = {name: max(1, int(turn / min(seconds_for(call) for _ in range(3)))) for name, call in calls.items()}
+    samples: dict[str, list[float]] = {name: [] for name in calls}
+    names = list(calls)
+    for index in range(rounds):
+        for name in names[index % len(names) :] + names[: index % len(names)]:
+            # The last contender's threads spin for a while, and this one's must wake up.
+            time.sleep(_SETTLE_SECONDS)
+            if repeats[name] > 1:
+                calls[name]()
+            samples[name].append(seconds_for(calls[name], repeats[name]))
+    quartiles = {name: statistics.quantiles(times, n=4) for name, times in samples.items()}
+    return {name: Timing(middle, (high - low) / middle) for name, (low, middle, high) in quartiles.items()}
+
+
+def relative_error(actual: torch.Tensor, expected: torch.Tensor) -> float:
+    return ((actual.double() - expected.double()).norm() / expected.double().norm()).item()
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    name = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+    vectors = torch.backends.cpu.get_cpu_capability()
+    return f"{name}, {vectors}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    print()
+    for cells in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
