@@ -1,0 +1,89 @@
+"""The register tile of a matrix product in f32: a few rows by a few vectors of sums, kept in registers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fxdnn.lowering.kernels.builder import Function, Index, Value, Values
+from fxdnn.lowering.kernels.vectors import Lanes
+
+LINE = 64
+"""The bytes in a cache line."""
+
+Sums = list[list[Value]]
+"""For each row of a tile, its vectors."""
+
+
+class Tile(NamedTuple):
+    rows: int
+    vectors: int
+    lanes: int
+
+    @property
+    def columns(self) -> int:
+        return self.vectors * self.lanes
+
+    def zeros(self, function: Function) -> Sums:
+        return [[function.constant(0, "f32", self.lanes)] * self.vectors for _ in range(self.rows)]
+
+
+def largest_tile(lanes: int, vectors: int | None = None) -> Tile:
+    """The tile that fills the registers, of which there are 32 with 16 lanes and 16 otherwise."""
+    registers = 32 if lanes == 16 else 16
+    vectors = vectors or registers // 8
+    # One step also holds a row of the panel and a broadcast. Each row's address takes a general register.
+    return Tile(min((registers - vectors - 1) // vectors, 8), vectors, lanes)
+
+
+class Stream(NamedTuple):
+    """Memory that is `step` bytes further on at each step of a product."""
+
+    address: Value
+    step: Index
+
+
+def prefetch(address: Value) -> None:
+    """Asks for a line in the second-level cache. Any address will do, even an invalid one."""
+    read, second_level, data = (address.function.constant(n, "i32") for n in (0, 2, 1))
+    address.function.void_intrinsic("llvm.prefetch.p0", (address, read, second_level, data))
+
+
+def multiply(
+    sums: Sums,
+    rows: Sequence[Stream],
+    panel: Stream,
+    depth: Index,
+    *,
+    columns: Sequence[Lanes] | None = None,
+    ahead: Sequence[Stream] = (),
+    unroll: int = 4,
+) -> Sums:
+    """`sums + rows @ panel`, in `depth` steps.
+
+    Each step broadcasts one number from each of `rows` and loads adjacent vectors from `panel`, masked by `columns`.
+    It also prefetches from each of `ahead`. For a tile with too few rows, repeat the last and ignore its sums.
+    """
+    function, vectors, lanes = panel.address.function, len(sums[0]), sums[0][0].lanes
+    active = columns or [Lanes(lanes)] * vectors
+
+    def steps(count: int, first: Index, flat: Values) -> Values:
+        def at(stream: Stream, offset: int) -> Value:
+            return stream.address.advanced(first * stream.step).advanced(offset * stream.step)
+
+        for offset in range(count):
+            line = at(panel, offset)
+            right = [part.load(line.advanced(4 * lanes * n), "f32") for n, part in enumerate(active)]
+            for stream in ahead:
+                if not isinstance(stream.step, int) or offset * stream.step % LINE < stream.step:
+                    prefetch(at(stream, offset))
+            left = (at(row, offset).load("f32").splat(lanes) for row in rows)
+            pairs = ((a, b) for a in left for b in right)
+            flat = [a.mul_add(b, total) for (a, b), total in zip(pairs, flat, strict=True)]
+        return flat
+
+    whole = depth // unroll * unroll
+    flat = function.loop(0, whole, unroll, lambda k, *s: steps(unroll, k, s), [s for row in sums for s in row])
+    if unroll > 1:
+        flat = function.loop(whole, depth, 1, lambda k, *s: steps(1, k, s), flat)
+    return [list(flat[n : n + vectors]) for n in range(0, len(flat), vectors)]
