@@ -12,10 +12,13 @@ from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.executable import last_executed_graph
+from fxdnn.explaining import make_report
+from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend import exported
+from fxdnn.loading import variable_inputs
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
-from fxdnn.report import Report, make_report
+from fxdnn.report import Report
 from fxdnn.runtime.weights import WeightsChanged
 from fxdnn.traced import Traced, current_autocast
 
@@ -71,10 +74,21 @@ class CompiledModel:
         assert graph is not None
         return graph
 
-    def explain(self) -> Report:
-        """What runs where, for the latest call or else the example."""
-        assert self._latest.latest is not None
-        return make_report(self._latest.latest.executable.build())
+    def explain(self, /, *args: Any, profile: bool = False, **kwargs: Any) -> Report:
+        """What runs where and why: for these arguments, or without any for the latest call or else the example.
+
+        With `profile` it also times each op, and leaves the arguments and the model's state as they were.
+        """
+        if not (args or kwargs or profile):
+            assert self._latest.latest is not None
+            return make_report(self._latest.latest.executable.build())
+        traced = self._trace()
+        if traced.state.weights() is None:
+            traced = self._trace(stale=traced)
+        flat, weights = traced.flatten(args, kwargs), traced.state.weights() or []
+        variant = traced.variant_for(flat, weights)
+        arguments = [*weights, *variable_inputs(traced.program, flat), *variant.held]
+        return make_report(variant.executable.build(), arguments, profile=profile)
 
 
 def compile(
@@ -91,6 +105,7 @@ def compile(
     """
     parsed = parse_options(options)
     check_names(parsed)
+    load_torch_modules()
     if not isinstance(example_args, torch.Tensor | tuple | list):
         raise FxdnnError(f"example_args must be a tuple of arguments, not a {type(example_args).__name__}")
     args = (example_args,) if isinstance(example_args, torch.Tensor) else tuple(example_args)

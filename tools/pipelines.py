@@ -1,0 +1,183 @@
+"""Turns `-p` and the compiler's options into passes, and runs them."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import inspect
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.universe import XDSL_UNIVERSE, Universe
+from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
+from xdsl.utils.exceptions import ArgSpecParseError
+
+from fxdnn.dialects.errors import FxdnnError, suggestion
+from fxdnn.dumps import Dumper
+from fxdnn.extensions import load_extensions, rule_pass
+from fxdnn.factories import find
+from fxdnn.options import Options, parse_options
+from fxdnn.passes.rules import RuleLog, recording
+from fxdnn.text import PassFailure, cause_of, verify
+
+EXTRA_RULES = "extra-rules"
+_ENDINGS = {
+    "": "The default pipeline at level {}, for this machine. It imports torch.",
+    "-fixed": "The default pipeline at level {}, for the imaginary AVX2 machine of `lower-to-onednn`.",
+    "-fx": "The default pipeline at level {}, up to lowering.",
+}
+NAMED = {f"O{level}{ending}": text.format(level) for ending, text in _ENDINGS.items() for level in range(3)}
+_LISTS = ("enable", "disable")
+
+
+def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the compiler's options")
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    group.add_argument("--option", **repeated, metavar="NAME=VALUE", help="a field of fxdnn.Options")
+    group.add_argument("--enable", **repeated, metavar="NAMES", help="turn on optimizations that are off by default")
+    group.add_argument("--disable", **repeated, metavar="NAMES", help="turn off passes, rules or optimizations")
+    group.add_argument("--rule", **repeated, metavar="MODULE:NAME", help=f"add a rule to the pass {EXTRA_RULES}")
+    group.add_argument("--dump-dir", metavar="FOLDER", help="write the IR after each pass there, as NN-pass-name.mlir")
+
+
+def options_of(args: argparse.Namespace, **given: Any) -> Options:
+    given |= {name: [word for words in getattr(args, name) for word in words.split(",")] for name in _LISTS}
+    given |= {"rules": [find(reference) for reference in args.rule], "dump_dir": args.dump_dir}
+    for setting in args.option:
+        name, _, text = setting.partition("=")
+        name, truth = name.replace("-", "_"), {"": True, "true": True, "false": False}
+        number = int(text) if text.isdecimal() else text
+        given[name] = given[name] + text.split(",") if name in _LISTS else truth.get(text.lower(), number)
+    options = parse_options(given)
+    if options.enable or options.disable:
+        from fxdnn.pipeline import check_names
+
+        check_names(options)
+    return options
+
+
+def pass_types(options: Options | None = None) -> dict[str, Callable[[], type[ModulePass]]]:
+    """Every pass that `-p` can name."""
+    load_extensions()
+    extra = rule_pass(EXTRA_RULES, options.rules if options else (), "Applies the rules given with --rule.")
+    return Universe.get_multiverse().all_passes | {step.name: lambda: type(extra[0]) for step in extra}
+
+
+def describe_passes() -> str:
+    """The passes of fxdnn and its extensions with their options, and then the named pipelines."""
+    ours = {name: load() for name, load in sorted(pass_types().items()) if name not in XDSL_UNIVERSE.all_passes}
+    width = max(map(len, ours)) + 2
+    lines = ["Passes:"]
+    for name, kind in ours.items():
+        lines.append(f"  {name:{width}}{(inspect.getdoc(kind) or ' ').splitlines()[0]}")
+        if fields := dataclasses.fields(kind):
+            defaults = ("" if f.default is dataclasses.MISSING else f"={f.default}".lower() for f in fields)
+            lines.append(f"  {'':{width}}{{{' '.join(f.name + d for f, d in zip(fields, defaults, strict=True))}}}")
+    lines += ["", "Pipelines, which take the fields of fxdnn.Options, as in O2{strict_nan=true disable=fx-cse}:"]
+    return "\n".join(lines + [f"  {name:{width}}{text}" for name, text in NAMED.items()]) + "\n"
+
+
+def _named(name: str, options: Options) -> Iterator[ModulePass]:
+    # Imported late, since this loads every pass.
+    from fxdnn.lowering.lower import LoweringPass, LowerToOnednn
+    from fxdnn.pipeline import check_names, default_pipeline
+
+    check_names(options)
+    for step in default_pipeline(options):
+        if isinstance(step, LoweringPass) and name.endswith("-fx"):
+            return
+        if isinstance(step, LoweringPass) and name.endswith("-fixed"):
+            step = LowerToOnednn(**vars(step))
+        yield step
+
+
+def _with_settings(options: Options, spec: ArgSpec) -> Options:
+    given = vars(options) | {"opt_level": int(spec.name[1])}
+    for name, values in spec.parameters.items():
+        given[name] = (*given[name], *values) if name in _LISTS else values[0] if len(values) == 1 else values or True
+    return parse_options(given)
+
+
+def _single(spec: ArgSpec, known: Mapping[str, Callable[[], type[ModulePass]]]) -> ModulePass:
+    if spec.name not in known:
+        raise FxdnnError(f"unknown pass '{spec.name}'{suggestion(spec.name, [*known, *NAMED])}")
+    kind = known[spec.name]()
+    names = [field.name for field in dataclasses.fields(kind)]
+    for name in spec.parameters:
+        if name not in names:
+            raise FxdnnError(f"the pass '{spec.name}' has no option '{name}'{suggestion(name, names)}")
+    written = str(spec)
+    try:
+        return kind.from_spec(spec)
+    except ValueError as error:
+        raise FxdnnError(f"cannot read {written}: {error}") from None
+
+
+@contextmanager
+def _failing_as(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise PassFailure(f"{what}: {cause_of(error)}") from error
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    passes: Sequence[ModulePass]
+    disabled: frozenset[str] = frozenset()
+    """The rules that are not tried."""
+    dump_dir: Any = None
+
+    @staticmethod
+    def parse(text: str, options: Options) -> Pipeline:
+        """Reads `fx-cse,fx-order{strategy=memory},O2`, with or without mlir-opt's `builtin.module(...)` around it."""
+        text = re.sub(r"^builtin\.module\((.*)\)$", r"\1", text.strip())
+        try:
+            specs = [spec.normalize_parameter_names() for spec in parse_pipeline(re.sub(r",\s+", ",", text))]
+        except ArgSpecParseError as error:
+            raise FxdnnError(str(error)) from None
+        passes: list[ModulePass] = []
+        disabled, known = set(options.disable), pass_types(options)
+        for spec in specs:
+            if spec.name in NAMED:
+                own = _with_settings(options, spec)
+                passes += _named(spec.name, own)
+                disabled.update(own.disable)
+            elif spec.name not in options.disable:
+                passes.append(_single(spec, known))
+        return Pipeline(passes, frozenset(disabled), options.dump_dir)
+
+    def apply(
+        self,
+        module: ModuleOp,
+        context: Context,
+        *,
+        verify_each: bool = True,
+        after_pass: Callable[[ModulePass, float], None] = lambda step, seconds: None,
+        log: RuleLog | None = None,
+    ) -> RuleLog:
+        """Rewrites a verified module in place."""
+        log = log or RuleLog()
+        log.disabled = self.disabled
+        dumper = self.dump_dir and Dumper(self.dump_dir)
+        if dumper:
+            dumper.write("input", module)
+        for step in self.passes:
+            start = time.perf_counter()
+            with recording(log), _failing_as(f"the pass '{step.name}' failed"):
+                step.apply(context, module)
+            seconds = time.perf_counter() - start
+            if dumper:
+                dumper.write(step.name, module)
+            if verify_each:
+                with _failing_as(f"the pass '{step.name}' left invalid IR"):
+                    verify(module)
+            after_pass(step, seconds)
+        return log
