@@ -44,7 +44,7 @@ def _span(type: TensorType, symbols: Bindings) -> int:
 
 
 class KernelCall(NativeCall):
-    def __init__(self, op: kernel.LaunchOp, symbols: Bindings) -> None:
+    def __init__(self, op: kernel.LaunchOp, symbols: Bindings, threads: int = 1) -> None:
         definition = op.definition
         if not isinstance(definition, kernel.NativeOp):
             raise FxdnnError(f"kernel @{op.kernel.name} is not compiled yet; run kernel-to-llvm first")
@@ -52,8 +52,11 @@ class KernelCall(NativeCall):
         self._location = op.location
         self.implementation = op.kernel.name
         types, numbers = (*definition.inputs, *definition.outputs), definition.numbers.value
-        slots = self._slots = (ctypes.c_uint64 * (len(types) + len(numbers) + 1))()
-        for position, (kind, number) in enumerate(numbers, len(types)):
+        slots = self._slots = (ctypes.c_uint64 * (len(types) + len(numbers) + 2))()
+        self.scratch_bytes = definition.scratch_bytes * threads
+        if self.scratch_bytes:
+            slots[len(types) + 1] = threads
+        for position, (kind, number) in enumerate(numbers, len(types) + (2 if self.scratch_bytes else 0)):
             value = number.evaluate(symbols)
             slots[position] = struct.unpack("Q", struct.pack("d", value))[0] if kind == "f64" else int(value)
         self.arguments = (ctypes.c_void_p(ctypes.addressof(slots)),)
@@ -77,17 +80,17 @@ class KernelCall(NativeCall):
 
 @native(kernel.LaunchOp)
 def build(op: kernel.LaunchOp, site: Site) -> KernelCall:
-    return KernelCall(op, site.symbols)
+    return KernelCall(op, site.symbols, site.threads)
 
 
 def run_once(op: kernel.LaunchOp, operands: Sequence[torch.Tensor], symbols: Bindings) -> list[torch.Tensor]:
     """Launches a native kernel outside a plan, on tensors that have exactly the operands' types."""
     results = [empty(tensor(result).bound(symbols)) for result in op.results]
-    call = KernelCall(op, symbols)
-    for index, buffer in enumerate((*operands, *results)):
+    # Asking also gives a new thread the limit that torch.set_num_threads set.
+    call = KernelCall(op, symbols, torch.get_num_threads())
+    scratch = [empty(TensorType.of("ui8", (call.scratch_bytes,)))] if call.scratch_bytes else []
+    for index, buffer in enumerate((*operands, *results, *scratch)):
         call.point(index, buffer.data_ptr())
-    # This also gives a new thread the limit that torch.set_num_threads set.
-    torch.get_num_threads()
     if status := call.function(*call.arguments):
         raise call.failure(status)
     return results

@@ -13,6 +13,7 @@ from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
+    opt_prop_def,
     prop_def,
     region_def,
     result_def,
@@ -24,7 +25,7 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, NoTerminator, Pure, SymbolOpInterface, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
-from fxdnn.dialects.base import TENSOR, Kind, Param, SignatureOp, require
+from fxdnn.dialects.base import COUNT, TENSOR, Kind, Param, SignatureOp, require
 from fxdnn.dialects.fx.structure import ValueListOp
 from fxdnn.dialects.kernel.spaces import Space, common_space
 from fxdnn.dialects.literals import FunctionRef, LiteralAttr
@@ -102,8 +103,13 @@ class LoopOp(DefinitionOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
+        def argument() -> Parser.Argument:
+            parsed = parser.parse_argument()
+            parsed.location = parser.parse_optional_location()
+            return parsed
+
         name = parser.parse_symbol_name().data
-        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
+        arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, argument)
         parser.parse_punctuation("->")
         outputs = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
         return cls(name, parser.parse_region(arguments), outputs)
@@ -135,9 +141,9 @@ _NUMBERS = Kind[Number](
 ).list()
 
 
-def entry_name(signature: FunctionType, numbers: Sequence[Number]) -> str:
+def entry_name(signature: FunctionType, numbers: Sequence[Number], scratch: int = 0) -> str:
     """The name of a native kernel's entry. It ties the code to the interface that it was generated for."""
-    return "entry_" + hashlib.sha256(f"{signature} {[*numbers]}".encode()).hexdigest()[:12]
+    return "entry_" + hashlib.sha256(f"{signature} {[*numbers]}{scratch or ''}".encode()).hexdigest()[:12]
 
 
 @irdl_op_definition
@@ -145,24 +151,36 @@ class NativeOp(DefinitionOp):
     """A kernel as functions of the `llvm` dialect.
 
     Its entry takes the address of an array of 8-byte slots and returns a status. The slots hold the addresses
-    of the operands and of the results, then the values of `numbers`.
+    of the operands and of the results, then the values of `numbers`. If it needs `scratch` bytes for each thread,
+    the address of that memory and the number of threads that it serves come before the numbers.
     """
 
     name = "kernel.native"
     numbers = prop_def(LiteralAttr)
+    scratch = opt_prop_def(LiteralAttr)
     traits = traits_def(IsolatedFromAbove(), SymbolOpInterface(), SymbolTable(), NoTerminator(), HasParent(ModuleOp))
-    assembly_format = "$sym_name `:` $function_type `numbers` $numbers attr-dict-with-keyword $body"
+    assembly_format = (
+        "$sym_name `:` $function_type `numbers` $numbers (`scratch` $scratch^)? attr-dict-with-keyword $body"
+    )
 
-    def __init__(self, name: str, signature: FunctionType, numbers: Sequence[Number], body: Region) -> None:
+    def __init__(
+        self, name: str, signature: FunctionType, numbers: Sequence[Number], body: Region, scratch: int = 0
+    ) -> None:
         properties = {"sym_name": StringAttr(name), "function_type": signature}
+        properties |= {"scratch": LiteralAttr.of(scratch)} if scratch else {}
         super().__init__(properties=properties | {"numbers": LiteralAttr.of(tuple(numbers))}, regions=[body])
 
     @property
+    def scratch_bytes(self) -> int:
+        return 0 if self.scratch is None else self.scratch.value
+
+    @property
     def entry(self) -> str:
-        return entry_name(self.function_type, self.numbers.value)
+        return entry_name(self.function_type, self.numbers.value, self.scratch_bytes)
 
     def check(self) -> None:
         require(_NUMBERS.accepts(self.numbers.value), f"'numbers' must be {_NUMBERS.description}")
+        require(self.scratch is None or COUNT.accepts(self.scratch.value), f"'scratch' must be {COUNT.description}")
         functions = {op.sym_name.data: op for op in self.body.ops if isinstance(op, llvm.FuncOp)}
         require(len(functions) == len(self.body.ops), "holds nothing but llvm.func")
         entry = functions.get(self.entry)

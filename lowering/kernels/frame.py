@@ -13,6 +13,7 @@ from fxdnn.lowering.kernels.builder import Function, Index, Value
 
 PARALLEL_COST = 100_000
 """The vector instructions, times their lanes, from which waking the other threads pays."""
+_PAGE = 4096
 
 
 class KernelFunction(Function):
@@ -36,6 +37,15 @@ class KernelFunction(Function):
     def size(self, size: Size) -> Index:
         return size if isinstance(size, int) else self._slot(self._frame.slot(size, "i64"), "i64")
 
+    @property
+    def scratch(self) -> Value:
+        """In the work of `parallel`: this thread's own memory, which starts at a cache line and holds anything."""
+        return self.parameters[3]
+
+    def threads(self) -> Value:
+        """How many threads have scratch memory."""
+        return self._slot(self._frame.buffers + 1, "i64")
+
     def real(self, number: Expr) -> Value:
         return self._slot(self._frame.slot(number, "f64"), "f64")
 
@@ -43,16 +53,18 @@ class KernelFunction(Function):
 class Frame:
     """Builds the native form of a definition: write the code with `entry` and `parallel`, then `finish`."""
 
-    def __init__(self, definition: DefinitionOp) -> None:
+    def __init__(self, definition: DefinitionOp, scratch: int = 0) -> None:
+        """`scratch` is the bytes of working memory that each thread needs."""
         self._definition = definition
+        self._scratch = -(-scratch // _PAGE) * _PAGE
+        self.buffers = len(definition.inputs) + len(definition.outputs)
         self._numbers: dict[tuple[str, Expr], int] = {}
         self._functions: list[llvm.FuncOp] = []
         self._callees: dict[str, llvm.LLVMFunctionType] = {}
         self.entry = KernelFunction(self, "entry", returns="i32")
 
     def slot(self, number: Expr, kind: str) -> int:
-        buffers = len(self._definition.inputs) + len(self._definition.outputs)
-        return buffers + self._numbers.setdefault((kind, number), len(self._numbers))
+        return self.buffers + (2 if self._scratch else 0) + self._numbers.setdefault((kind, number), len(self._numbers))
 
     def _add(self, function: Function, result: Value | None = None) -> None:
         self._functions.append(function.finish(result))
@@ -69,22 +81,26 @@ class Frame:
         If the cost of them all is high enough, each thread of the OpenMP pool takes one range.
         """
         entry, number = self.entry, len(self._functions) or ""
-        worker = KernelFunction(self, f"work{number}", ("i64", "i64"))
-        work(worker, *worker.parameters[1:])
+        worker = KernelFunction(self, f"work{number}", ("i64", "i64", "ptr") if self._scratch else ("i64", "i64"))
+        work(worker, *worker.parameters[1:3])
         self._add(worker)
+
+        def scratch(caller: KernelFunction, thread: Index) -> list[Value]:
+            return [caller.buffer(self.buffers).advanced(thread * self._scratch)] if self._scratch else []
 
         def on_all_threads() -> None:
             share = KernelFunction(self, f"share{number}")
             thread, threads = (share.call(f"omp_get_{n}", (), "i32").to("i64") for n in ("thread_num", "num_threads"))
             total = count(share)
             ends = [share.index(total * part // threads) for part in (thread, thread + 1)]
-            share.call(worker.name, (share.parameters[0], *ends))
+            share.call(worker.name, (share.parameters[0], *ends, *scratch(share, thread)))
             self._add(share)
             default = entry.constant(0, "i32")
-            entry.call("GOMP_parallel", (entry.address_of(share.name), entry.parameters[0], default, default))
+            limit = entry.threads().to("i32") if self._scratch else default
+            entry.call("GOMP_parallel", (entry.address_of(share.name), entry.parameters[0], limit, default))
 
         def on_this_thread() -> None:
-            entry.call(worker.name, (entry.parameters[0], entry.index(0), entry.index(items)))
+            entry.call(worker.name, (entry.parameters[0], entry.index(0), entry.index(items), *scratch(entry, 0)))
 
         items, total_cost = count(entry), entry.size(cost)
         if isinstance(items, int) and isinstance(total_cost, int):
@@ -97,12 +113,12 @@ class Frame:
     def finish(self, status: Value) -> NativeOp:
         definition = self._definition
         numbers = list(self._numbers)
-        self.entry.name = entry_name(definition.function_type, numbers)
+        self.entry.name = entry_name(definition.function_type, numbers, self._scratch)
         self._add(self.entry, status)
         defined = {function.sym_name.data for function in self._functions}
         external = llvm.LinkageAttr("external")
         declared = [llvm.FuncOp(name, type, external) for name, type in self._callees.items() if name not in defined]
         body = Region(Block([*declared, *self._functions]))
-        native = NativeOp(definition.sym_name.data, definition.function_type, numbers, body)
+        native = NativeOp(definition.sym_name.data, definition.function_type, numbers, body, self._scratch)
         native.location = definition.location
         return native
