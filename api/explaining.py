@@ -61,7 +61,7 @@ def _flops(op: SignatureOp, sizes: Bindings) -> int:
 def _name_and_parts(op: SignatureOp, build: Build) -> tuple[str, tuple[str, ...]]:
     if isinstance(op, kernel.LaunchOp):
         definition = kernel.find_definition(build.module, op.kernel.name)
-        members = definition.members if isinstance(definition, kernel.LoopOp) else ()
+        members = definition.members if isinstance(definition, kernel.ReadableOp) else ()
         name, *parts = [member.name.partition(".")[2] for member in members] or [op.kernel.name]
         return name, tuple(parts)
     if isinstance(op, fx.FusedOp):

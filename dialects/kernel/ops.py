@@ -65,14 +65,9 @@ class DefinitionOp(IRDLOperation):
             raise VerifyException(f"{self.name} @{self.sym_name.data}: {error}") from None
 
 
-@irdl_op_definition
-class LoopOp(DefinitionOp):
-    """A kernel written as pointwise ops and row reductions, which become one loop nest.
+class ReadableOp(DefinitionOp):
+    """A kernel whose region says in fx ops what it computes. The interpreter runs that region."""
 
-    Only the signature's strides count: the values inside are never in memory.
-    """
-
-    name = "kernel.loop"
     traits = traits_def(IsolatedFromAbove(), SymbolOpInterface(), HasParent(ModuleOp))
 
     def __init__(self, name: str, body: Region, outputs: Sequence[Attribute]) -> None:
@@ -88,10 +83,6 @@ class LoopOp(DefinitionOp):
         last = self.body.block.last_op
         return tuple(last.operands) if last else ()
 
-    @property
-    def space(self) -> Space:
-        return common_space(self.members, self.yielded)
-
     def check(self) -> None:
         require(tuple(self.body.block.arg_types) == self.inputs, "the region's arguments must match the signature")
         require(isinstance(self.body.block.last_op, YieldOp), "the region must end with kernel.yield")
@@ -99,7 +90,6 @@ class LoopOp(DefinitionOp):
             [tensor(value).dense() for value in self.yielded] == [type.dense() for type in self.outputs],
             "kernel.yield must have the results' dtypes and shapes",
         )
-        common_space(self.members, self.yielded)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -126,11 +116,29 @@ class LoopOp(DefinitionOp):
 
 
 @irdl_op_definition
+class LoopOp(ReadableOp):
+    """A kernel written as pointwise ops and row reductions, which become one loop nest.
+
+    Only the signature's strides count: the values inside are never in memory.
+    """
+
+    name = "kernel.loop"
+
+    @property
+    def space(self) -> Space:
+        return common_space(self.members, self.yielded)
+
+    def check(self) -> None:
+        super().check()
+        common_space(self.members, self.yielded)
+
+
+@irdl_op_definition
 class YieldOp(ValueListOp):
-    """Ends a `kernel.loop` and names its results."""
+    """Ends the region of a kernel and names its results."""
 
     name = "kernel.yield"
-    traits = traits_def(IsTerminator(), HasParent(LoopOp))
+    traits = traits_def(IsTerminator(), HasParent(ReadableOp))
 
 
 Number = tuple[str, Expr]
