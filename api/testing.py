@@ -23,7 +23,7 @@ def assert_filecheck(graph: ModuleOp | str, checks: str) -> None:
         raise FxdnnError("assert_filecheck needs the package 'filecheck'; run: pip install filecheck") from None
     if not isinstance(graph, ModuleOp | str):
         raise FxdnnError(f"assert_filecheck takes a graph or its text, not {type(graph).__name__}")
-    text, options = f"{graph}\n", Options("checks", input_file="graph")
+    text, options = f"{graph!s}\n", Options("checks", input_file="graph")
     matcher = Matcher(options, FInput("graph", text), Parser(options, io.StringIO(checks), *pattern_for_opts(options)))
     matcher.stderr = report = io.StringIO()
     if matcher.run():

@@ -1,6 +1,7 @@
 """Regenerates the CHECK lines of lit tests from what their RUN lines print now. Other comments stay.
 
 Each RUN line that ends in `| filecheck %s` needs a prefix of its own, or the same output as those that share it.
+The checks of a RUN line that expects an error are left alone.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from pathlib import Path
 ROUNDTRIP = "fxdnn-opt %s --print-op-generic | fxdnn-opt | fxdnn-opt"
 SEPARATOR = "// -----"
 _RUN = re.compile(r"^\s*// RUN:(.*)\|\s*(filecheck\b[^|\n]*)$", re.M | re.I)
+_EXPECTS_ERROR = re.compile(r"(^|\|)\s*not |--(verify|parsing)-diagnostics")
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|%[\w$.-]+')
 _SYMBOL = re.compile(r"\s*[\w.]+ (?:private |public )?(@[\w$.-]+)\(?")
 
@@ -112,13 +114,18 @@ def with_checks(section: str, outputs: dict[str, str]) -> str:
 
 
 def updated(path: Path) -> str:
-    text, runs = path.read_text(encoding="utf-8-sig"), []
+    text, runs, kept = path.read_text(encoding="utf-8-sig"), [], set()
     for command, checker in _RUN.findall(re.sub(r"\\\n\s*// RUN:", "", text)):
         prefixes = ",".join(re.findall(r"-check-prefix(?:es)?[= ]+(\S+)", checker)) or "CHECK"
-        runs.append(Run(checker, prefixes.split(","), shell(command, path)))
+        if _EXPECTS_ERROR.search(command):
+            kept.update(prefixes.split(","))
+        else:
+            runs.append(Run(checker, prefixes.split(","), shell(command, path)))
     if not runs:
-        raise CannotUpdate("no RUN line ends in `| filecheck %s`")
+        raise CannotUpdate("no RUN line prints IR and ends in `| filecheck %s`")
     every = [prefix for run in runs for prefix in run.prefixes]
+    if shared := kept.intersection(every):
+        raise CannotUpdate(f"a RUN line that expects an error needs a prefix of its own, not {min(shared)}")
     outputs = {min(run.prefixes, key=every.count): run.output for run in runs}
     text = re.sub(rf"(?m)^[ \t]*// *({'|'.join(map(re.escape, every))})(-[A-Z]+(-\d+)?)?({{LITERAL}})?:.*\n?", "", text)
     parts = {prefix: output.split(SEPARATOR) for prefix, output in outputs.items()}

@@ -61,8 +61,6 @@ def machine_code() -> llvm.ExecutionEngine:
 
 @native(FlatOp)
 class FlatCall(NativeCall):
-    implementation = "relu2:llvm"
-
     def __init__(self, op: FlatOp, site: Any) -> None:
         prototype = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
         self.function = prototype(machine_code().get_function_address("squared_relu"))
