@@ -37,7 +37,7 @@ def pytorch_share(call: Call) -> float:
 def measure(name: str, batch: int, contenders: list[str], rounds: int) -> dict[str, Any]:
     """Runs in a process of its own, with empty caches."""
     with tempfile.TemporaryDirectory() as cache, torch.no_grad():
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["FXDNN_CACHE_DIR"] = cache
         model, x = load(name, batch)
         expected, calls, results = model(x), {}, {}
         for contender in contenders:

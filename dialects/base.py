@@ -83,7 +83,7 @@ class Param(property, Generic[T]):
 
     if TYPE_CHECKING:
 
-        @overload  # type: ignore[override]
+        @overload
         def __get__(self, op: None, owner: type | None = None, /) -> Self: ...
         @overload
         def __get__(self, op: object, owner: type | None = None, /) -> T: ...

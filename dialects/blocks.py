@@ -5,6 +5,7 @@ op of its phase. An op's `phase` attribute says where it belongs. Without one, i
 """
 
 from collections.abc import Iterator
+from functools import cache
 
 from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Block, Operation, OpResult, SSAValue
@@ -22,8 +23,14 @@ class Unordered(OpTrait):
     """The ops in this op's region may stand in any order."""
 
 
+@cache
+def class_has_trait(op_class: type, trait: type) -> bool:
+    """xDSL searches the traits on each question, and analyses ask of every op."""
+    return issubclass(op_class, Operation) and op_class.has_trait(trait)
+
+
 def is_marker(op: Operation) -> bool:
-    return op.has_trait(Marker)
+    return class_has_trait(type(op), Marker)
 
 
 def stated_phase(op: Operation) -> int | None:

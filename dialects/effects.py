@@ -15,7 +15,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.base import SignatureOp
-from fxdnn.dialects.blocks import is_marker, phases, used_values
+from fxdnn.dialects.blocks import class_has_trait, is_marker, phases, used_values
 from fxdnn.dialects.functions import (
     MAX_CALL_DEPTH,
     WEIGHT,
@@ -52,7 +52,7 @@ _NO_EFFECTS = OpEffects()
 
 
 def is_return(op: Operation) -> bool:
-    return isinstance(op, fx.ReturnOp) or op.has_trait(IsTerminator)
+    return isinstance(op, fx.ReturnOp) or class_has_trait(type(op), IsTerminator)
 
 
 class Callees:
@@ -123,7 +123,7 @@ class Effects:
                 ordered=op.order is not None,
                 binds=op.binds,
             )
-        if is_marker(op) or op.has_trait(HasOrderedEffect):
+        if is_marker(op) or class_has_trait(type(op), HasOrderedEffect):
             return OpEffects(ordered=True)
         if is_return(op) or (isinstance(op, SignatureOp) and not isinstance(op, fx.GraphOp)):
             return _NO_EFFECTS

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FusedLoc, ModuleOp, StringAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
@@ -140,6 +140,11 @@ def inline_body(op: Operation, body: Block) -> list[Operation]:
     mapping: dict[SSAValue, SSAValue] = dict(zip(body.args, op.operands, strict=True))
     copies = [inner.clone(mapping) for inner in body.ops if inner is not body.last_op]
     block.insert_ops_before(copies, op)
+    # A call that stands for a repeated region lists where each op of this instance came from.
+    own = op.location.locations if isinstance(op.location, FusedLoc) else None
+    if isinstance(own, ArrayAttr) and len(own) == len(copies):
+        for copy, location in zip(copies, own, strict=True):
+            copy.location = location
     for old, new in zip(op.results, returned(body), strict=True):
         old.replace_all_uses_with(mapping.get(new, new))
     block.erase_op(op)

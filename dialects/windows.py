@@ -1,6 +1,7 @@
 """The geometry of convolutions and pooling, shared by the fx and onednn ops."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from fxdnn.dialects.base import COUNT, INDEX, SignatureOp, option, require
 from fxdnn.dialects.sizes import Size, differ
@@ -41,7 +42,7 @@ class WindowOp(SignatureOp):
                 require(fits, f"this window does not map {wide.text} to {narrow.text}")
 
 
-def shortened(window: dict[str, Sequence[int]]) -> dict[str, tuple[int, ...]]:
+def shortened(window: dict[str, Sequence[int]]) -> dict[str, Any]:
     """The window with each list that says nothing left empty, so that it has one spelling."""
     neutral = {"stride": 1, "dilation": 1, "pad_before": 0, "pad_after": 0}
     return {name: () if set(values) <= {neutral[name]} else tuple(values) for name, values in window.items()}

@@ -12,6 +12,7 @@ import llvmlite.binding as llvm
 import torch
 
 from fxdnn.dialects.errors import FxdnnError
+from fxdnn.runtime import disk_cache
 
 # For each limit that ONEDNN_MAX_CPU_ISA can set below AVX-512, the prefixes of the features that it turns off.
 _BEYOND_AVX2 = ("avx512", "avx10", "amx", "evex")
@@ -91,13 +92,14 @@ class Code:
             raise FxdnnError(f"the code calls '{unknown[0]}', which is not defined")
         if features.get("f16c") is False and "half" in assembly:
             _load_half_conversions()
-        machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-            cpu=llvm.get_host_cpu_name(),
-            features=",".join(sorted(f"+{name}" if present else f"-{name}" for name, present in features.items())),
-            opt=2,
-            jit=True,
-        )
+        triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
+        switches = ",".join(sorted(f"+{name}" if present else f"-{name}" for name, present in features.items()))
+        machine = llvm.Target.from_triple(triple).create_target_machine(cpu=cpu, features=switches, opt=2, jit=True)
         self._engine = llvm.create_mcjit_compiler(module, machine)
+        if _openmp() or not external:
+            # The engine asks once for each module, and this one must be its only one.
+            key = f"{llvm.llvm_version_info} {triple} {cpu} {switches}\n{assembly}"
+            self._engine.set_object_cache(lambda _, code: disk_cache.store(key, code), lambda _: disk_cache.load(key))
         if _openmp():
             for function in external:
                 self._engine.add_global_mapping(function, _openmp()[function.name])

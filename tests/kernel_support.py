@@ -12,9 +12,6 @@ from fxdnn.lowering.kernels.launch import launch
 from fxdnn.runtime.interpreter import interpret
 from fxdnn.runtime.jit import host_lanes
 
-# If eager's first call of a transcendental function is threaded, it is now and then wrong by 5e-5.
-torch.ones(1).tanh()
-
 
 def source(arguments, *lines):
     """`@main` from `{"x": "f32[2, 3]"}` and lines like `y = relu(%x) : f32[2, 3]`. It returns what is named out*."""
