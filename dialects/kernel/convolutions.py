@@ -1,0 +1,121 @@
+"""Kernels that are convolutions on channels-last f32 data, each followed by its tail."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.irdl import irdl_op_definition
+
+from fxdnn.dialects import fx
+from fxdnn.dialects.base import TENSOR, Param, SignatureOp, require
+from fxdnn.dialects.fx.layers import require_shape
+from fxdnn.dialects.kernel.ops import ReadableOp
+from fxdnn.dialects.kernel.spaces import surely_broadcasts
+from fxdnn.dialects.kernel.tiled import TAIL_FUNCTIONS
+from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.dialects.windows import WindowOp
+
+PANEL = 32
+"""The output channels that lie side by side in packed weights."""
+_KNOWN = "the numbers of channels must be known"
+
+
+def has_adjacent_channels(type: TensorType) -> bool:
+    return type.rank == 4 and (type.shape[1] == 1 or type.strides[1] == 1)
+
+
+class Stage(NamedTuple):
+    """A convolution, and the chain of pointwise ops behind it."""
+
+    conv: SignatureOp
+    tail: list[fx.PointwiseOp]
+
+    @property
+    def result(self) -> SSAValue:
+        return (self.tail or [self.conv])[-1].result
+
+
+class StagedOp(ReadableOp):
+    """Each stage takes the result of the one before. All its other tensors are arguments of the kernel."""
+
+    @property
+    def stages(self) -> list[Stage]:
+        stages: list[Stage] = []
+        for op in self.members:
+            if stages and isinstance(op, fx.PointwiseOp):
+                stages[-1].tail.append(op)
+            else:
+                assert isinstance(op, SignatureOp)
+                stages.append(Stage(op, []))
+        return stages
+
+    def check_stages(self, conv_type: type[Operation]) -> None:
+        super().check()
+        members = self.members
+        require(members and isinstance(members[0], conv_type), f"the region must begin with {conv_type.name}")
+        values = [*self.body.block.args, *(result for op in members for result in op.results)]
+        require(all(tensor(value).dtype == "f32" for value in values), "takes f32 only")
+        chain: list[SSAValue] = []
+        for op in members:
+            inner = [value for value in op.operands if not isinstance(value, BlockArgument)]
+            require(inner == chain, f"{op.name} must take the result before it once, and otherwise arguments")
+            if isinstance(op, conv_type):
+                require(inner in ([], [op.operands[0]]), "weights must be arguments")
+                require(all(isinstance(tensor(v).shape[1], int) for v in (op.operands[0], *op.results)), _KNOWN)
+            else:
+                _check_tail_op(op, chain[0])
+            chain = [op.results[0]]
+        require(list(self.yielded) == chain, "must yield the last result alone")
+        for type in (tensor(members[0].operands[0]), *self.outputs):
+            require(has_adjacent_channels(type), f"the channels of {type.text} must be adjacent")
+
+
+def _check_tail_op(op: Operation, chain: SSAValue) -> None:
+    require(isinstance(op, fx.PointwiseOp) and op.FUNCTION in TAIL_FUNCTIONS, f"{op.name} cannot be in a tail")
+    assert isinstance(op, fx.PointwiseOp)
+    require(all(isinstance(v, SSAValue | int | float) for v in op.values), "a tail takes no symbolic number")
+    require(op.type.shape == tensor(chain).shape, "a tail keeps the shape")
+    for type in (tensor(value) for value in op.operands if value is not chain):
+        fits = has_adjacent_channels(type) and surely_broadcasts(type.shape, op.type.shape)
+        require(fits, f"{type.text} must have four axes and adjacent channels, and broadcast to the result")
+
+
+@irdl_op_definition
+class WinogradConvOp(WindowOp):
+    """A 3x3 convolution by Winograd's algorithm, in tiles of 2 or 4 rows by 2 or 4 columns.
+
+    The weights are transformed already: `[rows + 2, columns + 2, panels, in, 32]`, with 32 output channels a panel.
+    """
+
+    name = "kernel.winograd_conv"
+    x = Param(TENSOR)
+    weights = Param(TENSOR)
+    bias = Param(TENSOR.or_none(), None)
+
+    @property
+    def tile(self) -> tuple[int, int]:
+        rows, columns, *_ = tensor(self.weights).shape
+        return rows - 2, columns - 2  # type: ignore[return-value]
+
+    def check(self) -> None:
+        source, weights = tensor(self.x), tensor(self.weights)
+        require(isinstance(self.parent_op(), WinogradOp | None), "belongs in a kernel.winograd")
+        self.check_window(source, (3, 3), self.type)
+        require({*self.stride, *self.dilation} <= {1}, "takes no stride or dilation")
+        require(weights.rank == 5 and set(self.tile) <= {2, 4}, "the weights must be for tiles of 2 or 4")
+        require(not weights.symbols and isinstance(outputs := self.type.shape[1], int), _KNOWN)
+        require_shape("weights", self.weights, *weights.shape[:2], -(-outputs // PANEL), source.shape[1], PANEL)  # type: ignore[operator]
+        require_shape("bias", self.bias, outputs)
+        require(all(tensor(value).is_contiguous for value in self.operands[1:]), "weights and bias must be contiguous")
+
+
+@irdl_op_definition
+class WinogradOp(StagedOp):
+    """A kernel that is one `kernel.winograd_conv` and its tail."""
+
+    name = "kernel.winograd"
+
+    def check(self) -> None:
+        self.check_stages(WinogradConvOp)
+        require(len(self.stages) == 1, "holds one convolution")

@@ -1,0 +1,254 @@
+"""The code of a `kernel.winograd`.
+
+A thread takes a block of tiles and a range of output channels. It transforms the tiles into one matrix for each
+position in a tile, multiplies each matrix by that position's weights, and transforms the products back. The weights
+stream by once a block, in the order in which they lie, and each product replaces the matrix before its own.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from fxdnn.dialects import kernel
+from fxdnn.dialects.kernel.convolutions import PANEL
+from fxdnn.dialects.kernel.toom_cook import POINTS, polynomial
+from fxdnn.dialects.types import tensor
+from fxdnn.lowering.kernels.builder import Index, Value, Values, least
+from fxdnn.lowering.kernels.frame import Frame, KernelFunction
+from fxdnn.lowering.kernels.images import argument, at_pixel, ceiling, result_at, tail_at
+from fxdnn.lowering.kernels.tiles import LINE, Stream, Tile, multiply
+from fxdnn.lowering.kernels.vectors import Lanes, first_lanes, strip
+
+_BLOCK_BYTES = 400 << 10
+"""What a block may take of the second-level cache."""
+_TILES_IN_BLOCK = (32, 64)
+"""The bounds of a block's capacity. Fewer tiles would not pay for reading the weights again."""
+
+
+def _combination(factors: Sequence[float], values: Values) -> Value:
+    """The sum of the products, with no multiplication by 0 or 1."""
+    terms = sorted(((f, v) for f, v in zip(factors, values, strict=False) if f), key=lambda term: term[0] != 1)
+    (factor, total), *rest = terms
+    total = total if factor == 1 else total * factor
+    for factor, value in rest:
+        total = total + value if factor == 1 else total - value if factor == -1 else value.mul_add(factor, total)
+    return total
+
+
+def _input_transform(line: Values) -> Values:
+    """`input_matrix @ line`. The rows for a point and its negative share their even and their odd terms."""
+    points = POINTS[len(line) - 2]
+    outer = polynomial([point**2 for point in points])
+    result = [_combination(outer, line[::2])]
+    for point in points:
+        inner = polynomial([other**2 for other in points if other != point])
+        even, odd = _combination(inner, line[2::2]), _combination(inner, line[1::2])
+        result += [_combination((1, signed), (even, odd)) for signed in (point, -point)]
+    return [*result, _combination(outer, line[1::2])]
+
+
+def _output_transform(line: Values) -> Values:
+    """`output_matrix @ line`."""
+    size, pairs = len(line) - 2, list(zip(line[1:-1:2], line[2:-1:2], strict=True))
+    halves = [a + b for a, b in pairs], [a - b for a, b in pairs]
+    return [
+        _combination([n == 0, n == size - 1, *(p**n for p in POINTS[size])], [line[0], line[-1], *halves[n % 2]])
+        for n in range(size)
+    ]
+
+
+def _on_both_axes(
+    transform: Callable[[Values], Values],
+    shape: Sequence[int],
+    load: Callable[[int, int], Value],
+    store: Callable[[int, int, Value], None],
+) -> None:
+    rows = [transform([load(i, j) for j in range(shape[1])]) for i in range(shape[0])]
+    for j, column in enumerate(zip(*rows, strict=True)):
+        for i, value in enumerate(transform(column)):
+            store(i, j, value)
+
+
+def _odd_lines(nbytes: int) -> int:
+    """A stride that visits every set of a cache."""
+    return (-(-nbytes // LINE) | 1) * LINE
+
+
+class _Generator:
+    def __init__(self, definition: kernel.WinogradOp, lanes: int) -> None:
+        self.definition, self.lanes = definition, lanes
+        (self.stage,) = definition.stages
+        assert isinstance(self.stage.conv, kernel.WinogradConvOp)
+        self.conv = conv = self.stage.conv
+        packed: Any = tensor(conv.weights).shape
+        *self.shape, self.panels, self.inputs, _ = packed
+        self.outputs: Any = conv.type.shape[1]
+        self.positions = math.prod(self.shape)
+        self.row_bytes = _odd_lines(4 * max(self.inputs, self.panels * PANEL))
+        self.block, self.registers = self._blocking()
+        self.matrix_bytes = _odd_lines(self.block * self.row_bytes)
+        # The matrices, one more for the first product, and a pixel of zeros.
+        self.zeros_offset = (self.positions + 1) * self.matrix_bytes
+        self.frame = Frame(definition, scratch=self.zeros_offset + self.row_bytes)
+
+    def _blocking(self) -> tuple[int, Tile]:
+        """The most tiles in a block, and the register tile that covers such a block fastest."""
+        fewest, most = _TILES_IN_BLOCK
+        block = min(max(_BLOCK_BYTES // (self.positions * self.row_bytes), fewest), most)
+        batch, _, height, width = shape = self.conv.type.shape
+        if all(isinstance(size, int) for size in shape):
+            count: Any = batch * ceiling(height, self.conv.tile[0]) * ceiling(width, self.conv.tile[1])  # type: ignore[arg-type]
+            block = -(-count // -(-count // block))
+        # Below 4 rows the sums wait for each other. Each step also costs about as much as half a row.
+        choices = range(1, (14 if self.lanes == 16 else 6) + 1)
+        rows = min(choices, key=lambda rows: -(-block // rows) * (max(rows, 4) + 0.5))
+        return -(-block // rows) * rows, Tile(rows, 2, self.lanes)
+
+    def _grid(self, function: KernelFunction) -> tuple[Index, Index]:
+        height, width = (function.size(size) for size in self.conv.type.shape[2:])
+        return ceiling(height, self.conv.tile[0]), ceiling(width, self.conv.tile[1])
+
+    def _tiles(self, function: KernelFunction) -> Index:
+        down, across = self._grid(function)
+        return function.size(self.conv.type.shape[0]) * down * across
+
+    def _corner(self, function: KernelFunction, tile: Index) -> tuple[Index, Index, Index]:
+        """A tile's first pixel in the result."""
+        (down, across), (rows, columns) = self._grid(function), self.conv.tile
+        return tile // (down * across), tile // across % down * rows, tile % across * columns
+
+    def _place(self, row: Value, i: int, j: int) -> Value:
+        return row.advanced((i * self.shape[1] + j) * self.matrix_bytes)
+
+    def _transform_input(self, function: KernelFunction, tile: Index, row: Value) -> None:
+        source, (image, *corner) = tensor(self.conv.x), self._corner(function, tile)
+        start = at_pixel(argument(function, self.conv.x), source, (image, 0, 0))
+        zeros = function.scratch.advanced(self.zeros_offset)
+
+        def offsets(axis: int) -> list[tuple[Value, Value]]:
+            first = function.index(corner[axis] - self.conv.window()["pad_before"][axis])
+            size, stride = function.size(source.shape[2 + axis]), function.size(4 * source.strides[2 + axis])
+            return [(index.below(size), index * stride) for index in (first + n for n in range(self.shape[axis]))]
+
+        columns, lines = offsets(1), [(inside, start.advanced(offset)) for inside, offset in offsets(0)]
+        pixels = [[(a & b).select(line.advanced(offset), zeros) for b, offset in columns] for a, line in lines]
+
+        def step(channel: Index) -> None:
+            whole = self.inputs % self.lanes == 0
+            active = Lanes(self.lanes) if whole else first_lanes(function, self.inputs - channel, self.lanes)
+            offset = channel * 4
+            target = row.advanced(offset)
+            _on_both_axes(
+                _input_transform,
+                self.shape,
+                lambda i, j: active.load(pixels[i][j].advanced(offset), "f32"),
+                lambda i, j, value: self._place(target, i, j).store(value),
+            )
+
+        function.loop(0, self.inputs, self.lanes, step)
+
+    def _multiply(self, function: KernelFunction, rows: Index, first: Index, last: Index) -> None:
+        """The products of `rows` rows of each matrix with the panels from `first` up to `last`."""
+        tile, weights = self.registers, argument(function, self.conv.weights)
+        line = 4 * PANEL
+        panel_bytes, parts = self.inputs * line, PANEL // tile.columns
+        # The passes over one panel share the work of fetching the next.
+        turns = ceiling(rows, tile.rows) * parts
+        pace = ceiling(line, turns)
+        streams = 2 if self.block == tile.rows and parts == 1 else 1
+
+        def one_panel(position: Index, panel: Index) -> None:
+            products = function.scratch.advanced(position * self.matrix_bytes)
+            current = weights.advanced((position * self.panels + panel) * panel_bytes)
+            skipped = (function.index(panel + 1) < last).select(function.index(0), self.panels - (last - first))
+            following = current.advanced((skipped + 1) * panel_bytes)
+
+            def one_tile(turn: Index) -> None:
+                top = products.advanced(turn // parts * (tile.rows * self.row_bytes))
+                column = turn % parts * (4 * tile.columns)
+                left = [Stream(top.advanced(self.matrix_bytes + n * self.row_bytes), 4) for n in range(tile.rows)]
+                share = following.advanced(turn * pace * self.inputs)
+                ahead = [Stream(share.advanced(n * LINE), pace) for n in range(streams)]
+                right = Stream(current.advanced(column), line)
+                sums = multiply(tile.zeros(function), left, right, self.inputs, ahead=ahead, unroll=2)
+                target = top.advanced(panel * line + column)
+                for n, vectors in enumerate(sums):
+                    for m, vector in enumerate(vectors):
+                        target.advanced(n * self.row_bytes + 4 * self.lanes * m).store(vector)
+
+            function.loop(0, turns, 1, one_tile)
+
+        function.loop(0, self.positions, 1, lambda p: function.loop(first, last, 1, lambda n: one_panel(p, n)))
+
+    def _transform_output(self, function: KernelFunction, tile: Index, row: Value, first: Index, last: Index) -> None:
+        """Transforms in place and then copies out, so that the code holds the tail once and tests no bounds."""
+
+        def step(channel: Index) -> None:
+            start = row.advanced(channel * 4)
+            _on_both_axes(
+                _output_transform,
+                self.shape,
+                lambda i, j: self._place(start, i, j).load("f32", self.lanes),
+                lambda i, j, value: self._place(start, i, j).store(value),
+            )
+
+        def copy_out(i: Index, j: Index) -> None:
+            pixel = (image, top + i, left + j)
+            source = row.advanced((i * self.shape[1] + j) * self.matrix_bytes)
+            target, tail = result_at(function, self.definition, pixel), tail_at(function, self.stage, pixel)
+
+            def finish(position: Index, active: Lanes) -> None:
+                channel = first + position
+                value = source.advanced(channel * 4).load("f32", self.lanes)
+                if self.conv.bias is not None:
+                    value += active.load(argument(function, self.conv.bias).advanced(channel * 4), "f32")
+                active.store(target.advanced(channel * 4), tail(value, channel, active))
+
+            strip(function, last - first, self.lanes, finish, multiple=math.gcd(self.outputs, PANEL))
+
+        function.loop(first, last, self.lanes, step)
+        image, top, left = self._corner(function, tile)
+        height, width = (function.size(size) for size in self.conv.type.shape[2:])
+        rows, columns = least(height - top, self.conv.tile[0]), least(width - left, self.conv.tile[1])
+        function.loop(0, rows, 1, lambda i: function.loop(0, columns, 1, lambda j: copy_out(i, j)))
+
+    def _work(self, function: KernelFunction, begin: Value, end: Value) -> None:
+        """An item is one panel of one block."""
+        scratch, tiles = function.scratch, self._tiles(function)
+        blocks, zero = ceiling(tiles, self.block), function.constant(0, "f32", self.lanes)
+        function.loop(0, self.row_bytes, 4 * self.lanes, lambda n: scratch.advanced(self.zeros_offset + n).store(zero))
+
+        def one_block(item: Value) -> tuple[Value, Values]:
+            block, first = item // self.panels, item % self.panels
+            last = least(first + end - item, self.panels)
+            start = block * tiles // blocks
+            count = (block + 1) * tiles // blocks - start
+            rows = ceiling(count, self.registers.rows) * self.registers.rows
+
+            def transform_input(n: Index) -> None:
+                # Spare rows repeat the last tile: what the memory held before might be slow denormals.
+                row = scratch.advanced(self.matrix_bytes + n * self.row_bytes)
+                self._transform_input(function, start + least(n, count - 1), row)
+
+            def transform_output(n: Index) -> None:
+                channels = first * PANEL, least(last * PANEL, self.outputs)
+                self._transform_output(function, start + n, scratch.advanced(n * self.row_bytes), *channels)
+
+            function.loop(0, rows, 1, transform_input)
+            self._multiply(function, rows, first, last)
+            function.loop(0, count, 1, transform_output)
+            following = item + last - first
+            return following < end, [following]
+
+        function.repeat(begin < end, one_block, [begin])
+
+    def generate(self) -> kernel.NativeOp:
+        cost = self.conv.type.numel * (2 * self.inputs)
+        self.frame.parallel(lambda function: ceiling(self._tiles(function), self.block) * self.panels, cost, self._work)
+        return self.frame.finish(self.frame.entry.constant(0, "i32"))
+
+
+def generate(definition: kernel.WinogradOp, lanes: int) -> kernel.NativeOp:
+    return _Generator(definition, lanes).generate()
