@@ -23,8 +23,8 @@ lint: $(VENV)/.installed
 	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache fxdnn
 	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
-bench: $(VENV)/.models
-	$(BIN)/python benchmarks/models.py
+bench: $(VENV)/.bench
+	$(BIN)/python benchmarks/models.py $(ARGS)
 
 clean:
 	rm -rf build $(VENV)
@@ -34,6 +34,6 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/pip install -q -e '.[test,lint]'
 	touch $@
 
-$(VENV)/.models: $(VENV)/.installed
-	$(BIN)/pip install -q -e '.[models]'
+$(VENV)/.models $(VENV)/.bench: $(VENV)/.%: $(VENV)/.installed
+	$(BIN)/pip install -q -e '.[$*]'
 	touch $@

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -10,6 +11,10 @@ import torch
 import fxdnn
 
 Call = Callable[[], torch.Tensor]
+PEERS = ("inductor", "onnxruntime", "openvino")
+READ_ONNX = ("onnxruntime", "openvino")
+
+torch._dynamo.config.allow_rnn = True
 
 
 def eager(model: torch.nn.Module, x: torch.Tensor) -> Call:
@@ -43,10 +48,16 @@ def fxdnn_compile(model: torch.nn.Module, x: torch.Tensor, **options: object) ->
     return lambda: compiled(x)
 
 
-def _export_onnx(model: torch.nn.Module, x: torch.Tensor, folder: str) -> str:
-    path = str(Path(folder) / "model.onnx")
-    torch.onnx.export(model, (x,), path, input_names=["x"], verbose=False)
-    return path
+@cache
+def export_onnx(model: torch.nn.Module, x: torch.Tensor) -> tempfile.TemporaryDirectory[str]:
+    """A folder with `model.onnx`, which both of the peers that need one read."""
+    folder = tempfile.TemporaryDirectory()
+    torch.onnx.export(model, (x,), Path(folder.name) / "model.onnx", input_names=["x"], verbose=False)
+    return folder
+
+
+def _onnx_file(model: torch.nn.Module, x: torch.Tensor) -> Path:
+    return Path(export_onnx(model, x).name) / "model.onnx"
 
 
 def onnxruntime(model: torch.nn.Module, x: torch.Tensor) -> Call:
@@ -57,8 +68,7 @@ def onnxruntime(model: torch.nn.Module, x: torch.Tensor) -> Call:
     options.intra_op_num_threads = torch.get_num_threads()
     # Otherwise its threads keep spinning during the next contender's turn.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    with tempfile.TemporaryDirectory() as folder:
-        session = onnxruntime.InferenceSession(_export_onnx(model, x, folder), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(_onnx_file(model, x), options, ["CPUExecutionProvider"])
     feed = {"x": x.numpy()}
     return lambda: torch.from_numpy(session.run(None, feed)[0])
 
@@ -74,8 +84,7 @@ def openvino(model: torch.nn.Module, x: torch.Tensor) -> Call:
         "ENABLE_HYPER_THREADING": True,
         "ENABLE_CPU_PINNING": False,
     }
-    with tempfile.TemporaryDirectory() as folder:
-        request = openvino.Core().compile_model(_export_onnx(model, x, folder), "CPU", settings).create_infer_request()
+    request = openvino.Core().compile_model(_onnx_file(model, x), "CPU", settings).create_infer_request()
     feed = [x.numpy()]
     return lambda: torch.from_numpy(request.infer(feed, share_inputs=True, share_outputs=True)[0])
 

@@ -61,6 +61,7 @@ ZOO = {
     "minilm": Entry(_encoder("sentence-transformers/all-MiniLM-L6-v2"), _tokens(32)),
     "vit": Entry(_classifier("google/vit-base-patch16-224"), _images),
     "gpt2": Entry(_encoder("openai-community/gpt2", use_cache=False), _tokens(128)),
+    "lstm": Entry(lambda: torch.nn.LSTM(256, 256, 2, batch_first=True), lambda batch: torch.randn(batch, 64, 256)),
 }
 
 

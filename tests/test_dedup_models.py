@@ -27,5 +27,6 @@ def test_more_blocks_add_only_calls():
 
 
 def test_each_instance_keeps_its_own_locations():
-    text = str(fxdnn.compile(stack(5), (torch.randn(4, 8),)).explain())
-    assert all(f"blocks.{index}.1" in text for index in range(5))
+    rows = fxdnn.compile(stack(5), (torch.randn(4, 8),)).explain().rows
+    sources = [row.source.partition(" ")[2] for row in rows if row.op == "onednn.inner_product"]
+    assert sources == [f"(blocks.{block}.{layer})" for block in range(5) for layer in (1, 2)]
