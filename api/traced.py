@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +47,7 @@ class Traced:
         self._returns = program.call_spec.out_spec
         declaration = exported.declaration(program)
         self._declared = Signature(functions(declaration)[MAIN], declaration)
+        self._check_assumptions = exported.assumptions(program)
         self._variants: list[Variant] = []
         self._chosen: dict[Hashable, Variant] = {}
         self._lock = threading.Lock()
@@ -90,20 +91,21 @@ class Traced:
                 raise FxdnnError(f"argument '{name}' is {shown}, but the model was compiled for {example!r}")
         inputs = [flat[index] for index in self._variable]
         symbols = self._declared.bind(inputs, {})
+        self._check_assumptions(flat)
 
         def fits(variant: Variant) -> bool:
             return variant.signature.accepts_exactly([*weights, *inputs, *variant.held])
 
         found = next(filter(fits, self._variants), None)
         if found is None:
-            # A symbolic program takes for granted that no size is 0, and tracing may have found more conditions.
-            found = self._compile(flat, weights, static=0 in symbols.values())
+            # A symbolic program takes for granted that no size is 0 or 1, and tracing may find more conditions.
+            found = self._compile(flat, weights, static=[name for name, size in symbols.items() if size < 2])
             if symbols and not fits(found):
-                found = self._compile(flat, weights, static=True)
+                found = self._compile(flat, weights, static=symbols)
             self._variants.append(found)
         return found
 
-    def _compile(self, flat: Sequence[Any], weights: list[Any], *, static: bool) -> Variant:
+    def _compile(self, flat: Sequence[Any], weights: list[Any], *, static: Collection[str]) -> Variant:
         state = dict(zip(self.state.names, weights, strict=True))
         imported = exported.import_exported(self.program, flat, state, static=static)
         signature = Signature(functions(imported.module)[MAIN], imported.module)

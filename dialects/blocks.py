@@ -4,7 +4,7 @@ Markers (autocast and grad-mode switches) cut a block into phases 0, 1, 2 and so
 op of its phase. An op's `phase` attribute says where it belongs. Without one, it belongs where it stands.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from xdsl.dialects.builtin import IntegerAttr, i64
@@ -97,3 +97,14 @@ class MisplacedOp(VerifyException):
 
 def _reject(op: Operation, message: str) -> None:
     raise MisplacedOp(op, message)
+
+
+def drop_unattached_users(values: Iterable[SSAValue]) -> None:
+    """Ops that were made in vain, and are in no block, would still count as users."""
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        for user in [use.operation for use in value.uses]:
+            if user.parent is None:
+                pending += user.results
+                user.operands = []

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from xdsl.ir import SSAValue
@@ -31,13 +31,14 @@ class Site:
 
 
 Conversion = Callable[..., SSAValue | Sequence[SSAValue] | None]
+ConversionT = TypeVar("ConversionT", bound=Conversion)
 CONVERSIONS: dict[str, Conversion] = {}
 
 
-def converts(*names: str) -> Callable[[Conversion], Conversion]:
+def converts(*names: str) -> Callable[[ConversionT], ConversionT]:
     """Registers a conversion under names such as `aten.add.Tensor`. `aten.` and `.default` may be left out."""
 
-    def register(conversion: Conversion) -> Conversion:
+    def register(conversion: ConversionT) -> ConversionT:
         for name in names:
             full = name if name.count(".") == 2 else f"aten.{name}" + ("" if "." in name else ".default")
             CONVERSIONS[full] = conversion
@@ -243,6 +244,8 @@ def _gelu(site: Site, x: SSAValue, approximate: str) -> SSAValue | None:
 @converts("clamp", "hardtanh", "clamp_min", "clamp_max")
 def _clamp(site: Site, x: SSAValue, *bounds: Any) -> SSAValue | None:
     low, high = bounds if len(bounds) == 2 else (None, *bounds) if "max" in str(site.target) else (*bounds, None)
+    if site.out.dtype not in FLOATS and any(bound is not None and _category(bound) > 1 for bound in bounds):
+        return None  # hardtanh truncates its bounds.
     if site.out.dtype not in FLOATS and None in (low, high):
         return pointwise(site, "minimum", x, high) if low is None else pointwise(site, "maximum", x, low)
     return pointwise(site, "clamp", x, -math.inf if low is None else low, math.inf if high is None else high)

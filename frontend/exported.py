@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any
@@ -98,6 +98,20 @@ def declared_ranges(program: ExportedProgram) -> dict[str, SymbolInfo]:
     return ranges
 
 
+def assumptions(program: ExportedProgram) -> Callable[[Sequence[Any]], None]:
+    """A check of the flattened arguments against what tracing took for granted, such as a branch on a size."""
+    guards = internals.export_guards(program)
+
+    def check(flat: Sequence[Any]) -> None:
+        try:
+            guards(*flat)
+        except AssertionError as error:
+            condition = str(error).removeprefix("Guard failed: ")
+            raise FxdnnError(f"the model was traced for arguments where {condition}, and these differ") from None
+
+    return check
+
+
 def declaration(program: ExportedProgram) -> ModuleOp:
     """A module whose empty `@main` has the types and ranges that the program declares for its variable arguments."""
     variable = [(name, example) for name, example in user_inputs(program) if is_variable(example)]
@@ -111,7 +125,7 @@ def declaration(program: ExportedProgram) -> ModuleOp:
 class _Symbols:
     """Fresh symbols for an exported program's, so that tracing it again leaves it untouched."""
 
-    def __init__(self, program: ExportedProgram, actual: Sequence[Any], static: bool) -> None:
+    def __init__(self, program: ExportedProgram, actual: Sequence[Any], static: Collection[str]) -> None:
         self.mode = internals.new_fake_mode()
         self.ranges: dict[str, SymbolInfo] = {}
         sizes: dict[str, Any] = {}
@@ -122,7 +136,7 @@ class _Symbols:
                     solve(size_of(size), internals.hint_of(number), sizes)
         declared = declared_ranges(program)
         self.values = {
-            name: number if static else self.fresh(name, number, declared.get(name, SymbolInfo(number)))
+            name: number if name in static else self.fresh(name, number, declared.get(name, SymbolInfo(number)))
             for name, number in sizes.items()
         }
 
@@ -162,12 +176,12 @@ def import_exported(
     actual: Sequence[Any] | None = None,
     state: Mapping[str, Any] | None = None,
     *,
-    static: bool = False,
+    static: Collection[str] = (),
 ) -> Imported:
     """Imports the program for the strides of the flattened arguments `actual`, under the current autocast.
 
-    `@main` takes the program's state, then the arguments that are not fixed Python values. With `static`,
-    dynamic sizes are fixed at those of `actual`.
+    `@main` takes the program's state, then the arguments that are not fixed Python values. The symbols
+    named in `static` are fixed at those of `actual`.
     """
     recorded = user_inputs(program)
     actual = [example for _, example in recorded] if actual is None else actual

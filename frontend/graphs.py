@@ -80,6 +80,7 @@ def held_inputs(module: torch.fx.GraphModule, mode: FakeTensorMode) -> list[Inpu
             value: Any = module
             for part in str(node.target).split("."):
                 value = getattr(value, part)
+            named: list[tuple[str, Any]]
             if isinstance(value, torch.nn.Module):
                 named = [*value.named_parameters(str(node.target)), *value.named_buffers(str(node.target))]
             else:

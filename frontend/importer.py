@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from xdsl.dialects import func
 from xdsl.dialects.builtin import LocationAttr, ModuleOp, StringAttr, UnknownLoc
-from xdsl.ir import Block, Operation, OpResult, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.base import SignatureOp
-from fxdnn.dialects.blocks import stamp_phases
+from fxdnn.dialects.blocks import drop_unattached_users, stamp_phases
 from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.dialects.functions import MAIN, make_function
 from fxdnn.dialects.literals import FunctionRef, Term, leaves
@@ -23,6 +23,7 @@ from fxdnn.dialects.types import ORDINARY, ScalarType, TensorType, symbols_of
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.composites import by_name
 from fxdnn.frontend.conversions import Site, conversion_for
+from fxdnn.frontend.returns import Returns
 from fxdnn.frontend.torch_internals import SYMBOLIC, HigherOrderOperator, OpOverload, pytree
 from fxdnn.frontend.trace import DTYPE_NAMES, NUMBERS, Call, Modes, Trace, Value, size_of
 
@@ -65,10 +66,11 @@ class _FunctionBuilder:
         while self.autocast.pop() is not None or self.autocast:
             self.emit(fx.AutocastExitOp())
         results: list[SSAValue] = []
+        returns = Returns(dict(zip(self.trace.inputs, self.block.args, strict=True)), self.emit)
 
         def result(leaf: Any) -> Any:
             if isinstance(leaf, Value):
-                results.append(self.with_exact_strides(leaf) if name == MAIN else self.value(leaf))
+                results.append(returns.as_seen(leaf, self.value(leaf)) if name == MAIN else self.value(leaf))
             elif isinstance(leaf, SYMBOLIC if name == MAIN else NUMBERS):
                 results.append(self.scalar(leaf))
             else:
@@ -110,17 +112,6 @@ class _FunctionBuilder:
                 elements = value.constant.reshape(-1).tolist()
             same = len(set(map(repr, elements))) == 1
             self.values[value] = self.emit(fx.ConstantOp(elements[:1] if same else elements, type=type)).results[0]
-        return self.values[value]
-
-    def with_exact_strides(self, value: Value) -> SSAValue:
-        """Types ignore the strides of size-1 axes, but a caller can see them."""
-        ssa, type = self.value(value), value.type
-        if not isinstance(type, TensorType) or type.strides == value.strides or not isinstance(ssa, OpResult):
-            return ssa
-        if isinstance(ssa.op, fx.WriteOp):
-            return ssa
-        exact = fx.CallOp("aten.as_strided.default", (ssa, type.shape, value.strides), aliases=[(0, 0)], type=type)
-        self.values[value] = self.emit(exact).results[0]
         return self.values[value]
 
     def argument(self, item: Any) -> Any:
@@ -182,6 +173,8 @@ class _FunctionBuilder:
         if found is None or not types or not all(isinstance(t, TensorType) and t.dtype in ORDINARY for t in all_types):
             return None
         convert, in_place = found
+        if in_place and 0 in types[0].strides:
+            return None  # Only PyTorch knows which ops may write to a broadcast.
         site = Site(types[0].dense(types[0].order) if in_place else types[0], types, call.target)
         converted = convert(site, *(tuple(item) if isinstance(item, list) else item for item in arguments.values()))
         values = [] if converted is None else [converted] if isinstance(converted, SSAValue) else list(converted)
@@ -197,7 +190,7 @@ class _FunctionBuilder:
         new_ops = list(dict.fromkeys(op for value in values for op in _unattached(value.owner)))
         accepted = complete and all(map(_verifies, new_ops)) and [v.type for v in values] == types[: len(values)]
         if not accepted:
-            _drop_unattached_users(operands)
+            drop_unattached_users(operands)
             return None
         for op in new_ops:
             self.emit(op)
@@ -281,17 +274,6 @@ def _unattached(owner: Operation | Block) -> list[Operation]:
 
     visit(owner)
     return list(found)
-
-
-def _drop_unattached_users(values: list[SSAValue]) -> None:
-    """Ops that a conversion made in vain would still count as users."""
-    pending = list(values)
-    while pending:
-        value = pending.pop()
-        for user in [use.operation for use in value.uses]:
-            if user.parent is None:
-                pending += user.results
-                user.operands = []
 
 
 def _verifies(op: Operation) -> bool:

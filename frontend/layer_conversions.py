@@ -135,7 +135,7 @@ def _pool(site: Site, x: SSAValue, kind: str, kernel: Any, stride: Any, padding:
         needed = [(result - 1) * s + (k - 1) * d + 1 - size - pad for size, result, k, s, d, pad in sizes]
         if not all(isinstance(amount, int) for amount in needed):
             return None
-        after = tuple(map(max, needed, padding))  # type: ignore[arg-type]
+        after = tuple(map(max, needed, padding))
         # The overhang of a last window is never counted, though the padding may be.
         if kind == "average_with_padding" and after != padding:
             if any(padding):
@@ -163,7 +163,7 @@ def _adaptive_pool(site: Site, x: SSAValue, sizes: Sequence[Any]) -> Any:
     pairs = list(zip(tensor(x).shape[-len(sizes) :], sizes, strict=True))
     if not all(isinstance(size, int) and isinstance(goal, int) and goal and not size % goal for size, goal in pairs):
         return None
-    return _pool(site, x, "average", [size // goal for size, goal in pairs], (), (0,), (1,), False)  # type: ignore[operator]
+    return _pool(site, x, "average", [size // goal for size, goal in pairs], (), (0,), (1,), False)
 
 
 @converts("embedding")

@@ -232,7 +232,7 @@ class _Interpreter(torch.fx.Interpreter):
             result = super().run_node(node)
         except FxdnnError:
             raise
-        except (RuntimeError, AssertionError) as error:
+        except (RuntimeError, AssertionError, IndexError) as error:
             if type(error).__module__.startswith("torch._dynamo"):
                 raise  # Dynamo's own signals, such as a request to trace again.
             cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__

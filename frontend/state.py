@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from operator import attrgetter, getitem
+from operator import getitem, is_
 from typing import Any
 
 import torch
 
-from fxdnn.frontend.torch_internals import children_of, module_registry
-
-_is_training = attrgetter("training")
+from fxdnn.frontend.torch_internals import children_of, hooks_of, module_registry, parameters_and_buffers
 
 
 def _find(root: torch.nn.Module | None, path: str) -> tuple[dict[str, Any], str] | None:
@@ -32,10 +30,14 @@ class LiveState:
             # A tensor from a closure, or one made while tracing, has no place in the module.
             places.append(found if found and isinstance(found[0][found[1]], torch.Tensor) else ({path: value}, path))
         self._registries, self._keys = [place[0] for place in places], [place[1] for place in places]
-        self._modules = list(model.modules()) if model is not None else []
-        self._modes = list(map(_is_training, self._modules))
-        self._containers = [children for module in self._modules if (children := children_of(module))]
-        self._children = [dict(children) for children in self._containers]
+        modules = list(model.modules()) if model is not None else []
+        settings = [(vars(module), "training") for module in modules]
+        registries = (registry for module in modules for registry in parameters_and_buffers(module))
+        settings += [(registry, name) for registry in registries for name in registry if registry[name] is None]
+        self._owners, self._names = [setting[0] for setting in settings], [setting[1] for setting in settings]
+        self._settings = list(map(getitem, self._owners, self._names))
+        self._containers = [part for module in modules for part in (children_of(module), *hooks_of(module))]
+        self._contents = [part.copy() for part in self._containers]
         first: dict[int, int] = {}
         twins = ((index, first.setdefault(id(value), index)) for index, value in enumerate(self._read()))
         self._ties = [(index, twin) for index, twin in twins if index != twin]
@@ -44,11 +46,13 @@ class LiveState:
         return list(map(getitem, self._registries, self._keys))
 
     def weights(self) -> list[Any] | None:
-        """The weights now; None if a submodule was replaced, a mode switched, or weights untied or removed."""
-        if self._containers != self._children or list(map(_is_training, self._modules)) != self._modes:
-            return None
+        """The weights now; None if a submodule, a hook or a mode changed, or weights came, went or were untied."""
         try:
             weights = self._read()
+            if self._containers != self._contents or not all(
+                map(is_, map(getitem, self._owners, self._names), self._settings)
+            ):
+                return None
         except KeyError:
             return None
         return weights if all(weights[index] is weights[twin] for index, twin in self._ties) else None

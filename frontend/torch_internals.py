@@ -53,7 +53,7 @@ def new_symbol(mode: FakeTensorMode, name: str, hint: int, low: int = 2, high: i
     env, source = mode.shape_env, ConstantSource(name)
     assert env is not None
     symbol = env.create_symbol(hint, source, DimDynamic.DYNAMIC)
-    env.constrain_symbol_range(symbol, low, 2**62 if high is None else high)  # type: ignore[arg-type]
+    env.constrain_symbol_range(symbol, low, 2**62 if high is None else high)
     return env.create_symintnode(symbol, hint=hint, source=source)  # type: ignore[return-value]
 
 
@@ -64,6 +64,12 @@ def symbol_hints(mode: FakeTensorMode) -> dict[str, int]:
 
 def shape_guards(mode: FakeTensorMode) -> list[str]:
     return [python_source(guard.expr) for guard in mode.shape_env.guards] if mode.shape_env else []
+
+
+def export_guards(program: torch.export.ExportedProgram) -> Callable[..., None]:
+    """Takes the flattened arguments, and raises AssertionError for sizes at which the graph may be wrong."""
+    guards = getattr(program.module(), "_guards_fn", None) if program._guards_code else None
+    return guards or (lambda *_: None)
 
 
 @contextmanager
@@ -94,6 +100,11 @@ def records_gradient(tensor: torch.Tensor) -> bool:
     return tensor.requires_grad and (tensor.grad_fn is not None or not tensor._is_view())
 
 
+def base_of(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor that autograd knows this one to be a view of, or else itself."""
+    return tensor if tensor._base is None else tensor._base
+
+
 def schema_arguments(op: OpOverload) -> Sequence[Any]:
     return op._schema.arguments
 
@@ -105,7 +116,7 @@ def schema_returns(op: OpOverload) -> Sequence[Any]:
 def module_registry(module: torch.nn.Module, name: str) -> dict[str, Any] | None:
     """The dictionary in which a module keeps its attribute of that name."""
     places = (module._parameters, module._buffers, module._modules, vars(module))
-    return next((place for place in places if name in place), None)  # type: ignore[return-value]
+    return next((place for place in places if name in place), None)
 
 
 def dynamo_fake(value: Any, node: torch.fx.Node, mode: FakeTensorMode) -> Any:
@@ -172,6 +183,14 @@ def hint_of(number: Any) -> int:
 
 def children_of(module: torch.nn.Module) -> dict[str, torch.nn.Module | None]:
     return module._modules
+
+
+def hooks_of(module: torch.nn.Module) -> tuple[dict[int, Any], ...]:
+    return module._forward_pre_hooks, module._forward_hooks
+
+
+def parameters_and_buffers(module: torch.nn.Module) -> tuple[dict[str, Any], ...]:
+    return module._parameters, module._buffers
 
 
 def record_lines_of(code: CodeType) -> None:

@@ -20,7 +20,7 @@ from fxdnn.dialects.types import TensorType
 
 DATA_TYPES = {"f16": 1, "bf16": 2, "f32": 3, "i32": 4, "i8": 5, "ui8": 6}
 _STATUSES = ("success", "out of memory", "invalid arguments", "unimplemented", "last impl reached", "runtime error")
-_REFUSALS = (2, 3)
+_REFUSALS, _NO_MORE = (2, 3), 4
 _CPU_ENGINE = _DEFAULT_STREAM = _FORMAT_ANY = 1
 _BLOCKED = 2
 _QUERY_STRIDES, _QUERY_FORMAT_KIND, _QUERY_BLOCK_COUNT, _QUERY_BLOCKS, _QUERY_BLOCK_AXES = 14, 262, 263, 264, 265
@@ -84,6 +84,13 @@ class Library:
         if status:
             raise DnnlError(function, status)
         return Handle(pointer, self.c.dnnl_primitive_desc_destroy)
+
+    def next_implementation(self, descriptor: Handle) -> bool:
+        """Moves a primitive descriptor on to the next best implementation. False if there is none."""
+        status = self.c.dnnl_primitive_desc_next_impl(descriptor)
+        if status not in (0, _NO_MORE):
+            raise DnnlError("primitive_desc_next_impl", status)
+        return not status
 
     @contextmanager
     def using_threads(self, threads: int) -> Iterator[None]:

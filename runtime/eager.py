@@ -134,7 +134,7 @@ def _reshape(x: Tensor, out: Any) -> Tensor:
 
 @runs(fx.PermuteOp)
 def _permute(x: Tensor, dims: Sequence[int], out: Any) -> Tensor:
-    return x.permute(dims)
+    return x.permute(list(dims))
 
 
 @runs(fx.SliceOp)
@@ -218,11 +218,16 @@ def _conv_transpose(op: fx.ConvTransposeOp) -> Kernel:
     return conv
 
 
+def _avg_pool3d(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """PyTorch has no kernel for 16-bit floats, though its adaptive pooling has."""
+    return F.avg_pool3d(x.float() if x.itemsize == 2 else x, *args, **kwargs).to(x.dtype)
+
+
 def _pool(op: fx.PoolOp) -> Kernel:
     stride, dilation, before, after = op.window().values()
     kernel, kind, index = op.kernel, op.kind, len(stride) - 1
     maximum = (F.max_pool1d, F.max_pool2d, F.max_pool3d)[index]
-    average = (F.avg_pool1d, F.avg_pool2d, F.avg_pool3d)[index]
+    average = (F.avg_pool1d, F.avg_pool2d, _avg_pool3d)[index]
     native = before == after and all(2 * pad <= taps for pad, taps in zip(before, kernel, strict=True))
 
     def pool(x: Tensor, **_: Any) -> Tensor:

@@ -19,6 +19,7 @@ from fxdnn.dialects.sizes import Bindings
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.runtime.dnnl import DnnlError, ExecArg, Handle, dims, library, required_library
 from fxdnn.runtime.native import NativeCall, Site, native
+from fxdnn.runtime.tensors import empty
 from fxdnn.runtime.torch_internals import is_mkldnn_enabled
 
 # Constants of dnnl_types.h, the same from 3.2 to 3.13.
@@ -172,6 +173,19 @@ class Description:
         # Deconvolutions are named after the convolution inside them, as in "conv:any+ref:any".
         return not any(part.startswith("ref") for part in self.implementation.split("+"))
 
+    @property
+    def is_faulty(self) -> bool:
+        """Whether this implementation accepts the problem, but is known to get it wrong."""
+        problem = self._problem
+        has_binary = any(term.name in _BINARY for term in problem.arguments.get("post_ops", ()))
+        # oneDNN's fast matmuls find a post-op's operand from the destination's address, as if that were contiguous.
+        return (
+            problem.kind is onednn.MatmulOp
+            and has_binary
+            and self.is_optimized
+            and not problem.results[0].is_contiguous
+        )
+
     def argument(self, role: int) -> c_void_p:
         """The memory descriptor of an argument, which lives as long as this does."""
         return c_void_p(required_library().c.dnnl_primitive_desc_query_md(self._handle, _QUERY_ARGUMENT, role))
@@ -187,9 +201,12 @@ def describe(problem: Problem, free_weights: bool = False) -> Description | None
     if not all(map(onednn.can_describe, problem.operands + problem.results)):
         return None
     arguments = _creation_arguments(problem, free_weights)
-    with required_library().using_threads(problem.threads):
-        handle = required_library().primitive_descriptor(*arguments, _attributes(problem))
-    return None if handle is None else Description(handle, problem)
+    lib = required_library()
+    with lib.using_threads(problem.threads):
+        handle = lib.primitive_descriptor(*arguments, _attributes(problem))
+        while handle is not None and (description := Description(handle, problem)).is_faulty:
+            handle = handle if lib.next_implementation(handle) else None
+    return None if handle is None else description
 
 
 def _is_optimized(description: Description | None) -> bool:
@@ -227,7 +244,9 @@ class PrimitiveCall(NativeCall):
             index: lib.create("memory", "memory_create", description.argument(role), lib.engine, None)
             for index, role in roles.items()
         }
-        table = (ExecArg * len(roles))(*((roles[i], memory._as_parameter_) for i, memory in self._memories.items()))
+        table = (ExecArg * len(roles))(
+            *(ExecArg(roles[i], memory._as_parameter_) for i, memory in self._memories.items())
+        )
         self._owners = (description.primitive, lib.stream() if own_stream else site.shared(lib.stream))
         self._set_address = lib.c.dnnl_memory_set_data_handle
         self.function = lib.c.dnnl_primitive_execute
@@ -242,10 +261,29 @@ class PrimitiveCall(NativeCall):
         return DnnlError(self._name, status)
 
 
+class _EmptyProduct(PrimitiveCall):
+    """A product over no terms, run as one over the single term 0 so that its bias and post-ops still apply."""
+
+    def __init__(self, problem: Problem, site: Site, place: str) -> None:
+        padded = {
+            index: TensorType.of(type.dtype, [size or 1 for size in type.shape])
+            for index, type in enumerate(problem.operands)
+            if 0 in type.shape
+        }
+        operands = tuple(padded.get(index, type) for index, type in enumerate(problem.operands))
+        super().__init__(replace(problem, operands=operands), site, place)
+        self._zeros = {index: empty(type).zero_() for index, type in padded.items()}
+
+    def point(self, index: int, address: int) -> None:
+        super().point(index, self._zeros[index].data_ptr() if index in self._zeros else address)
+
+
 @native(*(kind for kind in onednn.ONEDNN.operations if kind is not onednn.ConcatOp))
 def _primitive(op: onednn.PrimitiveOp, site: Site) -> NativeCall:
     problem = Problem.of(op, site.type, site.threads)
     if any(0 in type.shape for type in problem.operands):
+        if isinstance(op, onednn.MatmulOp):
+            return _EmptyProduct(problem, site, at(op.location))
         raise FxdnnError(f"{op.name}{at(op.location)} cannot reduce over a size of 0")
     return PrimitiveCall(problem, site, at(op.location))
 

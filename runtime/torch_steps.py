@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.base import SignatureOp
@@ -24,6 +24,10 @@ Registers = list[Any]
 Step = Callable[[Registers], None]
 Getter = Callable[[Registers], Any]
 SYMBOLS = -1
+
+
+def _takes_any_strides(user: Operation) -> bool:
+    return "as_strided" not in user.target if isinstance(user, fx.CallOp) else is_return(user)
 
 
 class TorchSteps:
@@ -85,7 +89,7 @@ class TorchSteps:
             invoke = self._counting_writes(op, invoke)
         # Where only PyTorch and the caller see a result, its real strides are eager's, whatever was predicted.
         users = (use.operation for result in op.results for use in result.uses)
-        trusted = isinstance(op, fx.CallOp) and all(isinstance(user, fx.CallOp) or is_return(user) for user in users)
+        trusted = isinstance(op, fx.CallOp) and all(map(_takes_any_strides, users))
         tensors = all(isinstance(type, TensorType) for type in op.result_types)
 
         def general(registers: Registers) -> None:

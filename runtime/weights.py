@@ -36,7 +36,7 @@ class Prepared:
         """Weights in the other layouts that some shapes need."""
         self.token = object()
         self.storages = {storage_address(weight) for weight in weights} - {0}
-        self.references: list[weakref.ref[torch.Tensor]] = []
+        self.references: list[weakref.ref[Any]] = []
         self._addresses = list(map(_address_of, weights))
         self._versioned = None
         if any(weight.is_inference() for weight in weights):
@@ -101,7 +101,9 @@ class WeightCache:
             if (cache := owner()) is not None:
                 cache._entries.pop(key, None)
 
-        entry.references = [weakref.ref(weight, forget) for weight in weights]
+        # `model.half().float()` may give a weight new memory at the old address, and no new version.
+        storages = [weight.untyped_storage() for weight in weights]
+        entry.references = [weakref.ref(watched, forget) for watched in (*weights, *storages)]
         with torch.inference_mode(False), torch.no_grad():
             entry.values = self._prepare(used)
         self.preparations += 1

@@ -1,0 +1,127 @@
+"""Programs on which the compiler once disagreed with eager."""
+
+import io
+
+import pytest
+import torch
+import torch.nn.functional as F
+from models import assert_matches, both_entry_points, check, mlp, net, observed, through_backend
+from torch import nn
+from torch.export import Dim
+
+import fxdnn
+from fxdnn.dialects.errors import FxdnnError
+
+ROWS = ({0: Dim.AUTO},)
+
+
+@both_entry_points
+def test_a_view_of_all_elements_is_another_object(build):
+    def forward(self, x):
+        y = x * 2
+        return x.view(3, 4), x[:], x.contiguous(), x.t().t(), y, y.view(3, 4), y.detach(), y
+
+    def identities(call):
+        tensors = observed(call, (x,))
+        return [[id(tensor) for tensor in tensors].index(id(tensor)) for tensor in tensors]
+
+    model, x = net(forward), torch.randn(3, 4)
+    assert identities(build(model, (x,))) == identities(model)
+
+
+@both_entry_points
+def test_a_detached_argument_or_weight_needs_no_gradient(build):
+    model = net(lambda self, x: (x.detach(), x.detach().t(), self.w.detach()[1:]), w=nn.Parameter(torch.randn(3)))
+    x = torch.randn(3, 4, requires_grad=True)
+    assert [result.requires_grad for result in build(model, (x,))(x)] == [False] * 3
+
+
+@both_entry_points
+def test_a_broadcast_can_be_filled(build):
+    model = net(lambda self, x, y: (x.expand(3, 4).fill_(1) * 2, y.expand(3, 4)[:, 1:].zero_() + y[:, :1]))
+    check(model, torch.randn(1, 4), torch.randn(1, 4), build=build)
+
+
+def test_hardtanh_of_integers_truncates_its_bounds():
+    check(net(lambda self, x: F.hardtanh(x, -1.5, 2.5)), torch.arange(-4, 4))
+
+
+def test_adaptive_pooling_of_a_half_volume():
+    check(nn.AdaptiveAvgPool3d(2), torch.randn(2, 3, 4, 4, 4).half())
+
+
+def test_a_result_whose_strides_pytorch_mispredicts_keeps_its_values():
+    model = net(lambda self, x: F.batch_norm(x, None, None, training=True))
+    x = torch.randn(6).as_strided((1, 2, 3), (1, 1, 2))
+    torch.testing.assert_close(through_backend(model, (x,))(x), model(x))
+
+
+@pytest.mark.parametrize(
+    ("forward", "shapes"),
+    [
+        (
+            lambda a, b, c: torch.cat([a @ b + c, c.expand(2, 3, 32, 16)], 1),
+            [(2, 2, 32, 9), (1, 2, 9, 16), (2, 1, 32, 16)],
+        ),
+        (lambda a, b, c: (a.mT @ b + c).transpose(0, 1).contiguous(), [(3, 8, 40), (1, 8, 70), (3, 1, 70)]),
+        (lambda a, b, c: (a @ b * c).transpose(1, 2).contiguous(), [(1, 2, 17, 2), (1, 2, 2, 17), (17,)]),
+    ],
+)
+def test_a_matmul_with_a_tensor_in_its_tail_feeds_another_layout(forward, shapes):
+    check(net(lambda self, a, b, c: forward(a, b, c)), *map(torch.randn, shapes))
+
+
+def test_a_product_over_a_slice_that_becomes_empty():
+    model = net(lambda self, x: (x[3:].t() @ x[3:] + self.shift).relu(), shift=torch.randn(5))
+    x = torch.randn(6, 5)
+    torch._dynamo.maybe_mark_dynamic(x, 0)
+    compiled = through_backend(model, (x,))
+    for rows in (x, x[:3]):
+        assert_matches(compiled, model, rows)
+
+
+def test_a_dynamic_size_of_one_is_squeezed_and_is_contiguous():
+    model = net(lambda self, x: (x.squeeze(0) + 1, x.t().reshape(-1).add_(1)))
+    compiled = fxdnn.compile(model, (torch.randn(6, 5),), dynamic_shapes=ROWS)
+    for rows in (6, 1, 3):
+        assert_matches(compiled, model, torch.randn(rows, 5))
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_sizes_that_take_another_branch_are_refused(saved):
+    model = net(lambda self, x: x * 2 if x.shape[0] % 2 else x + 1)
+    program = torch.export.export(model, (torch.randn(4),), dynamic_shapes=ROWS)
+    if saved:
+        torch.export.save(program, file := io.BytesIO())
+        program = torch.export.load(io.BytesIO(file.getvalue()))
+    compiled = fxdnn.compile(program)
+    assert_matches(compiled, model, torch.randn(6))
+    with pytest.raises(FxdnnError, match=r"traced for arguments where x.size\(\)\[0\] % 2 == 0"):
+        compiled(torch.randn(5))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: setattr(model[0], "bias", nn.Parameter(torch.randn(4))),
+        lambda model: model[1].append(nn.Tanh()),
+        lambda model: model[0].register_forward_hook(lambda module, args, result: result * 2),
+    ],
+    ids=["bias", "first child", "hook"],
+)
+def test_what_a_module_gains_is_traced(change):
+    model, x = nn.Sequential(nn.Linear(4, 4, bias=False), nn.Sequential()), torch.randn(2, 4)
+    compiled = fxdnn.compile(model, (x,))
+    change(model)
+    assert_matches(compiled, model, x)
+
+
+def test_a_weight_in_new_memory_at_its_old_address_is_packed_again():
+    model, x = mlp(), torch.randn(2, 8)
+    memory = model[0].weight.detach().numpy().copy()
+    model[0].weight.data = torch.from_numpy(memory)
+    compiled = fxdnn.compile(model, (x,))
+    assert_matches(compiled, model, x)
+    memory *= 2
+    model[0].weight.data = torch.from_numpy(memory)
+    assert_matches(compiled, model, x)
