@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, ModuleO
 from xdsl.ir import Operation
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
-from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.exceptions import DiagnosticException, ParseError, VerifyException
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from fxdnn.dialects.blocks import MisplacedOp
@@ -121,7 +121,8 @@ class Source:
             module = parser.parse_whole()
         except Exception as error:
             # xDSL lets the errors of constructors and of number conversions through as they are.
-            position = error.span.start if isinstance(error, ParseError) else parser.pos if parser else 0
+            consumed = len(text[: parser.pos].rstrip()) if parser else 0
+            position = error.span.start if isinstance(error, ParseError) else max(consumed - 1, 0)
             cause, last = cause_of(error), len(text.rstrip())
             if position >= last > 0:
                 position, cause = last, f"the text ends too early: {cause}"
@@ -213,8 +214,11 @@ class _LocatingParser(Parser):
 def verify(module: ModuleOp) -> None:
     """xDSL's checks, and those of the module's own attributes."""
     module.verify()
-    symbol_table(module)
-    guards(module)
+    try:
+        symbol_table(module)
+        guards(module)
+    except VerifyException as error:
+        raise MisplacedOp(module, str(error)) from None
 
 
 def module_text(module: Operation, *, generic: bool = False, locations: bool = False) -> str:

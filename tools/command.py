@@ -35,12 +35,12 @@ class ArgumentParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise FxdnnError(f"{message}; see {self.prog} --help")
 
-    def parse_all(self, argv: Sequence[str]) -> argparse.Namespace:
+    def parse_all(self, argv: Sequence[str], other_flags: Sequence[str] = ()) -> argparse.Namespace:
         args, unknown = self.parse_known_args(argv)
         for word in unknown:
             if word.startswith("-"):
                 flag = word.partition("=")[0]
-                raise FxdnnError(f"unknown option '{flag}'{suggestion(flag, self.flags)}")
+                raise FxdnnError(f"unknown option '{flag}'{suggestion(flag, [*self.flags, *other_flags])}")
         if unknown:
             self.error(f"unexpected argument '{unknown[0]}'")
         return args

@@ -62,9 +62,8 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-def _respelled(argv: Sequence[str], flags: Sequence[str]) -> Iterator[str]:
+def _respelled(argv: Sequence[str], flags: Sequence[str], passes: Sequence[str]) -> Iterator[str]:
     """Admits mlir-opt's spellings: one dash before a long option, and a pass as an option."""
-    passes = {*pass_types(), *NAMED}
     for word in argv:
         name, _, settings = word.lstrip("-").partition("=")
         if word.startswith("-") and f"--{name}" in flags:
@@ -147,8 +146,8 @@ class _Driver:
 
 
 def _main(argv: Sequence[str]) -> int:
-    parser = _parser()
-    args = parser.parse_all(list(_respelled(argv, parser.flags)))
+    parser, passes = _parser(), [*pass_types(), *NAMED]
+    args = parser.parse_all(list(_respelled(argv, parser.flags, passes)), [f"--{name}" for name in passes])
     if args.list_passes:
         write_text(args.output_file, describe_passes())
         return 0

@@ -1,0 +1,169 @@
+"""The fxdnn command."""
+
+import re
+import shlex
+
+import numpy
+import pytest
+import torch
+from command_subjects import cnn
+from command_support import failure, fxdnn, fxdnn_opt, output, written
+from support import parse
+
+from fxdnn.dialects.functions import functions
+from fxdnn.tools.comparing import difference
+
+CNN, TOWER = "command_subjects:cnn", "command_subjects:tower"
+WRONG = "--rule", "command_subjects:double_angle"
+SCALED = """!t = !fx.tensor<f32[s0, 3]>
+func.func @main(%w: !fx.tensor<f32[3]> {fx.weight = "scale"}, %x: !t) -> !t {
+  %y = fx.mul(%x, %w) : !t
+  func.return %y : !t
+}
+"""
+
+
+def results(folder, *argv):
+    output(fxdnn("run", *argv, "-o", folder / "results.pt"))
+    return torch.load(folder / "results.pt")
+
+
+def test_a_factory_a_saved_program_and_imported_text_all_give_eagers_result(tmp_path):
+    model, args = cnn()
+    torch.export.save(torch.export.export(model, args), saved := tmp_path / "cnn.pt2")
+    output(fxdnn("import", saved, "-o", text := tmp_path / "cnn.mlir", "--save-inputs", tmp_path / "inputs.pt"))
+    assert "fx.batch_norm" in text.read_text()
+    for argv in ([CNN], [saved], [text, "-i", tmp_path / "inputs.pt"]):
+        torch.testing.assert_close(results(tmp_path, *argv), [model(*args)], rtol=1e-4, atol=1e-5)
+    assert "has shape [1, 3], expected" in failure(fxdnn("run", saved, "-i", "f32[1, 3]"))
+
+
+def test_inputs_by_position_by_name_and_from_the_seed(tmp_path):
+    path, x, w = written(tmp_path, SCALED), torch.randn(5, 3), torch.randn(3)
+    numpy.save(tmp_path / "x.npy", x.numpy())
+    torch.save({"scale": w}, tmp_path / "state.pt")
+    assert results(tmp_path, path, "-i", tmp_path / "x.npy", "-i", tmp_path / "state.pt")[0].equal(x * w)
+    assert results(tmp_path, path, "-i", f"x={tmp_path / 'x.npy'}")[0].shape == (5, 3)
+    first, again, other = (output(fxdnn("run", path, "--size", "s0=7", "--seed", seed)) for seed in (1, 1, 2))
+    assert first == again != other and "float32[7, 3]" in first
+    assert "float32[5, 4]" in output(fxdnn("run", "command_subjects:bare", "-i", "f32[5, 8]"))
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        (["rnu"], "did you mean 'run'?"),
+        ([], "fxdnn --help"),
+        (["run", "{ir}", "--chek"], "did you mean '--check'?"),
+        (["run", "{ir}", "--option", "dedupe=false"], "did you mean 'dedup'?"),
+        (["run", "{ir}", "--function", "mian"], "did you mean 'main'?"),
+        (["run", "{ir}", "--size", "s1=2"], "no symbol 's1'"),
+        (["run", "{ir}", "--size", "s0=1000000000000000"], "GiB"),
+        (["run", "{ir}", "-i", "f32[2, 4]"], "argument 'x' has shape [2, 4]"),
+        (["run", "{ir}", "-i", "scal=f32[3]"], "did you mean 'scale'?"),
+        (["run", "{ir}", "-i", "{junk}"], "is not a tensor, list or dict saved by torch.save"),
+        (["run", "{junk}"], "is not a program saved by torch.export.save"),
+        (["run", "gone.pt2"], "gone.pt2: No such file"),
+        (["run", "no_such_package:model"], "No module named 'no_such_package'"),
+        (["run", "command_subjects:broken"], "command_subjects.py:"),
+        (["run", "command_subjects:tower(depth=x)"], "Python literals"),
+        (["run", "os:getcwd"], "must return a model"),
+        (["run", "command_subjects:bare"], "cannot trace Linear"),
+        (["bench", "{ir}", "--seconds", "0"], "--seconds"),
+        (["reduce", "{ir}"], "nothing to reduce"),
+    ],
+)
+def test_bad_arguments(tmp_path, argv, message):
+    files = {"ir": written(tmp_path, SCALED), "junk": written(tmp_path, b"PK\x03\x04\xff", "junk.pt2")}
+    errors = failure(fxdnn(*(word.format(**files) for word in argv)))
+    assert message in errors and len(errors.splitlines()) <= 3
+
+
+def test_every_dumped_stage_runs_as_it_stands_and_can_be_compiled_further(tmp_path):
+    assert "agree with the interpreter" in output(fxdnn("run", TOWER, "--check", "--dump-dir", tmp_path))
+    first, *_, last = dumps = sorted(tmp_path.glob("*.mlir"))
+    assert first.name == "00-input.mlir" and "onednn." in last.read_text()
+    expected = results(tmp_path, first)
+    assert expected[0].isfinite().all()
+    for path in {path.read_text(): path for path in dumps}.values():
+        for passes in ("", "O2"):
+            torch.testing.assert_close(results(tmp_path, path, "-p", passes), expected, rtol=1e-4, atol=1e-4)
+    assert "--reference" in failure(fxdnn("run", last, "--check"))
+    assert "agree with" in output(fxdnn("run", last, "--check", "--reference", first))
+    last.write_text(last.read_text().replace("eps = 1.0e-05", "eps = 0.5"))
+    assert "changes the result" in failure(fxdnn("run", last, "--check", "--reference", first))
+
+
+def test_edited_lowered_text_does_not_reach_native_code(tmp_path):
+    native = output(fxdnn_opt(written(tmp_path, SCALED.replace("s0", "640")), "-p", "O2-fixed,kernel-to-llvm"))
+    assert "float32[640, 3]" in output(fxdnn("run", written(tmp_path, output(fxdnn_opt(written(tmp_path, native))))))
+    assert "another signature" in failure(fxdnn("run", written(tmp_path, native.replace("[640, 3]", "[64, 3]"))))
+    edited = written(tmp_path, output(fxdnn_opt(written(tmp_path, native.replace("llvm.fmul", "llvm.fadd")))))
+    assert "--trust-llvm" in failure(fxdnn("run", edited))
+    output(fxdnn("run", edited, "--trust-llvm"))
+
+
+def long_module(count):
+    lines = ["!t = !fx.tensor<f32[4, 8]>", "func.func @main(%v0: !t, %y: !t) -> !t {"]
+    planted = ["fx.sin(%v{0})", "fx.cos(%v{1})", "fx.mul(%v{0}, %v{1})"]
+    filler = ["fx.add(%v{0}, %y)", "fx.tanh(%v{0})", "fx.neg(%v{0})", "fx.sub(%v{0}, %v{1})", "fx.mul(%v{0}, 0.5)"]
+    for n in range(count):
+        form = planted[n - count + 17] if 0 <= n - count + 17 < 3 else filler[n % 5]
+        lines.append(f"  %v{n + 1} = {form.format(n, max(n - 1, 0))} : !t")
+    return "\n".join([*lines, f"  func.return %v{count} : !t", "}"])
+
+
+@pytest.mark.parametrize(
+    ("rule", "verdict"),
+    [("double_angle", r"'extra-rules' \(number \d+\) changes the result"), ("crashing", "'extra-rules' failed")],
+)
+def test_check_names_the_pass_of_a_planted_rule_and_reduce_shrinks_the_module(tmp_path, rule, verdict):
+    path, planted = written(tmp_path, long_module(200)), ("--rule", f"command_subjects:{rule}")
+    assert re.search(verdict, failure(fxdnn("run", path, "--check", *planted)))
+    outcome = fxdnn("reduce", path, *planted, "-o", test := tmp_path / "small.mlir")
+    assert outcome.status == 0 and "reduced 200 ops to 3" in outcome.err
+    assert [op.name for op in functions(parse(test.read_text()))["main"].body.ops][:-1] == [
+        "fx.sin",
+        "fx.cos",
+        "fx.mul",
+    ]
+    command = shlex.split(test.read_text().splitlines()[0].removeprefix("// RUN: fxdnn").replace("%s", str(test)))
+    assert re.search(verdict, failure(fxdnn(*command)))
+    assert "agree" in output(fxdnn(*command, "--disable", rule.replace("_", "-")))
+
+
+def test_a_failed_check_leaves_the_output_file_as_it_was(tmp_path):
+    kept = written(tmp_path, "precious", "kept.pt")
+    failure(fxdnn("run", written(tmp_path, long_module(20)), "--check", *WRONG, "-o", kept))
+    assert kept.read_text() == "precious"
+
+
+def test_the_comparison_sees_all_that_a_caller_can():
+    x = torch.randn(3, 4)
+    masked = torch.tensor([-3e38, 1.0, 2.0, torch.nan])
+
+    def problem(actual, expected):
+        return difference(actual, expected, ["x"], 1e-4)
+
+    assert problem([x, x * (1 + 1e-6), 3], [x, x.clone(), 3]) is None
+    assert problem([x, masked.clone()], [x, masked]) is None
+    assert "at [2]" in problem([x, masked + torch.tensor([0, 0, 0.01, 0])], [x, masked])
+    assert "strict_nan" in problem([x, masked.nan_to_num()], [x, masked])
+    assert "argument 'x', after the call, differs" in problem([x + 1], [x])
+    assert "strides" in problem([x, x.t().contiguous().t()], [x, x.clone()])
+    assert "float64" in problem([x, x.double()], [x, x.clone()])
+    assert "byte 0 of argument 'x', expected memory of its own" in problem([x, x], [x, x.clone()])
+    assert "expected byte 16 of argument 'x'" in problem([x, x[1].clone()], [x, x[1]])
+    assert "is 4, expected 3" in problem([x, 4], [x, 3])
+
+
+def test_bench_compares_results_before_it_times(tmp_path):
+    shown = output(fxdnn("bench", f"{TOWER}(1)", "--seconds", "0.01"))
+    assert re.match(r"eager +[\d.]+ ms.*\nfxdnn +[\d.]+ ms.*\nspeed-up [\d.]+x", shown)
+    assert "disagrees with" in failure(fxdnn("bench", written(tmp_path, long_module(20)), *WRONG))
+
+
+def test_info():
+    shown = output(fxdnn("info"))
+    assert torch.__version__.partition("+")[0] in shown and re.search(r"libdnnl +3\.\d+", shown)
+    assert re.search(r"features +\w", shown)
