@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.irdl import irdl_op_definition
@@ -18,6 +18,9 @@ from fxdnn.dialects.windows import WindowOp
 
 PANEL = 32
 """The output channels that lie side by side in packed weights."""
+MAX_TAPS = 7
+OUTPUTS_INNERMOST = (2, 3, 1, 0)
+"""The order in memory of the axes of a `kernel.depthwise`'s weights."""
 _KNOWN = "the numbers of channels must be known"
 
 
@@ -119,3 +122,54 @@ class WinogradOp(StagedOp):
     def check(self) -> None:
         self.check_stages(WinogradConvOp)
         require(len(self.stages) == 1, "holds one convolution")
+
+
+def _is_plain(op: Operation) -> TypeGuard[fx.ConvOp]:
+    """Whether it is a 2-D f32 convolution without dilation. Only its batch and height may be symbolic."""
+    if not isinstance(op, fx.ConvOp) or op.type.rank != 4 or set(op.dilation) - {1}:
+        return False
+    sizes = (*tensor(op.weight).shape, *tensor(op.x).shape[1::2], *op.type.shape[1::2])
+    in_f32 = all(tensor(value).dtype == "f32" for value in (*op.operands, op.result))
+    return in_f32 and all(isinstance(size, int) and size > 0 for size in sizes)
+
+
+def is_pointwise(op: Operation) -> bool:
+    if not _is_plain(op):
+        return False
+    unpadded = not any((*op.pad_before, *op.pad_after)) and tensor(op.x).shape[::2] == op.type.shape[::2]
+    return unpadded and {op.groups, *op.stride, *tensor(op.weight).shape[2:]} == {1}
+
+
+def is_depthwise(op: Operation) -> bool:
+    if not _is_plain(op):
+        return False
+    outputs, _, *taps = tensor(op.weight).shape
+    return 1 < op.groups == outputs == tensor(op.x).shape[1] and max(taps) <= MAX_TAPS  # type: ignore[operator, type-var]
+
+
+@irdl_op_definition
+class DepthwiseOp(StagedOp):
+    """A kernel that is a depthwise `fx.conv` with a 1x1 one before it, after it or both. Each may have a tail."""
+
+    name = "kernel.depthwise"
+
+    @property
+    def parts(self) -> tuple[Stage | None, Stage, Stage | None]:
+        """The stage before the depthwise one, that stage, and the one after it."""
+        stages = self.stages
+        before = None if is_depthwise(stages[0].conv) else stages.pop(0)
+        return before, stages[0], stages[1] if stages[1:] else None
+
+    def check(self) -> None:
+        self.check_stages(fx.ConvOp)
+        convs = [stage.conv for stage in self.stages]
+        kinds = "".join("d" if is_depthwise(conv) else "p" if is_pointwise(conv) else "?" for conv in convs)
+        require(
+            kinds in ("pd", "dp", "pdp"),
+            f"holds a depthwise convolution of at most {MAX_TAPS}x{MAX_TAPS} with a 1x1 one on either side or both, "
+            "all of known widths and without dilation",
+        )
+        for conv in convs:
+            weight, *bias = map(tensor, conv.operands[1:])
+            require(weight == weight.dense(OUTPUTS_INNERMOST), "a weight must be dense, with its outputs innermost")
+            require(all(type.is_contiguous for type in bias), "a bias must be contiguous")
