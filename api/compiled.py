@@ -52,7 +52,7 @@ class CompiledModel:
                     self._traces[autocast] = Traced(self._model, None, self._options)
                 else:
                     program = exported.export(self._model, *self._examples(), self._dynamic_shapes)
-                    self._traces[autocast] = Traced(program, self._model, self._options)
+                    self._traces[autocast] = Traced(program, self._model, self._options, self._dynamic_shapes)
             return self._traces[autocast]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -87,7 +87,7 @@ class CompiledModel:
             traced = self._trace(stale=traced)
         flat, weights = traced.flatten(args, kwargs), traced.state.weights() or []
         variant = traced.variant_for(flat, weights)
-        arguments = [*weights, *variable_inputs(traced.program, flat), *variant.held]
+        arguments = [*(variant.state.weights() or []), *variable_inputs(traced.program, flat), *variant.held]
         return make_report(variant.executable.build(), arguments, profile=profile)
 
 

@@ -29,6 +29,8 @@ class Variant:
     signature: Signature
     assemble: Callable[[list[Any]], Any]
     held: list[Any]
+    returns: pytree.TreeSpec
+    state: LiveState
 
 
 def current_autocast() -> torch.dtype | None:
@@ -36,18 +38,21 @@ def current_autocast() -> torch.dtype | None:
 
 
 class Traced:
-    def __init__(self, program: ExportedProgram, model: torch.nn.Module | None, options: Options) -> None:
-        self.program, self._options = program, options
+    def __init__(
+        self, program: ExportedProgram, model: torch.nn.Module | None, options: Options, dynamic_shapes: Any = None
+    ) -> None:
+        self.program, self._model, self._options, self._dynamic_shapes = program, model, options, dynamic_shapes
         self.state = LiveState(model, exported.state_of(program))
         self._inputs = exported.user_inputs(program)
         self._variable = [index for index, (_, example) in enumerate(self._inputs) if exported.is_variable(example)]
         self._arguments, keywords = program.call_spec.in_spec.children()
         self._keywords = list(keywords.context)
         self._is_flat = not self._keywords and all(child.is_leaf() for child in self._arguments.children())
-        self._returns = program.call_spec.out_spec
         declaration = exported.declaration(program)
         self._declared = Signature(functions(declaration)[MAIN], declaration)
-        self._check_assumptions = exported.assumptions(program)
+        self._broken_guard = exported.broken_guard(program)
+        self._others: list[Traced] = []
+        """Traces of the same module, for arguments at which this one may be wrong."""
         self._variants: list[Variant] = []
         self._chosen: dict[Hashable, Variant] = {}
         self._lock = threading.Lock()
@@ -80,18 +85,41 @@ class Traced:
 
     def run(self, flat: Sequence[Any], weights: list[Any]) -> Any:
         variant = self.variant_for(flat, weights)
+        if variant.state is not self.state:
+            weights = variant.state.weights() or []
         inputs = flat if len(flat) == len(self._variable) else map(flat.__getitem__, self._variable)
         outputs = variant.assemble(variant.executable([*weights, *inputs, *variant.held]))
-        return outputs[0] if self._returns.is_leaf() else pytree.tree_unflatten(outputs, self._returns)
+        return outputs[0] if variant.returns.is_leaf() else pytree.tree_unflatten(outputs, variant.returns)
 
     def _choose(self, flat: Sequence[Any], weights: list[Any]) -> Variant:
         for (name, example), value in zip(self._inputs, flat, strict=True):
             if not exported.is_variable(example) and repr(value) != repr(example):
                 shown = "a tensor" if isinstance(value, torch.Tensor) else repr(value)[:80]
                 raise FxdnnError(f"argument '{name}' is {shown}, but the model was compiled for {example!r}")
+        symbols = self._declared.bind([flat[index] for index in self._variable], {})
+        if self._model is None and (condition := self._broken_guard(flat)):
+            raise FxdnnError(f"the program was exported for arguments where {condition}, and these differ")
+        if self._model is None or self._is_right_for(flat):
+            return self._own_variant(flat, weights)
+        other = next((other for other in self._others if other._is_right_for(flat)), None)
+        if other is None:
+            # Export refuses to call a size of 0 or 1 dynamic.
+            dynamic_shapes = self._dynamic_shapes if min(symbols.values(), default=2) >= 2 else None
+            args, kwargs = self.program.call_spec.in_spec.unflatten(flat)
+            other = Traced(exported.export(self._model, args, kwargs, dynamic_shapes), self._model, self._options)
+            self._others.append(other)
+        return other._own_variant(flat, other.state.weights() or [])
+
+    def _is_right_for(self, flat: Sequence[Any]) -> bool:
+        return (
+            self._declared.accepts([flat[index] for index in self._variable])
+            and all(exported.is_laid_out_alike(self._inputs[index][1], flat[index]) for index in self._variable)
+            and not self._broken_guard(flat)
+        )
+
+    def _own_variant(self, flat: Sequence[Any], weights: list[Any]) -> Variant:
         inputs = [flat[index] for index in self._variable]
         symbols = self._declared.bind(inputs, {})
-        self._check_assumptions(flat)
 
         def fits(variant: Variant) -> bool:
             return variant.signature.accepts_exactly([*weights, *inputs, *variant.held])
@@ -110,4 +138,6 @@ class Traced:
         imported = exported.import_exported(self.program, flat, state, static=static)
         signature = Signature(functions(imported.module)[MAIN], imported.module)
         executable = Executable(imported.module, self._options)
-        return Variant(executable, signature, imported.assemble, imported.held)
+        return Variant(
+            executable, signature, imported.assemble, imported.held, self.program.call_spec.out_spec, self.state
+        )

@@ -98,18 +98,27 @@ def declared_ranges(program: ExportedProgram) -> dict[str, SymbolInfo]:
     return ranges
 
 
-def assumptions(program: ExportedProgram) -> Callable[[Sequence[Any]], None]:
-    """A check of the flattened arguments against what tracing took for granted, such as a branch on a size."""
+def broken_guard(program: ExportedProgram) -> Callable[[Sequence[Any]], str | None]:
+    """Gives a condition that tracing took for granted, such as a branch on a size, if flattened arguments break one."""
     guards = internals.export_guards(program)
 
-    def check(flat: Sequence[Any]) -> None:
+    def check(flat: Sequence[Any]) -> str | None:
         try:
             guards(*flat)
         except AssertionError as error:
-            condition = str(error).removeprefix("Guard failed: ")
-            raise FxdnnError(f"the model was traced for arguments where {condition}, and these differ") from None
+            return str(error).removeprefix("Guard failed: ")
+        return None
 
     return check
+
+
+def is_laid_out_alike(example: Any, value: Any) -> bool:
+    """Export drops each `contiguous()` that its example does not need, so other layouts need their own trace."""
+    old, new = Value(example).type, Value(value).type
+    if not (isinstance(old, TensorType) and isinstance(new, TensorType)) or 0 in new.shape:
+        return True
+    orders = [[axis for axis in type.order if new.shape[axis] != 1] for type in (old, new)]
+    return old.is_dense == new.is_dense and orders[0] == orders[1]
 
 
 def declaration(program: ExportedProgram) -> ModuleOp:

@@ -72,12 +72,15 @@ class Recorder:
         trace = Trace([Value(example) for example in inputs], Modes.current())
         self._trace, self.modes = trace, trace.modes
         self._values = {id(v.example): v for v in reversed(trace.inputs) if not isinstance(v.example, NUMBERS)}
+        # Autocast remembers its casts of weights, and another trace's are no values of this one.
+        torch.clear_autocast_cache()
         try:
             with _WholeOps(self), _Dispatches(self):
                 returned = run(*inputs)
             trace.outputs = pytree.tree_map(self._value, self._faked(returned))
             trace.final_modes = Modes.current()
         finally:
+            torch.clear_autocast_cache()
             self._trace, self._values, self.location = outer
             self.modes = trace.modes
             trace.modes.apply()

@@ -45,11 +45,15 @@ class Signature:
         known = (guard for guard in self._guards if guard.symbols <= bindings.keys())
         return next((guard for guard in known if not guard.evaluate(bindings)), None)
 
+    def accepts(self, args: Sequence[Any]) -> bool:
+        """Whether `bind` would succeed."""
+        bindings = self._solve(args)
+        return not any(self._problem(index, value, bindings) for index, value in enumerate(args))
+
     def accepts_exactly(self, args: Sequence[Any]) -> bool:
         """Whether a call needs no copy, breaks no guard, and gives no symbol a value below 2."""
         bindings = self._solve(args)
-        fits = not any(self._problem(index, value, bindings) for index, value in enumerate(args))
-        return fits and min(bindings.values(), default=2) >= 2 and self.fits_exactly(args, bindings)
+        return self.accepts(args) and min(bindings.values(), default=2) >= 2 and self.fits_exactly(args, bindings)
 
     def fits_exactly(self, args: Sequence[Any], bindings: dict[str, Any]) -> bool:
         """Whether the arguments have their types' strides, and sizes that meet the module's guards."""

@@ -96,7 +96,7 @@ def test_sizes_that_take_another_branch_are_refused(saved):
         program = torch.export.load(io.BytesIO(file.getvalue()))
     compiled = fxdnn.compile(program)
     assert_matches(compiled, model, torch.randn(6))
-    with pytest.raises(FxdnnError, match=r"traced for arguments where x.size\(\)\[0\] % 2 == 0"):
+    with pytest.raises(FxdnnError, match=r"exported for arguments where x.size\(\)\[0\] % 2 == 0"):
         compiled(torch.randn(5))
 
 
@@ -125,3 +125,28 @@ def test_a_weight_in_new_memory_at_its_old_address_is_packed_again():
     memory *= 2
     model[0].weight.data = torch.from_numpy(memory)
     assert_matches(compiled, model, x)
+
+
+def test_a_module_is_traced_again_for_sizes_that_take_another_branch():
+    model = net(
+        lambda self, x: (x * 2, x + torch.tensor(3.0)) if x.shape[0] % 2 else x + self.shift, shift=torch.randn(1)
+    )
+    compiled = fxdnn.compile(model, (torch.randn(4),), dynamic_shapes=ROWS)
+    graphs = set()
+    for size in (6, 5, 7, 8):
+        assert_matches(compiled, model, torch.randn(size))
+        graphs.add(fxdnn.last_executed_graph())
+    assert len(graphs) == 2
+
+
+def test_a_module_is_traced_again_for_a_layout_that_contiguous_copies():
+    model = net(lambda self, x: x.contiguous().view(-1).add_(1))
+    compiled = fxdnn.compile(model, (torch.randn(4, 3),), dynamic_shapes=ROWS)
+    for x in (torch.randn(3, 4).t(), torch.randn(5, 6)[:, ::2], torch.randn(1, 6)[:, ::2], torch.randn(4, 3)):
+        assert_matches(compiled, model, x)
+
+
+def test_a_weight_that_autocast_has_cast_before():
+    model = net(lambda self, x: torch.addmm(x, x, self.w), w=nn.Parameter(torch.randn(4, 4)))
+    with torch.autocast("cpu"):
+        check(model, torch.randn(3, 4), build=through_backend)
