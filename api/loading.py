@@ -21,6 +21,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
+from fxdnn.dialects import fx
+from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.errors import FxdnnError, suggestion
 from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, argument_names, functions
 from fxdnn.dialects.types import TensorType, symbols_of
@@ -138,6 +140,14 @@ def argument_symbols(function: func.FuncOp) -> frozenset[str]:
     return frozenset().union(*(symbols_of(argument.type) for argument in function.args))
 
 
+def _require_bound_symbols(module: ModuleOp, function: func.FuncOp) -> None:
+    """Each symbol that the function names must come from an argument, or from an op that binds it."""
+    bound = argument_symbols(function).union(*(op.binds for op in module.walk() if isinstance(op, fx.CallOp)))
+    for op in function.walk():
+        if isinstance(op, SignatureOp) and (unbound := op.symbols - bound):
+            raise FxdnnError(f"{op.name} uses the symbol {min(unbound)}, which no argument gives and no op binds")
+
+
 def _call_of(name: str) -> Call:
     if name.endswith(".pt2"):
         with _reading(name, "a program saved by torch.export.save"):
@@ -200,6 +210,7 @@ def load(
     with source.blamed():
         function = function or _default_function(module)
         entry = function_named(module, function)
+        _require_bound_symbols(module, entry)
         known = sorted(argument_symbols(entry))
         if unknown := [symbol for symbol in sizes or () if symbol not in known]:
             raise FxdnnError(f"there is no symbol '{unknown[0]}'; the arguments have {', '.join(known) or 'none'}")

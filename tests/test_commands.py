@@ -79,8 +79,13 @@ def test_bad_arguments(tmp_path, argv, message):
     assert message in errors and len(errors.splitlines()) <= 3
 
 
+def test_a_symbol_without_a_value_is_named(tmp_path):
+    path = written(tmp_path, SCALED.replace("%x, %w)", "%x, s7)"))
+    assert failure(fxdnn("run", path)).startswith(f"{path}:3:3: error: fx.mul uses the symbol s7")
+
+
 def test_every_dumped_stage_runs_as_it_stands_and_can_be_compiled_further(tmp_path):
-    assert "agree with the interpreter" in output(fxdnn("run", TOWER, "--check", "--dump-dir", tmp_path))
+    assert "agree with the interpreter" in output(fxdnn("run", f"{TOWER}(1)", "--check", "--dump-dir", tmp_path))
     first, *_, last = dumps = sorted(tmp_path.glob("*.mlir"))
     assert first.name == "00-input.mlir" and "onednn." in last.read_text()
     expected = results(tmp_path, first)

@@ -46,7 +46,7 @@ def test_it_says_what_fused_and_why_the_rest_did_not():
     assert re.search(
         rf"activation +the result of fx.sigmoid is also used elsewhere +test_reports.py:{line}", str(report)
     )
-    assert next(row for row in report.rows if row.op == "fx.matmul").reason
+    assert next(row for row in report.rows if row.runs_on == "PyTorch").reason
     compiled(x, wide)
     assert product.implementation in {row.implementation for row in compiled.explain().rows} - {""}
 

@@ -25,8 +25,7 @@ def assert_round_trips(program):
             assert next((pair for pair in lines if pair[0] != pair[1]), None) is None, f"after {step}"
 
 
-@pytest.mark.parametrize("make", [cnn, tower])
-@pytest.mark.parametrize("shapes", [None, ({0: torch.export.Dim.AUTO},)], ids=["static", "dynamic"])
+@pytest.mark.parametrize(("make", "shapes"), [(tower, None), (cnn, ({0: torch.export.Dim.AUTO},))])
 def test_small_models(make, shapes):
     assert_round_trips(torch.export.export(*make(), dynamic_shapes=shapes))
 

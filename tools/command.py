@@ -9,6 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
@@ -73,11 +74,16 @@ def run_command(program: str, body: Callable[[Sequence[str]], int], argv: Sequen
     return 1
 
 
+@cache
+def multiverse() -> Universe:
+    load_extensions()
+    return Universe.get_multiverse()
+
+
 def new_context() -> Context:
     """A context that can load every dialect of xDSL, of fxdnn and of the extensions."""
-    load_extensions()
     context = Context()
-    for name, load in Universe.get_multiverse().all_dialects.items():
+    for name, load in multiverse().all_dialects.items():
         context.register_dialect(name, load)
     return context
 

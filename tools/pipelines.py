@@ -15,17 +15,18 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
-from xdsl.universe import XDSL_UNIVERSE, Universe
+from xdsl.universe import XDSL_UNIVERSE
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from fxdnn.dialects.errors import FxdnnError, suggestion
 from fxdnn.dumps import Dumper
-from fxdnn.extensions import load_extensions, rule_pass
+from fxdnn.extensions import rule_pass
 from fxdnn.factories import find
 from fxdnn.options import Options, parse_options
 from fxdnn.passes.rules import RuleLog, recording
 from fxdnn.text import PassFailure, cause_of, verify
+from fxdnn.tools.command import multiverse
 
 EXTRA_RULES = "extra-rules"
 _ENDINGS = {
@@ -65,9 +66,8 @@ def options_of(args: argparse.Namespace, **given: Any) -> Options:
 
 def pass_types(options: Options | None = None) -> dict[str, Callable[[], type[ModulePass]]]:
     """Every pass that `-p` can name."""
-    load_extensions()
     extra = rule_pass(EXTRA_RULES, options.rules if options else (), "Applies the rules given with --rule.")
-    return Universe.get_multiverse().all_passes | {step.name: lambda: type(extra[0]) for step in extra}
+    return multiverse().all_passes | {step.name: lambda: type(extra[0]) for step in extra}
 
 
 def describe_passes() -> str:
