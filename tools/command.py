@@ -17,7 +17,7 @@ from xdsl.context import Context
 from xdsl.universe import Universe
 
 from fxdnn.dialects.errors import FxdnnError, suggestion
-from fxdnn.extensions import load_extensions
+from fxdnn.extensions import installed, load_extensions
 from fxdnn.text import STDIN, SourceError, cause_of
 
 _INTERRUPTED = 130
@@ -27,7 +27,8 @@ class ArgumentParser(argparse.ArgumentParser):
     """Fails as any other bad input does, and suggests the nearest option."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, allow_abbrev=False, **kwargs)
+        super().__init__(*args, **kwargs)
+        self.allow_abbrev = False
 
     @property
     def flags(self) -> Sequence[str]:
@@ -76,8 +77,12 @@ def run_command(program: str, body: Callable[[Sequence[str]], int], argv: Sequen
 
 @cache
 def multiverse() -> Universe:
-    load_extensions()
-    return Universe.get_multiverse()
+    installed()
+    try:
+        return Universe.get_multiverse()
+    except Exception:
+        load_extensions()  # It names the plug-in at fault, but would slow every start.
+        raise
 
 
 def new_context() -> Context:

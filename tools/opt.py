@@ -6,7 +6,7 @@ import argparse
 import io
 import re
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
@@ -86,7 +86,7 @@ class _Driver:
         self.pipeline = Pipeline.parse(",".join(filter(None, args.passes)), options_of(args))
         self.source = Source.read(args.input)
         self.log = RuleLog()
-        self.seconds: dict[int, float] = Counter()
+        self.seconds: dict[int, float] = defaultdict(float)
         self.output: list[str] = []
 
     def text_of(self, module: ModuleOp) -> str:

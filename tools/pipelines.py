@@ -99,7 +99,7 @@ def _named(name: str, options: Options) -> Iterator[ModulePass]:
 
 
 def _with_settings(options: Options, spec: ArgSpec) -> Options:
-    given = vars(options) | {"opt_level": int(spec.name[1])}
+    given: dict[str, Any] = vars(options) | {"opt_level": int(spec.name[1])}
     for name, values in spec.parameters.items():
         given[name] = (*given[name], *values) if name in _LISTS else values[0] if len(values) == 1 else values or True
     return parse_options(given)
