@@ -47,6 +47,8 @@ def _flops(op: SignatureOp, sizes: Bindings) -> int:
             return sum(_flops(member, sizes) for member in op.members if isinstance(member, SignatureOp))
         case onednn.ConvolutionOp() | fx.ConvOp():
             return 2 * math.prod(outputs()) * math.prod(shape(1)) // max(outputs()[1], 1)
+        case kernel.WinogradConvOp():
+            return 2 * math.prod(outputs()) * 9 * shape(0)[1]
         case onednn.DeconvolutionOp() | fx.ConvTransposeOp():
             return 2 * math.prod(shape(0)) * math.prod(shape(1)) // max(shape(0)[1], 1)
         case onednn.InnerProductOp() | onednn.MatmulOp() | fx.LinearOp() | fx.MatmulOp():
@@ -58,10 +60,15 @@ def _flops(op: SignatureOp, sizes: Bindings) -> int:
     return 0
 
 
+def _members(op: kernel.LaunchOp, build: Build) -> Sequence[Any]:
+    """The fx ops that a launch computes."""
+    definition = kernel.find_definition(build.module, op.kernel.name)
+    return definition.members[definition.PROLOGUE :] if isinstance(definition, kernel.ReadableOp) else ()
+
+
 def _name_and_parts(op: SignatureOp, build: Build) -> tuple[str, tuple[str, ...]]:
     if isinstance(op, kernel.LaunchOp):
-        definition = kernel.find_definition(build.module, op.kernel.name)
-        members = definition.members if isinstance(definition, kernel.ReadableOp) else ()
+        members = _members(op, build)
         name, *parts = [member.name.partition(".")[2] for member in members] or [op.kernel.name]
         return name, tuple(parts)
     if isinstance(op, fx.FusedOp):
@@ -133,7 +140,8 @@ def make_report(
         name, parts = _name_and_parts(op, build)
         result = ", ".join(type.dense().text for type in op.result_types if isinstance(type, TensorType))
         source = describe_location(op.location)
-        return Row(name, parts, place, result, implementation, source, reason, _flops(op, sizes), seconds.get(op))
+        flops = sum(_flops(part, sizes) for part in (_members(op, build) if isinstance(op, kernel.LaunchOp) else [op]))
+        return Row(name, parts, place, result, implementation, source, reason, flops, seconds.get(op))
 
     inputs, outputs, edges = _dataflow(program.ops, entry)
     declines = (Declined(rule, why, describe_location(at)) for rule, why, at in build.log.declines)

@@ -43,6 +43,9 @@ from fxdnn.universe import PASSES
 
 OFF_BY_DEFAULT = ("pointwise-convs", "patch-convs", "pad-channels")
 IN_PLACE = "in-place-buffers"
+WINOGRAD = "winograd"
+FUSED_DEPTHWISE = "fused-depthwise"
+TILED_ATTENTION, TILED_PRODUCTS = "tiled-attention", "tiled-products"
 REQUIRED = {ResolveAutocast.name: "later passes take each op's dtypes as written"}
 """The passes without which results could be wrong, and why."""
 
@@ -79,6 +82,10 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         strict_nan=options.strict_nan,
         generated_kernels=generates,
         in_place=full and IN_PLACE not in options.disable,
+        tiled_attention=generates and TILED_ATTENTION not in options.disable,
+        tiled_products=generates and TILED_PRODUCTS not in options.disable,
+        winograd=generates and WINOGRAD not in options.disable,
+        fused_depthwise=generates and FUSED_DEPTHWISE not in options.disable,
     )
     added_rules = [
         *rule_pass("extra-rules", options.rules, "Applies the rules of the option `rules`."),
@@ -94,7 +101,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (full, [special_shapes, MergeMatmuls(), Canonicalize(), PlaceConcats()]),
         (some, added_rules),
         (True, _added_at("before-fusion")),
-        (generates, [SplitAttention()]),
+        (generates, [SplitAttention(keep_tiled=lower.tiled_attention)]),
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (fuses, [FuseTails(strict_nan=options.strict_nan)]),
         (generates, [FuseLoops()]),
@@ -117,7 +124,8 @@ def rule_names(step: ModulePass) -> list[str]:
 def check_names(options: Options) -> None:
     """Raises if `enable` or `disable` names nothing, or `disable` a pass that must run."""
     passes = default_pipeline(Options(enable=OFF_BY_DEFAULT, rules=options.rules)) if options.disable else []
-    can_be_off = [IN_PLACE, *OFF_BY_DEFAULT, *(name for step in passes for name in (step.name, *rule_names(step)))]
+    can_be_off = [IN_PLACE, WINOGRAD, FUSED_DEPTHWISE, TILED_ATTENTION, TILED_PRODUCTS, *OFF_BY_DEFAULT]
+    can_be_off += [name for step in passes for name in (step.name, *rule_names(step))]
     for option, names, known in (("enable", options.enable, OFF_BY_DEFAULT), ("disable", options.disable, can_be_off)):
         for name in names:
             if name not in known:

@@ -84,6 +84,11 @@ def stack(*layers: nn.Module) -> nn.Module:
     return nn.Sequential(*layers)
 
 
+def inverted_bottleneck(narrow: int, wide: int) -> nn.Module:
+    depthwise = nn.Conv2d(wide, wide, 3, padding=1, groups=wide)
+    return stack(nn.Conv2d(narrow, wide, 1), nn.ReLU6(), depthwise, nn.ReLU6(), nn.Conv2d(wide, narrow, 1))
+
+
 @dataclass(frozen=True)
 class Family:
     build: Callable[[], tuple[nn.Module, tuple[Tensor, ...]]]
@@ -133,7 +138,13 @@ FAMILIES = {
     "batched products": on_by_default("batched-linears", lambda: towers([64] * 8, 8, 64)),
     "products side by side": on_by_default("onednn-side-by-side", lambda: towers(list(range(40, 168, 16)), 8, 64)),
     "attention written by hand": on_by_default("fx-recognize-attention", _heads),
-    "attention on primitives": on_by_default("fx-split-attention", _sdpa),
+    "attention on primitives": Family(
+        _sdpa, {"disable": ["tiled-attention", "fx-split-attention"]}, {"disable": ["tiled-attention"]}
+    ),
+    "tiled attention": on_by_default("tiled-attention", _sdpa),
+    "tiled products": on_by_default(
+        "tiled-products", lambda: (stack(*linears(*[(1024, 1024)] * 16)), (torch.randn(24, 1024),))
+    ),
     "producers write into a concat": on_by_default("in-place-buffers", lambda: towers([32, 48], 512, 512)),
     "view and no-op removal": on_by_default(
         "fx-canonicalize", lambda: (Net(lambda _, x, y: torch.cat((x * 1).split(64, 1), 1).t().t() + y), _rows())
@@ -143,6 +154,10 @@ FAMILIES = {
         lambda: (Net(lambda _, x, y: (x * y + 1).sigmoid() * x.tanh() - y), _rows()), {"generated_kernels": False}, {}
     ),
     "row kernels": Family(lambda: (Net(rms_norm), _rows()), {"generated_kernels": False}, {}),
+    "Winograd": on_by_default(
+        "winograd", lambda: (stack(nn.Conv2d(96, 96, 3, padding=1), nn.ReLU()), (image(96, 40),))
+    ),
+    "fused depthwise convs": on_by_default("fused-depthwise", lambda: (inverted_bottleneck(20, 120), (image(20, 64),))),
     "1x1 convs as linears": off_by_default("pointwise-convs", lambda: (bottlenecks(), (image(64, 28),))),
     "patch convs as linears": off_by_default(
         "patch-convs", lambda: (nn.Conv2d(3, 768, 16, 16), (torch.randn(1, 3, 224, 224),))
@@ -164,7 +179,7 @@ def measure(name: str, family: Family) -> list[str]:
     if str(off.graph_for(*inputs)) == str(on.graph_for(*inputs)):
         raise SystemExit(f"{name}: the option changes nothing in this model")
     times = interleaved({"off": partial(off, *inputs), "on": partial(on, *inputs)}, turn=0.02)
-    default = "off" if family.on else "on"
+    default = "off" if "enable" in family.on else "on"
     return [name, default, str(times["off"]), str(times["on"]), f"{times['off'].median / times['on'].median:.2f}"]
 
 

@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.functions import hints
+from fxdnn.dialects.kernel.tiled import attention_obstacle
 from fxdnn.dialects.literals import Term
 from fxdnn.dialects.sizes import Size, evaluate, product
 from fxdnn.dialects.types import TensorType, tensor
@@ -16,6 +17,9 @@ from fxdnn.lowering.context import is_plannable
 from fxdnn.passes.engine import RulePass
 from fxdnn.passes.patterns import ops
 from fxdnn.passes.rules import Decline, Rule, rule
+
+_FEW_QUERIES = range(6)
+"""For so few, packing the keys and values costs a tiled kernel more than it saves."""
 
 
 def _by_shared_head(rows: SSAValue, shared: SSAValue) -> SSAValue:
@@ -57,6 +61,8 @@ class SplitAttention(RulePass):
 
     max_scores: int = 1 << 24
     """With more scores than this at once, PyTorch's tiled kernel runs instead."""
+    keep_tiled: bool = False
+    """Leaves whole the attention that lowering will turn into a `kernel.attention`."""
 
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
         sizes = hints(module)
@@ -64,6 +70,8 @@ class SplitAttention(RulePass):
         @rule(ops.attention())
         def split_attention(root: fx.AttentionOp) -> SSAValue | Decline:
             types = [tensor(value) for value in (*root.operands, root.result)]
+            if self.keep_tiled and attention_obstacle(root) is None and root.type.shape[2] not in _FEW_QUERIES:
+                return Decline("it becomes one tiled kernel")
             if root.type.dtype != "f32" or root.uncast_operands():
                 return Decline("only f32 attention runs on matmul primitives")
             if not all(map(is_plannable, types)):

@@ -57,6 +57,10 @@ class Settings:
     generated_kernels: bool = False
     in_place: bool = True
     """Whether residual sums overwrite their operand, and producers write straight into a concat."""
+    tiled_attention: bool = False
+    tiled_products: bool = False
+    winograd: bool = False
+    fused_depthwise: bool = False
 
 
 class Lowering:

@@ -13,7 +13,7 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import PassFailedException
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.blocks import stamp_phases
+from fxdnn.dialects.blocks import drop_unattached_users, stamp_phases
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import compute_functions, inline_body
 from fxdnn.dialects.types import TensorType
@@ -66,6 +66,7 @@ def lower_function(function: func.FuncOp, module: ModuleOp, settings: Settings) 
             _lower_op(op, ctx)
     function.body.detach_block(old)
     function.body.add_block(ctx.block)
+    drop_unattached_users([*ctx.block.args, *(result for op in ctx.block.ops for result in op.results)])
     stamp_phases(ctx.block)
     remove_dead_ops(Effects(ctx.block))
     if settings.in_place:
@@ -82,13 +83,29 @@ class LoweringPass(ModulePass):
     """Whether loop groups, and copies that oneDNN cannot make, become generated kernels."""
     in_place: bool = True
     """Whether residual sums overwrite a dead operand, and producers write straight into a concat."""
+    tiled_attention: bool = False
+    """Whether f32 attention becomes one generated kernel."""
+    tiled_products: bool = False
+    """Whether f32 linears and 1x1 convolutions with large constant weights become generated kernels."""
+    winograd: bool = False
+    """Whether f32 3x3 convolutions with constant weights use Winograd's algorithm, where that should be faster."""
+    fused_depthwise: bool = False
+    """Whether a depthwise convolution of a large image shares one kernel with its 1x1 neighbours."""
 
     def make_target(self) -> Target:
         raise NotImplementedError
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         settings = Settings(
-            self.make_target(), self.pack_weights, self.strict_nan, self.generated_kernels, self.in_place
+            self.make_target(),
+            self.pack_weights,
+            self.strict_nan,
+            self.generated_kernels,
+            self.in_place,
+            self.tiled_attention,
+            self.tiled_products,
+            self.winograd,
+            self.fused_depthwise,
         )
         for function in list(compute_functions(op)):
             lower_function(function, op, settings)

@@ -9,7 +9,9 @@ from fxdnn.dialects.literals import Term
 from fxdnn.dialects.sizes import product
 from fxdnn.dialects.strides import broadcast_shape, reshaped_strides
 from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.lowering import tiled
 from fxdnn.lowering.context import Lowering, lowers
+from fxdnn.lowering.depthwise import lower_around_depthwise
 from fxdnn.lowering.tails import (
     NO_IMPLEMENTATION,
     broadcast_operand,
@@ -18,6 +20,7 @@ from fxdnn.lowering.tails import (
     unexpanded,
     with_packed_weights,
 )
+from fxdnn.lowering.winograd import lower_to_winograd
 from fxdnn.passes.rules import Decline
 
 
@@ -47,6 +50,8 @@ def _convolution_weights(op: fx.ConvolutionBase, ctx: Lowering) -> SSAValue | No
 
 @lowers(fx.ConvOp, fx.ConvTransposeOp)
 def _convolution(op: fx.ConvolutionBase, ctx: Lowering) -> Decline | None:
+    if lower_to_winograd(op, ctx) or lower_around_depthwise(op, ctx) or tiled.lower_product(op, ctx):
+        return None
     weights = _convolution_weights(op, ctx)
     if weights is None:
         return Decline("the weight's shape is symbolic")
@@ -62,7 +67,7 @@ def _convolution(op: fx.ConvolutionBase, ctx: Lowering) -> Decline | None:
             # oneDNN's fast convolutions take no gaps.
             if layout.is_dense and layout == layout.channels_last():
                 found = with_packed_weights(kind(x, weights, bias, **window, post_ops=post_ops, type=layout), ctx)
-                return found and found.result
+                return found.result if found else None
         return None
 
     return lower_with_tail(op, ctx, build)
@@ -70,6 +75,8 @@ def _convolution(op: fx.ConvolutionBase, ctx: Lowering) -> Decline | None:
 
 @lowers(fx.LinearOp)
 def _linear(op: fx.LinearOp, ctx: Lowering) -> Decline | None:
+    if tiled.lower_product(op, ctx):
+        return None
     *leading, columns = op.type.shape
     rows, natural = product(leading), op.type.dense()
     strided = ctx.reshape(ctx.strided(op.x), (rows, tensor(op.x).shape[-1]))

@@ -18,6 +18,7 @@ from fxdnn.dialects.literals import LiteralAttr, Slot, Term
 from fxdnn.dialects.sizes import Bindings
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.runtime.dnnl import DnnlError, ExecArg, Handle, dims, library, required_library
+from fxdnn.runtime.jit import host_lanes
 from fxdnn.runtime.native import NativeCall, Site, native
 from fxdnn.runtime.tensors import empty
 from fxdnn.runtime.torch_internals import is_mkldnn_enabled
@@ -299,6 +300,10 @@ def uses_onednn() -> bool:
 
 class HostTarget:
     """Answers lowering's questions by asking libdnnl."""
+
+    @property
+    def lanes(self) -> int:
+        return host_lanes()
 
     @staticmethod
     def _problem(op: onednn.PrimitiveOp, sizes: Bindings) -> Problem:

@@ -106,7 +106,7 @@ def test_attention_is_one_product_for_q_k_and_v_and_no_copy(launches):
         return m.out(((q @ k.mT / 4).softmax(-1) @ v).transpose(1, 2).flatten(2))
 
     model = net(forward, qkv=nn.ModuleList(nn.Linear(64, 64) for _ in range(3)), out=nn.Linear(64, 64))
-    assert launches(model, torch.randn(2, 10, 64)) == {"inner_product": 2, "matmul": 2, "kernel.launch": 1}
+    assert launches(model, torch.randn(2, 10, 64)) == {"inner_product": 2, "kernel.launch": 1}
 
 
 def test_two_linears_write_into_their_concat(launches):

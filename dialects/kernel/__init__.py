@@ -2,6 +2,7 @@
 
 from xdsl.ir import Dialect
 
+from fxdnn.dialects.kernel.convolutions import DepthwiseOp, WinogradConvOp, WinogradOp
 from fxdnn.dialects.kernel.ops import (
     BAD_INDEX,
     DefinitionOp,
@@ -14,19 +15,40 @@ from fxdnn.dialects.kernel.ops import (
     entry_name,
     find_definition,
 )
+from fxdnn.dialects.kernel.tiled import AttentionOp, LinearOp
 
 __all__ = [
     "BAD_INDEX",
     "KERNEL",
+    "AttentionOp",
     "DefinitionOp",
+    "DepthwiseOp",
     "InstructionOp",
     "LaunchOp",
+    "LinearOp",
     "LoopOp",
     "NativeOp",
     "ReadableOp",
+    "WinogradConvOp",
+    "WinogradOp",
     "YieldOp",
     "entry_name",
     "find_definition",
 ]
 
-KERNEL = Dialect("kernel", [LaunchOp, LoopOp, YieldOp, NativeOp, InstructionOp], [])
+KERNEL = Dialect(
+    "kernel",
+    [
+        LaunchOp,
+        LoopOp,
+        AttentionOp,
+        LinearOp,
+        WinogradOp,
+        WinogradConvOp,
+        DepthwiseOp,
+        YieldOp,
+        NativeOp,
+        InstructionOp,
+    ],
+    [],
+)

@@ -68,6 +68,8 @@ class DefinitionOp(IRDLOperation):
 class ReadableOp(DefinitionOp):
     """A kernel whose region says in fx ops what it computes. The interpreter runs that region."""
 
+    PROLOGUE: ClassVar[int] = 0
+    """How many of the first ops only say how an operand is packed."""
     traits = traits_def(IsolatedFromAbove(), SymbolOpInterface(), HasParent(ModuleOp))
 
     def __init__(self, name: str, body: Region, outputs: Sequence[Attribute]) -> None:
@@ -138,7 +140,10 @@ class YieldOp(ValueListOp):
     """Ends the region of a kernel and names its results."""
 
     name = "kernel.yield"
-    traits = traits_def(IsTerminator(), HasParent(ReadableOp))
+    traits = traits_def(IsTerminator())
+
+    def check(self) -> None:
+        require(isinstance(self.parent_op(), ReadableOp | None), "belongs in the region of a kernel")
 
 
 Number = tuple[str, Expr]

@@ -227,6 +227,12 @@ def least(a: Index, b: Index) -> Index:
     return least(b, a) if isinstance(b, Value) else min(a, b)
 
 
+def greatest(a: Index, b: Index) -> Index:
+    if isinstance(a, Value):
+        return a.intrinsic("smax", b)
+    return greatest(b, a) if isinstance(b, Value) else max(a, b)
+
+
 class Function:
     """One `llvm.func` under construction. New ops go to the end of the current block."""
 

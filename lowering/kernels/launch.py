@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects import fx, kernel
@@ -21,7 +21,7 @@ from fxdnn.passes.rules import Decline
 _OPS_IN_NAME = 4
 
 
-def _name(body: Block, results: Sequence[TensorType]) -> str:
+def _name(body: Block, results: Sequence[TensorType], prologue: int) -> str:
     """Says what the kernel does, and ends with a digest of all of it, so that equal kernels have one name."""
     numbers: dict[SSAValue, int] = {arg: arg.index for arg in body.args}
     rows: list[object] = [[tensor(arg).text for arg in body.args], [type.text for type in results]]
@@ -29,8 +29,20 @@ def _name(body: Block, results: Sequence[TensorType]) -> str:
         assert isinstance(op, SignatureOp)
         rows.append((op.name, op.bound.data, [numbers[v] for v in op.operands], [tensor(v).text for v in op.results]))
         numbers.update(dict.fromkeys(op.results, len(numbers)))
-    words = list(dict.fromkeys(op.name.removeprefix("fx.") for op in body.ops if op.results))
+    words = list(dict.fromkeys(op.name.partition(".")[2] for op in list(body.ops)[prologue:] if op.results))
     return "_".join([*words[-_OPS_IN_NAME:], hashlib.sha256(repr(rows).encode()).hexdigest()[:12]])
+
+
+def define(
+    module: ModuleOp, kind: type[kernel.ReadableOp], body: Block, results: Sequence[TensorType], origin: Operation
+) -> FunctionRef:
+    """The name of the kernel with this body, which is added to the module if it is new."""
+    name = _name(body, results, kind.PROLOGUE)
+    if kernel.find_definition(module, name) is None:
+        definition = kind(name, Region(body), results)
+        definition.location = origin.location
+        module.body.block.add_op(definition)
+    return FunctionRef(name)
 
 
 def launch(
@@ -49,12 +61,7 @@ def launch(
         body.add_op(op)
         mapping[member.results[0]] = op.results[0]
     body.add_op(kernel.YieldOp([mapping[value] for value in group.yielded]))
-    name = _name(body, results)
-    if kernel.find_definition(module, name) is None:
-        definition = kernel.LoopOp(name, Region(body), results)
-        definition.location = group.location
-        module.body.block.add_op(definition)
-    call = kernel.LaunchOp(FunctionRef(name), operands, type=results)
+    call = kernel.LaunchOp(define(module, kernel.LoopOp, body, results, group), operands, type=results)
     # Only a lookup can fail, so that is the place for the message to name.
     call.location = next((op for op in group.members if isinstance(op, fx.EmbeddingOp)), group).location
     return call

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +9,7 @@ from fxdnn.dialects.sizes import Expr
 from fxdnn.dialects.types import DTYPES
 from fxdnn.lowering.kernels.axes import Axis
 from fxdnn.lowering.kernels.builder import Index, Value
-from fxdnn.lowering.kernels.dtypes import REGISTER, STORAGE, convert, pack, unpack
+from fxdnn.lowering.kernels.dtypes import REGISTER, STORAGE, convert, pack, to_f32, unpack
 from fxdnn.lowering.kernels.expressions import Access, Node, reachable
 from fxdnn.lowering.kernels.frame import KernelFunction
 from fxdnn.lowering.kernels.pointwise import FUNCTIONS
@@ -66,8 +65,7 @@ class Point:
         function, kind = self.function, REGISTER[dtype]
         if isinstance(number, Expr):
             return (function.real(number) if kind[0] == "f" else function.index(function.size(number))).to(kind)
-        # A native `f` rounds as C does: what is too large becomes infinite.
-        return function.constant(struct.unpack("f", struct.pack("f", number))[0] if kind == "f32" else number, kind)
+        return function.constant(to_f32(number) if kind == "f32" else number, kind)
 
     def _address(self, access: Access) -> Value:
         address, size = self.function.buffer(access.buffer), DTYPES[access.dtype].bytes

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-from fxdnn.lowering.kernels.builder import Function, Index, Value, Values
+from fxdnn.dialects.sizes import Size
+from fxdnn.lowering.kernels.builder import Function, Index, Value, Values, least
 from fxdnn.lowering.kernels.vectors import Lanes
 
 LINE = 64
@@ -27,6 +28,22 @@ class Tile(NamedTuple):
     def zeros(self, function: Function) -> Sums:
         return [[function.constant(0, "f32", self.lanes)] * self.vectors for _ in range(self.rows)]
 
+    def load(self, corner: Value, step: int) -> Sums:
+        """From rows that lie `step` bytes apart."""
+        offsets = range(0, 4 * self.columns, 4 * self.lanes)
+        return [[corner.advanced(row * step + n).load("f32", self.lanes) for n in offsets] for row in range(self.rows)]
+
+
+def store(sums: Sums, corner: Value, step: int) -> None:
+    for row, vectors in enumerate(sums):
+        for n, vector in enumerate(vectors):
+            corner.advanced(row * step + 4 * vector.lanes * n).store(vector)
+
+
+def covering(count: Index, size: Index) -> Any:
+    """How many pieces of a size it takes to cover a count."""
+    return (count + (size - 1)) // size
+
 
 def largest_tile(lanes: int, vectors: int | None = None) -> Tile:
     """The tile that fills the registers, of which there are 32 with 16 lanes and 16 otherwise."""
@@ -34,6 +51,33 @@ def largest_tile(lanes: int, vectors: int | None = None) -> Tile:
     vectors = vectors or registers // 8
     # One step also holds a row of the panel and a broadcast. Each row's address takes a general register.
     return Tile(min((registers - vectors - 1) // vectors, 8), vectors, lanes)
+
+
+def fitting_vectors(columns: Size, lanes: int, rows: int | None = None) -> int:
+    """The width of tile that covers so many columns soonest, if it has `rows` or as many as the registers hold."""
+    widest = largest_tile(lanes).vectors
+
+    def time(vectors: int) -> float:
+        # Beside its multiplications, a step waits a little for each broadcast, and longer for each vector.
+        height = rows or largest_tile(lanes, vectors).rows
+        return covering(columns, vectors * lanes) * (vectors + 0.2 + vectors / height)  # type: ignore[arg-type]
+
+    return min(range(widest, 0, -1), key=time) if isinstance(columns, int) else widest
+
+
+def runs(
+    begin: Value, end: Value, length: Index, body: Callable[[Value, Value, Value], None], most: int | None = None
+) -> None:
+    """Covers a range of items, which lie in lines of `length`, with `body(line, first, count)`."""
+
+    def run(item: Value) -> tuple[Value, Values]:
+        first = item % length
+        count: Any = least(end - item, length - first)
+        count = count if most is None else covering(count, covering(count, most))
+        body(item // length, first, count)
+        return item + count < end, [item + count]
+
+    begin.function.repeat(begin < end, run, [begin])
 
 
 class Stream(NamedTuple):
@@ -52,7 +96,7 @@ def prefetch(address: Value) -> None:
 def multiply(
     sums: Sums,
     rows: Sequence[Stream],
-    panel: Stream,
+    panel: Stream | Sequence[Stream],
     depth: Index,
     *,
     columns: Sequence[Lanes] | None = None,
@@ -61,21 +105,23 @@ def multiply(
 ) -> Sums:
     """`sums + rows @ panel`, in `depth` steps.
 
-    Each step broadcasts one number from each of `rows` and loads adjacent vectors from `panel`, masked by `columns`.
-    It also prefetches from each of `ahead`. For a tile with too few rows, repeat the last and ignore its sums.
+    Each step broadcasts one number from each of `rows` and loads adjacent vectors from `panel`, masked by `columns`;
+    a list gives each vector its own stream. It also prefetches from each of `ahead`.
+    For a tile with too few rows, repeat the last and ignore its sums.
     """
-    function, vectors, lanes = panel.address.function, len(sums[0]), sums[0][0].lanes
+    function, vectors, lanes = sums[0][0].function, len(sums[0]), sums[0][0].lanes
     active = columns or [Lanes(lanes)] * vectors
+    if isinstance(panel, Stream):
+        panel = [Stream(panel.address.advanced(4 * lanes * n), panel.step) for n in range(vectors)]
 
     def steps(count: int, first: Index, flat: Values) -> Values:
         def at(stream: Stream, offset: int) -> Value:
             return stream.address.advanced(first * stream.step).advanced(offset * stream.step)
 
         for offset in range(count):
-            line = at(panel, offset)
-            right = [part.load(line.advanced(4 * lanes * n), "f32") for n, part in enumerate(active)]
+            right = [part.load(at(stream, offset), "f32") for stream, part in zip(panel, active, strict=True)]
             for stream in ahead:
-                if not isinstance(stream.step, int) or offset * stream.step % LINE < stream.step:
+                if offset == 0 or (isinstance(stream.step, int) and offset * stream.step % LINE < stream.step):
                     prefetch(at(stream, offset))
             left = (at(row, offset).load("f32").splat(lanes) for row in rows)
             pairs = ((a, b) for a in left for b in right)

@@ -9,9 +9,15 @@ from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import PassFailedException
 
 from fxdnn.dialects import kernel
-from fxdnn.lowering.kernels import nest
+from fxdnn.lowering.kernels import depthwise, nest, tiled_attention, tiled_linear, winograd
 
-GENERATORS: dict[type[kernel.DefinitionOp], Callable[[Any, int], kernel.NativeOp]] = {kernel.LoopOp: nest.generate}
+GENERATORS: dict[type[kernel.DefinitionOp], Callable[[Any, int], kernel.NativeOp]] = {
+    kernel.LoopOp: nest.generate,
+    kernel.AttentionOp: tiled_attention.generate,
+    kernel.LinearOp: tiled_linear.generate,
+    kernel.WinogradOp: winograd.generate,
+    kernel.DepthwiseOp: depthwise.generate,
+}
 """For each kind of definition, a function from it and the number of lanes to its native form."""
 
 

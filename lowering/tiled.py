@@ -1,0 +1,156 @@
+"""Lowers attention, linears and 1x1 convolutions to kernels that multiply in register tiles."""
+
+from collections.abc import Callable, Sequence
+
+from xdsl.ir import Block, SSAValue
+
+from fxdnn.dialects import fx, kernel
+from fxdnn.dialects.kernel.spaces import surely_broadcasts
+from fxdnn.dialects.kernel.tiled import PANEL, attention_obstacle, unpacking
+from fxdnn.dialects.sizes import evaluate, product
+from fxdnn.dialects.strides import channels_last_order, reshaped_strides
+from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.lowering.context import Lowering, is_plannable, lowers
+from fxdnn.lowering.kernels.launch import define
+from fxdnn.lowering.tails import lower_with_tail, unexpanded
+from fxdnn.passes.rules import Decline
+
+_SMALL_WEIGHTS = 128 * 128
+_LEAST_WORK = 1 << 18
+_FEW_ROWS = 128
+_LARGE_WEIGHTS = 1 << 19
+"""So many f32 fit no second-level cache."""
+
+
+@lowers(fx.AttentionOp)
+def _attention(op: fx.AttentionOp, ctx: Lowering) -> Decline | None:
+    if not (ctx.settings.generated_kernels and ctx.settings.tiled_attention):
+        return Decline("tiled attention is off")
+    if obstacle := attention_obstacle(op):
+        return Decline(obstacle)
+    operands, result = [ctx.strided(value) for value in op.operands], ctx.layout_for(op.result, op.type.dense())
+    if not all(map(is_plannable, (*map(tensor, operands), result))):
+        return Decline("a stride depends on data")
+    body = Block(arg_types=[operand.type for operand in operands])
+    inner = op.create(operands=body.args, result_types=[op.type.dense()], properties=op.properties)
+    body.add_ops([inner, kernel.YieldOp([inner.result])])
+    name = define(ctx.module, kernel.AttentionOp, body, [result], op)
+    ctx.bind(op.result, kernel.LaunchOp(name, operands, type=result).result)
+    return None
+
+
+def _can_pack(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> bool:
+    in_f32 = op.type.dtype == "f32" and not op.uncast_operands()
+    return in_f32 and not tensor(op.weight).symbols and ctx.is_constant(ctx.strided(op.weight))
+
+
+def _pays(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> bool:
+    """The kernel gains most where oneDNN waits for weights. With AVX-512, that is all that it gains."""
+    weight = tensor(op.weight)
+    weights, outputs, results = (evaluate(n, ctx.sizes) for n in (weight.numel, weight.shape[0], op.type.numel))
+    rows = results // outputs
+    if weights <= _SMALL_WEIGHTS or rows * weights < _LEAST_WORK or outputs < PANEL // 2:
+        return False
+    return ctx.target.lanes < 16 or rows <= _FEW_ROWS or weights >= _LARGE_WEIGHTS
+
+
+def _packed(weight: SSAValue, ctx: Lowering) -> SSAValue:
+    outputs, inputs = tensor(weight).shape[:2]
+    assert isinstance(outputs, int)
+    matrix, missing = ctx.reshape(ctx.strided(weight), (outputs, inputs)), -outputs % PANEL
+    if missing:
+        padded = TensorType.of("f32", (outputs + missing, inputs))
+        matrix = ctx.emit(fx.PadOp(matrix, before=(0, 0), after=(missing, 0), type=padded)).result
+    panels = fx.permute(ctx.reshape(matrix, ((outputs + missing) // PANEL, PANEL, inputs)), (0, 2, 1))
+    return ctx.copy(panels, tensor(panels).dense())
+
+
+def _launch(
+    op: fx.LinearOp | fx.ConvOp,
+    tail: Sequence[fx.PointwiseOp],
+    matrices: dict[SSAValue, SSAValue],
+    operands: list[SSAValue],
+    result: TensorType,
+    ctx: Lowering,
+) -> SSAValue:
+    """`operands` are the source, the packed weights and any bias. `matrices` holds what else the tail reads."""
+    leading, operands = len(operands), [*operands, *matrices.values()]
+    body, inside = Block(arg_types=[operand.type for operand in operands]), result.dense()
+    mapping: dict[SSAValue, SSAValue] = dict(zip(matrices, body.args[leading:], strict=True))
+    steps = unpacking(body.args[1], evaluate(result.shape[1], {}))
+    steps.append(fx.LinearOp(body.args[0], steps[-1].results[0], type=inside))
+    if op.bias is not None:
+        steps.append(fx.POINTWISE["add"](steps[-1].results[0], body.args[2], type=inside))
+    mapping[op.result] = steps[-1].results[0]
+    for member in tail:
+        inputs = [mapping[value] for value in member.operands]
+        steps.append(member.create(operands=inputs, result_types=[inside], properties=member.properties))
+        mapping[member.result] = steps[-1].results[0]
+    body.add_ops([*steps, kernel.YieldOp(steps[-1].results)])
+    name = define(ctx.module, kernel.LinearOp, body, [result], op)
+    return ctx.emit(kernel.LaunchOp(name, operands, type=result)).result
+
+
+def _lower_product(op: fx.LinearOp | fx.ConvOp, order: Sequence[int], ctx: Lowering) -> bool:
+    """`order` lists the result's axes so that the outputs come last. The others together are the rows."""
+    *leading, columns = shape = [op.type.shape[axis] for axis in order]
+    rows, natural = product(leading), op.type.dense(order)
+
+    def as_matrix(value: SSAValue, compact: Callable[[SSAValue], SSAValue] = lambda v: v) -> SSAValue | None:
+        physical = compact(ctx.strided(value))
+        padded = (1,) * (len(order) - tensor(physical).rank) + tensor(physical).shape
+        *outer, inner = (padded[axis] for axis in order)
+        if not is_plannable(tensor(physical)):
+            return None
+        physical = ctx.reshape(physical, padded)
+        if inner != 1 and tensor(physical).strides[order[-1]] != 1:
+            physical = ctx.copy(physical, tensor(physical).dense(order))
+        physical = ctx.place(fx.permute(physical, order))
+        if outer != leading and product(outer) != 1:
+            # Rows that repeat with a period are no broadcast of a matrix. Constants can be written out.
+            if not ctx.is_constant(physical) or natural.symbols:
+                return None
+            outer, physical = leading, fx.expand(physical, (*leading, inner))
+        return ctx.reshape(physical, (product(outer), inner))
+
+    if (source := as_matrix(op.x)) is None:
+        return False
+    operands = [source, _packed(op.weight, ctx)]
+    if op.bias is not None:
+        operands.append(ctx.reshape(ctx.contiguous(op.bias), (1, columns)))
+
+    def build(value: SSAValue, _: object) -> SSAValue | None:
+        chain = [op, *ctx.tails.get(op, ())]
+        chain = chain[: chain.index(value.owner) + 1]  # type: ignore[arg-type]
+        matrices: dict[SSAValue, SSAValue] = {}
+        for other in (operand for member in chain[1:] for operand in member.operands if operand.owner not in chain):
+            matrix = as_matrix(other, lambda physical: unexpanded(physical, ctx))
+            if matrix is None or not surely_broadcasts(tensor(matrix).shape, (rows, columns)):
+                return None
+            matrices[other] = matrix
+        layout = ctx.layout_for(value, natural)
+        strides = reshaped_strides(shape, [layout.strides[axis] for axis in order], (rows, columns))
+        if strides is None or strides[1] != 1 or not is_plannable(layout):
+            layout, strides = natural, None
+        result = _launch(op, chain[1:], matrices, operands, TensorType.of("f32", (rows, columns), strides), ctx)  # type: ignore[arg-type]
+        return fx.permute(ctx.reshape(result, shape), sorted(range(len(order)), key=order.__getitem__))
+
+    return lower_with_tail(op, ctx, build) is None
+
+
+def _is_pointwise(op: fx.ConvOp) -> bool:
+    stride, _, before, after = op.window().values()
+    return {op.groups, *tensor(op.weight).shape[2:], *stride} == {1} and not any((*before, *after))
+
+
+def lower_product(op: fx.LinearOp | fx.ConvolutionBase, ctx: Lowering) -> bool:
+    """Lowers the op with its tail to a `kernel.linear`, if it is a plain product and that pays."""
+    order: Sequence[int]
+    if isinstance(op, fx.LinearOp):
+        order = range(op.type.rank)
+    elif isinstance(op, fx.ConvOp) and _is_pointwise(op):
+        order = channels_last_order(op.type.rank)
+    else:
+        return False
+    wanted = ctx.settings.generated_kernels and ctx.settings.tiled_products
+    return wanted and _can_pack(op, ctx) and _pays(op, ctx) and _lower_product(op, order, ctx)
