@@ -179,7 +179,7 @@ class _LocatingParser(Parser):
                 name = next(iter(self.forward_ssa_references))
                 self.raise_error(error.msg, self._first_uses[name].span)
             if error.msg.startswith("Could not parse entire input"):
-                self.raise_error("expected an op", error.span)
+                self.raise_error("expected an op", error.span.start)
             raise
 
     def parse_optional_unresolved_operand(self) -> UnresolvedOperand | None:
