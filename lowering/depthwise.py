@@ -31,10 +31,10 @@ def _chain(first: Operation, ctx: Lowering) -> list[Stage]:
     for fits in (is_pointwise, is_depthwise, is_pointwise)[is_depthwise(first) :]:
         if not (isinstance(conv, fx.ConvOp) and fits(conv) and _has_constant_weights(conv, ctx)):
             break
-        if stages and not (conv.x is stages[-1].result and conv.x.has_one_use()):
+        if stages and not (conv.x is stages[-1].last.result and conv.x.has_one_use()):
             break
         stages.append(Stage(conv, usable_tail(conv, ctx)))
-        conv = (stages[-1].tail or [conv])[-1].next_op
+        conv = stages[-1].last.next_op
     return stages
 
 

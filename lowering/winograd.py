@@ -72,6 +72,7 @@ def lower_to_winograd(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
         or weight.symbols
         or weight.shape[2:] != (3, 3)
         or (tensor(op.x).shape[1], op.type.shape[1]) != (weight.shape[1], weight.shape[0])
+        or tensor(op.x).shape[0] != op.type.shape[0]
         or {op.groups, *op.stride, *op.dilation} != {1}
         or not ctx.is_constant(ctx.strided(op.weight))
     ):

@@ -35,8 +35,8 @@ class Stage(NamedTuple):
     tail: list[fx.PointwiseOp]
 
     @property
-    def result(self) -> SSAValue:
-        return (self.tail or [self.conv])[-1].result
+    def last(self) -> SignatureOp:
+        return self.tail[-1] if self.tail else self.conv
 
 
 class StagedOp(ReadableOp):
@@ -105,6 +105,7 @@ class WinogradConvOp(WindowOp):
         source, weights = tensor(self.x), tensor(self.weights)
         require(isinstance(self.parent_op(), WinogradOp | None), "belongs in a kernel.winograd")
         self.check_window(source, (3, 3), self.type)
+        require(source.shape[0] == self.type.shape[0], "keeps the batch size")
         require({*self.stride, *self.dilation} <= {1}, "takes no stride or dilation")
         require(weights.rank == 5 and set(self.tile) <= {2, 4}, "the weights must be for tiles of 2 or 4")
         require(not weights.symbols and isinstance(outputs := self.type.shape[1], int), _KNOWN)
@@ -130,7 +131,8 @@ def _is_plain(op: Operation) -> TypeGuard[fx.ConvOp]:
         return False
     sizes = (*tensor(op.weight).shape, *tensor(op.x).shape[1::2], *op.type.shape[1::2])
     in_f32 = all(tensor(value).dtype == "f32" for value in (*op.operands, op.result))
-    return in_f32 and all(isinstance(size, int) and size > 0 for size in sizes)
+    same_batch = tensor(op.x).shape[0] == op.type.shape[0]
+    return in_f32 and same_batch and all(isinstance(size, int) and size > 0 for size in sizes)
 
 
 def is_pointwise(op: Operation) -> bool:

@@ -180,8 +180,8 @@ class NativeOp(DefinitionOp):
         self, name: str, signature: FunctionType, numbers: Sequence[Number], body: Region, scratch: int = 0
     ) -> None:
         properties = {"sym_name": StringAttr(name), "function_type": signature}
-        properties |= {"scratch": LiteralAttr.of(scratch)} if scratch else {}
-        super().__init__(properties=properties | {"numbers": LiteralAttr.of(tuple(numbers))}, regions=[body])
+        literals = {"numbers": LiteralAttr.of(tuple(numbers)), "scratch": LiteralAttr.of(scratch) if scratch else None}
+        super().__init__(properties=properties | literals, regions=[body])
 
     @property
     def scratch_bytes(self) -> int:

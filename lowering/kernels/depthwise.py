@@ -16,7 +16,7 @@ from fxdnn.dialects.types import tensor
 from fxdnn.lowering.kernels.builder import Index, Value, Values, least
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
 from fxdnn.lowering.kernels.images import argument, at_pixel, result_at, tail_at
-from fxdnn.lowering.kernels.tiles import LINE, Stream, Tile, multiply
+from fxdnn.lowering.kernels.tiles import LINE, Stream, Tile, covering, multiply
 from fxdnn.lowering.kernels.vectors import Lanes, first_lanes
 
 _WINDOWS = 4
@@ -28,18 +28,18 @@ Row = Callable[[Index], Value]
 
 def _register_tile(pixels: int, channels: int, lanes: int) -> Tile:
     """The tile that covers a row fastest. The last tile on each axis overlaps the one before it."""
-    registers, vectors = 32 if lanes == 16 else 16, -(-channels // lanes)
+    registers, vectors = 32 if lanes == 16 else 16, covering(channels, lanes)
     shapes = product(range(1, min(pixels, 12) + 1), range(1, min(vectors, 4) + 1))
 
     def cost(tile: Tile) -> float:
         # Fewer than 8 sums wait for each other.
         step = max(tile.rows * tile.vectors, 8) + (tile.rows + tile.vectors) / 2
-        return -(-pixels // tile.rows) * -(-vectors // tile.vectors) * step
+        return covering(pixels, tile.rows) * covering(vectors, tile.vectors) * step
 
     return min((Tile(rows, n, lanes) for rows, n in shapes if (rows + 1) * n < registers), key=cost)
 
 
-def _cover(function: KernelFunction, count: int, step: int, body: Callable[[Index], None]) -> None:
+def _cover(function: KernelFunction, count: int, step: int, body: Callable[[Index], Values | None]) -> None:
     """Covers `count` items in whole steps, by moving the last one back."""
     function.loop(0, count, step, lambda i: body(least(i, count - step) if count % step else i))
 
@@ -53,7 +53,7 @@ class _Generator:
         self.taps: Any = tensor(conv.weight).shape[2:]
         self.source: Any = tensor(conv.x).shape
         self.channels, self.width = conv.type.shape[1], conv.type.shape[3]
-        self.pixel_bytes = -(-4 * self.channels // LINE) * LINE
+        self.pixel_bytes = covering(4 * self.channels, LINE) * LINE
         padded = self.window["pad_before"][1] + self.source[3] + self.window["pad_after"][1]
         self.row_bytes = padded * self.pixel_bytes
         # The ring, a row of zeros, and a depthwise row.
@@ -90,7 +90,7 @@ class _Generator:
                 for vector, channel, lanes in zip(vectors, channels, active, strict=True):
                     lanes.store(address.advanced(channel * 4), tail(vector, channel, lanes))
 
-        padded = -(-outputs // self.lanes) * self.lanes
+        padded = covering(outputs, self.lanes) * self.lanes
         _cover(function, pixels, tile.rows, lambda x: _cover(function, padded, tile.columns, lambda n: one_tile(x, n)))
 
     def _copy(self, function: KernelFunction, source: Row, target: Row) -> None:

@@ -17,10 +17,6 @@ Pixel = Sequence[Index]
 """The image, the row and the column."""
 
 
-def ceiling(size: Index, divisor: Index) -> Index:
-    return (size + (divisor - 1)) // divisor
-
-
 def argument(function: KernelFunction, value: SSAValue) -> Value:
     assert isinstance(value, BlockArgument)
     return function.buffer(value.index)

@@ -55,8 +55,8 @@ class StagedKernel:
     def image(self, value: SSAValue) -> SSAValue:
         """An argument that holds the fx value with its channels adjacent."""
         ctx, wanted = self._ctx, tensor(value).channels_last()
-        usable = (v for v in ctx.versions(value) if has_adjacent_channels(tensor(v)) and is_plannable(tensor(v)))
-        return self.argument(next(usable, None) or ctx.laid_out(value, wanted))
+        usable = [v for v in ctx.versions(value) if has_adjacent_channels(tensor(v)) and is_plannable(tensor(v))]
+        return self.argument(usable[0] if usable else ctx.laid_out(value, wanted))
 
     def add(self, conv: fx.ConvOp, inner: SignatureOp, tail: Sequence[fx.PointwiseOp]) -> SSAValue:
         """Adds `inner`, which stands for `conv`, and then the tail. Returns the stage's result."""

@@ -17,14 +17,15 @@ from fxdnn.dialects.kernel.toom_cook import POINTS, polynomial
 from fxdnn.dialects.types import tensor
 from fxdnn.lowering.kernels.builder import Index, Value, Values, least
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
-from fxdnn.lowering.kernels.images import argument, at_pixel, ceiling, result_at, tail_at
-from fxdnn.lowering.kernels.tiles import LINE, Stream, Tile, multiply
+from fxdnn.lowering.kernels.images import argument, at_pixel, result_at, tail_at
+from fxdnn.lowering.kernels.tiles import LINE, Stream, Tile, covering, multiply, prefetch, runs, store
 from fxdnn.lowering.kernels.vectors import Lanes, first_lanes, strip
 
 _BLOCK_BYTES = 400 << 10
 """What a block may take of the second-level cache."""
 _TILES_IN_BLOCK = (32, 64)
 """The bounds of a block's capacity. Fewer tiles would not pay for reading the weights again."""
+_UNROLL = 2
 
 
 def _combination(factors: Sequence[float], values: Values) -> Value:
@@ -63,17 +64,17 @@ def _on_both_axes(
     transform: Callable[[Values], Values],
     shape: Sequence[int],
     load: Callable[[int, int], Value],
-    store: Callable[[int, int, Value], None],
+    keep: Callable[[int, int, Value], None],
 ) -> None:
     rows = [transform([load(i, j) for j in range(shape[1])]) for i in range(shape[0])]
     for j, column in enumerate(zip(*rows, strict=True)):
         for i, value in enumerate(transform(column)):
-            store(i, j, value)
+            keep(i, j, value)
 
 
 def _odd_lines(nbytes: int) -> int:
     """A stride that visits every set of a cache."""
-    return (-(-nbytes // LINE) | 1) * LINE
+    return (covering(nbytes, LINE) | 1) * LINE
 
 
 class _Generator:
@@ -99,16 +100,16 @@ class _Generator:
         block = min(max(_BLOCK_BYTES // (self.positions * self.row_bytes), fewest), most)
         batch, _, height, width = shape = self.conv.type.shape
         if all(isinstance(size, int) for size in shape):
-            count: Any = batch * ceiling(height, self.conv.tile[0]) * ceiling(width, self.conv.tile[1])  # type: ignore[arg-type]
-            block = -(-count // -(-count // block))
+            count: Any = batch * covering(height, self.conv.tile[0]) * covering(width, self.conv.tile[1])  # type: ignore[arg-type]
+            block = covering(count, covering(count, block))
         # Below 4 rows the sums wait for each other. Each step also costs about as much as half a row.
         choices = range(1, (14 if self.lanes == 16 else 6) + 1)
-        rows = min(choices, key=lambda rows: -(-block // rows) * (max(rows, 4) + 0.5))
-        return -(-block // rows) * rows, Tile(rows, 2, self.lanes)
+        rows = min(choices, key=lambda rows: covering(block, rows) * (max(rows, 4) + 0.5))
+        return covering(block, rows) * rows, Tile(rows, 2, self.lanes)
 
     def _grid(self, function: KernelFunction) -> tuple[Index, Index]:
         height, width = (function.size(size) for size in self.conv.type.shape[2:])
-        return ceiling(height, self.conv.tile[0]), ceiling(width, self.conv.tile[1])
+        return covering(height, self.conv.tile[0]), covering(width, self.conv.tile[1])
 
     def _tiles(self, function: KernelFunction) -> Index:
         down, across = self._grid(function)
@@ -121,6 +122,11 @@ class _Generator:
 
     def _place(self, row: Value, i: int, j: int) -> Value:
         return row.advanced((i * self.shape[1] + j) * self.matrix_bytes)
+
+    def _prefetch_next(self, row: Value) -> None:
+        """The weights have pushed the matrices out of the cache, and they are more streams than the CPU follows."""
+        for position in range(self.positions):
+            prefetch(row.advanced(position * self.matrix_bytes + self.row_bytes))
 
     def _transform_input(self, function: KernelFunction, tile: Index, row: Value) -> None:
         source, (image, *corner) = tensor(self.conv.x), self._corner(function, tile)
@@ -140,6 +146,7 @@ class _Generator:
             active = Lanes(self.lanes) if whole else first_lanes(function, self.inputs - channel, self.lanes)
             offset = channel * 4
             target = row.advanced(offset)
+            self._prefetch_next(target)
             _on_both_axes(
                 _input_transform,
                 self.shape,
@@ -155,9 +162,11 @@ class _Generator:
         line = 4 * PANEL
         panel_bytes, parts = self.inputs * line, PANEL // tile.columns
         # The passes over one panel share the work of fetching the next.
-        turns = ceiling(rows, tile.rows) * parts
-        pace = ceiling(line, turns)
-        streams = 2 if self.block == tile.rows and parts == 1 else 1
+        turns = covering(rows, tile.rows) * parts
+        pace = function.index(covering(line, turns))
+        tiles = self._tiles(function)
+        fewest = tiles // covering(tiles, self.block) if isinstance(tiles, int) else 1
+        streams = covering(_UNROLL * covering(line, covering(fewest, tile.rows) * parts), LINE)
 
         def one_panel(position: Index, panel: Index) -> None:
             products = function.scratch.advanced(position * self.matrix_bytes)
@@ -172,11 +181,8 @@ class _Generator:
                 share = following.advanced(turn * pace * self.inputs)
                 ahead = [Stream(share.advanced(n * LINE), pace) for n in range(streams)]
                 right = Stream(current.advanced(column), line)
-                sums = multiply(tile.zeros(function), left, right, self.inputs, ahead=ahead, unroll=2)
-                target = top.advanced(panel * line + column)
-                for n, vectors in enumerate(sums):
-                    for m, vector in enumerate(vectors):
-                        target.advanced(n * self.row_bytes + 4 * self.lanes * m).store(vector)
+                sums = multiply(tile.zeros(function), left, right, self.inputs, ahead=ahead, unroll=_UNROLL)
+                store(sums, top.advanced(panel * line + column), self.row_bytes)
 
             function.loop(0, turns, 1, one_tile)
 
@@ -187,6 +193,7 @@ class _Generator:
 
         def step(channel: Index) -> None:
             start = row.advanced(channel * 4)
+            self._prefetch_next(start)
             _on_both_axes(
                 _output_transform,
                 self.shape,
@@ -217,15 +224,13 @@ class _Generator:
     def _work(self, function: KernelFunction, begin: Value, end: Value) -> None:
         """An item is one panel of one block."""
         scratch, tiles = function.scratch, self._tiles(function)
-        blocks, zero = ceiling(tiles, self.block), function.constant(0, "f32", self.lanes)
+        blocks, zero = covering(tiles, self.block), function.constant(0, "f32", self.lanes)
         function.loop(0, self.row_bytes, 4 * self.lanes, lambda n: scratch.advanced(self.zeros_offset + n).store(zero))
 
-        def one_block(item: Value) -> tuple[Value, Values]:
-            block, first = item // self.panels, item % self.panels
-            last = least(first + end - item, self.panels)
-            start = block * tiles // blocks
+        def one_block(block: Value, first: Value, panels: Value) -> None:
+            last, start = first + panels, block * tiles // blocks
             count = (block + 1) * tiles // blocks - start
-            rows = ceiling(count, self.registers.rows) * self.registers.rows
+            rows = covering(count, self.registers.rows) * self.registers.rows
 
             def transform_input(n: Index) -> None:
                 # Spare rows repeat the last tile: what the memory held before might be slow denormals.
@@ -239,14 +244,14 @@ class _Generator:
             function.loop(0, rows, 1, transform_input)
             self._multiply(function, rows, first, last)
             function.loop(0, count, 1, transform_output)
-            following = item + last - first
-            return following < end, [following]
 
-        function.repeat(begin < end, one_block, [begin])
+        runs(begin, end, self.panels, one_block)
 
     def generate(self) -> kernel.NativeOp:
         cost = self.conv.type.numel * (2 * self.inputs)
-        self.frame.parallel(lambda function: ceiling(self._tiles(function), self.block) * self.panels, cost, self._work)
+        self.frame.parallel(
+            lambda function: covering(self._tiles(function), self.block) * self.panels, cost, self._work
+        )
         return self.frame.finish(self.frame.entry.constant(0, "i32"))
 
 
