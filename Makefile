@@ -21,7 +21,7 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff format --check .
 	rm -rf build/lint && mkdir -p build/lint && cp -r api build/lint/fxdnn && cp -r $(SOURCE) build/lint/fxdnn
 	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache fxdnn
-	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/lint && ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/models.py $(ARGS)

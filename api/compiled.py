@@ -51,7 +51,8 @@ class CompiledModel:
                 if isinstance(self._model, ExportedProgram):
                     self._traces[autocast] = Traced(self._model, None, self._options)
                 else:
-                    program = exported.export(self._model, *self._examples(), self._dynamic_shapes)
+                    args, kwargs = self._examples()
+                    program = exported.export(self._model, args, kwargs, self._dynamic_shapes)
                     self._traces[autocast] = Traced(program, self._model, self._options, self._dynamic_shapes)
             return self._traces[autocast]
 

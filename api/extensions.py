@@ -88,10 +88,11 @@ def _blaming(entry_point: EntryPoint) -> Iterator[None]:
 
 
 def _claim(owners: dict[str, str], kind: str, names: Iterable[str], entry_point: EntryPoint) -> None:
+    owner = describe(entry_point)
     for name in names:
         if name in owners:
             raise FxdnnError(f"its {kind} '{name}' has the name of one in {owners[name]}")
-        owners[name] = describe(entry_point)
+        owners[name] = owner
 
 
 def _sorted_entry_points(group: str) -> list[EntryPoint]:

@@ -43,6 +43,8 @@ class Traced:
     ) -> None:
         self.program, self._model, self._options, self._dynamic_shapes = program, model, options, dynamic_shapes
         self.state = LiveState(model, exported.state_of(program))
+        if model is not None:
+            exported.release(program, self.state.in_module)
         self._inputs = exported.user_inputs(program)
         self._variable = [index for index, (_, example) in enumerate(self._inputs) if exported.is_variable(example)]
         self._arguments, keywords = program.call_spec.in_spec.children()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial, wraps
 from pathlib import Path
@@ -35,7 +36,9 @@ def export(
     # One tensor passed twice would be traced as one input.
     args, kwargs = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
     try:
-        with torch.no_grad():
+        with torch.no_grad(), warnings.catch_warnings():
+            # PyTorch's own RNNs assign this attribute, and nothing is wrong with that.
+            warnings.filterwarnings("ignore", r"The tensor attributes? \S*_flat_weights")
             return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
     except Exception as error:
         frames = [
@@ -76,6 +79,13 @@ def state_of(program: ExportedProgram) -> dict[str, Any]:
     specs = (spec for spec in program.graph_signature.input_specs if spec.kind in _STATE)
     stored = {**program.constants, **program.state_dict}
     return {str(spec.target): stored[str(spec.target)] for spec in specs}
+
+
+def release(program: ExportedProgram, names: Collection[str]) -> None:
+    """Makes a program of our own let go of its example and these weights, so that replaced ones can be freed."""
+    program.example_inputs = None
+    for stored in (program.state_dict, program.constants):
+        stored.update({name: torch.empty(0) for name in names if name in stored})
 
 
 def user_inputs(program: ExportedProgram) -> list[tuple[str, Any]]:

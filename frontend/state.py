@@ -24,11 +24,16 @@ class LiveState:
 
     def __init__(self, model: torch.nn.Module | None, state: Mapping[str, Any]) -> None:
         self.names = list(state)
+        self.in_module: list[str] = []
+        """The names that the module has a place for. One from a closure, or made while tracing, has none."""
         places = []
         for path, value in state.items():
             found = _find(model, path)
-            # A tensor from a closure, or one made while tracing, has no place in the module.
-            places.append(found if found and isinstance(found[0][found[1]], torch.Tensor) else ({path: value}, path))
+            if found and isinstance(found[0][found[1]], torch.Tensor):
+                self.in_module.append(path)
+                places.append(found)
+            else:
+                places.append(({path: value}, path))
         self._registries, self._keys = [place[0] for place in places], [place[1] for place in places]
         modules = list(model.modules()) if model is not None else []
         settings = [(vars(module), "training") for module in modules]
@@ -36,7 +41,7 @@ class LiveState:
         settings += [(registry, name) for registry in registries for name in registry if registry[name] is None]
         self._owners, self._names = [setting[0] for setting in settings], [setting[1] for setting in settings]
         self._settings = list(map(getitem, self._owners, self._names))
-        self._containers = [part for module in modules for part in (children_of(module), *hooks_of(module))]
+        self._containers: list[Any] = [part for module in modules for part in (children_of(module), *hooks_of(module))]
         self._contents = [part.copy() for part in self._containers]
         first: dict[int, int] = {}
         twins = ((index, first.setdefault(id(value), index)) for index, value in enumerate(self._read()))

@@ -5,7 +5,7 @@ from itertools import count
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import FusedLoc, ModuleOp, NoneAttr, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, FusedLoc, ModuleOp, NoneAttr, StringAttr, SymbolRefAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -93,7 +93,7 @@ def _outline(repeat: Repeat, name: str) -> func.FuncOp:
     for region in repeat:
         results = [region[row].results[index] for row, index in outputs]
         call = func.CallOp(name, [region[row].operands[slot] for row, slot in inputs], [r.type for r in results])
-        call.location = FusedLoc([op.location for op in region], NoneAttr())
+        call.location = FusedLoc(ArrayAttr(op.location for op in region), NoneAttr())
         Rewriter.insert_op(call, InsertPoint.after(region[-1]))
         for old, new in zip(results, call.results, strict=True):
             new.name_hint = old.name_hint

@@ -22,7 +22,6 @@ def calls(name, wrap):
         yield pytree.tree_leaves((outputs, inputs))
 
 
-@pytest.mark.filterwarnings("ignore:The tensor attributes")
 @pytest.mark.parametrize(
     ("build", "opt_level"), [(through_backend, 2), (through_compile, 0), (through_compile, 1), (through_compile, 2)]
 )

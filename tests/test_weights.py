@@ -87,6 +87,18 @@ def test_the_next_call_sees_each_change(build, preparations):
         assert len(preparations) == count + 1, name
 
 
+@both_entry_points
+def test_replaced_weights_and_their_packed_copies_are_freed(build, preparations):
+    model, x = mlp(), torch.randn(4, 8)
+    compiled = build(model, (x,))
+    assert_matches(compiled, model, x)
+    old = weakref.ref(model[0].weight)
+    model.load_state_dict(mlp().state_dict(), assign=True)
+    assert_matches(compiled, model, x)
+    gc.collect()
+    assert old() is None and [entry() is not None for entry in preparations] == [False, True]
+
+
 def test_a_converted_or_switched_module_is_traced_again():
     model, x = nn.Sequential(nn.Conv2d(3, 8, 3), nn.Dropout(0.5)).eval(), torch.randn(2, 3, 8, 8)
     compiled = fxdnn.compile(model, (x,))

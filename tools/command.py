@@ -17,7 +17,7 @@ from xdsl.context import Context
 from xdsl.universe import Universe
 
 from fxdnn.dialects.errors import FxdnnError, suggestion
-from fxdnn.extensions import installed, load_extensions
+from fxdnn.extensions import load_extensions
 from fxdnn.text import STDIN, SourceError, cause_of
 
 _INTERRUPTED = 130
@@ -77,12 +77,8 @@ def run_command(program: str, body: Callable[[Sequence[str]], int], argv: Sequen
 
 @cache
 def multiverse() -> Universe:
-    installed()
-    try:
-        return Universe.get_multiverse()
-    except Exception:
-        load_extensions()  # It names the plug-in at fault, but would slow every start.
-        raise
+    load_extensions()
+    return Universe.get_multiverse()
 
 
 def new_context() -> Context:
