@@ -47,6 +47,8 @@ def _arithmetic(function: str, other: Any, chain_first: bool) -> list[Term] | De
         return [*negate, Term("add" if negate else function, (other,))]
     if not _is_float32(other) or (function == "div" and not (other and _is_float32(1 / other))):
         return Decline(f"the number {other} is not a finite float32 literal")
+    if function == "mul" and other == 0:
+        return Decline("oneDNN's primitive cache may take a factor of -0.0 for 0.0")
     factor = {"mul": other, "div": 1 / (other or 1)}.get(function, -1 if negate else 1)
     shift = {"add": other, "sub": other if negate else -other}.get(function, -0.0)
     return [Term("linear", (float(factor), float(shift)))]

@@ -44,6 +44,9 @@ def checked_results(op: Operation, results: Sequence[Any], symbols: dict[str, An
     conformed = []
     for result, value in zip(op.results, results, strict=True):
         if isinstance(result.type, TensorType):
+            if not result.type.symbols <= symbols.keys():
+                shown = f"has shape {list(value.shape)}, but PyTorch predicted {result.type.text}"
+                raise FxdnnError(f"the result of {op.name}{at(op.location)} {shown}")
             expected = result.type.bound(symbols)
             if problem := mismatch(value, expected):
                 raise FxdnnError(f"the result of {op.name}{at(op.location)} {problem}")

@@ -150,3 +150,9 @@ def test_a_weight_that_autocast_has_cast_before():
     model = net(lambda self, x: torch.addmm(x, x, self.w), w=nn.Parameter(torch.randn(4, 4)))
     with torch.autocast("cpu"):
         check(model, torch.randn(3, 4), build=through_backend)
+
+
+def test_a_mispredicted_rank_is_named():
+    model, x = net(lambda self, x: torch.unique_consecutive(x, dim=-1)), torch.tensor([1.0, 1.0, 2.0])
+    with pytest.raises(FxdnnError, match=r"has shape \[2\], but PyTorch predicted"):
+        fxdnn.compile(model, (x,))(x)
