@@ -1,4 +1,4 @@
-"""The composite ops that are recorded whole, and when. Any other use of them is recorded in its parts."""
+"""Where recording departs from what fake tensors do: the composite ops that stay whole, and layouts put right."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fxdnn.frontend.torch_internals import OpOverload, schema_arguments
+from fxdnn.frontend.torch_internals import OpOverload, schema_arguments, suggest_memory_format
 from fxdnn.frontend.trace import is_plain, size_of
 
 aten = torch.ops.aten
@@ -89,3 +89,14 @@ WHOLE_OPS: dict[Any, WholeOp] = {
     **_whole(aten.scaled_dot_product_attention.default, _is_attention, F.scaled_dot_product_attention),
     **_whole(aten.lstm.input, _is_lstm, torch.lstm, fake=_fake_lstm),
 }
+
+
+_BATCH_NORMS = (aten.native_batch_norm, aten._native_batch_norm_legit, aten._native_batch_norm_legit_no_training)
+
+
+def with_eager_layout(op: Any, args: Any, returned: Any) -> Any:
+    """A fake batch norm keeps any order of axes, but the real one gives only contiguous or channels-last results."""
+    if getattr(op, "overloadpacket", None) not in _BATCH_NORMS:
+        return returned
+    layout = torch.contiguous_format if args[0].is_contiguous() else suggest_memory_format(args[0])
+    return returned[0].contiguous(memory_format=layout), *returned[1:]

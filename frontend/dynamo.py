@@ -49,7 +49,7 @@ def import_dynamo_graph(module: torch.fx.GraphModule, examples: Sequence[Any]) -
         )
         for node, value in zip(nodes, examples, strict=True)
     ]
-    return import_module(module, inputs, Recorder(mode, same_symbols=shared is not None))
+    return import_module(module, inputs, Recorder(mode, same_symbols=shared is not None, any_layout=True))
 
 
 def import_aot_graph(module: torch.fx.GraphModule, examples: Sequence[Any], *, inference: bool) -> Imported:

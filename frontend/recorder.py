@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, NameLoc
 
 from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.frontend import torch_internals as internals
-from fxdnn.frontend.composites import WHOLE_OPS
+from fxdnn.frontend.composites import WHOLE_OPS, with_eager_layout
 from fxdnn.frontend.torch_internals import FakeTensor, FakeTensorMode, HigherOrderOperator, pytree
 from fxdnn.frontend.trace import NUMBERS, Call, Modes, Trace, Value
 
@@ -50,8 +50,12 @@ def _flatten(returned: Any) -> list[Any]:
 
 
 class Recorder:
-    def __init__(self, fake_mode: FakeTensorMode, *, same_symbols: bool, check_dtypes: bool = False) -> None:
+    def __init__(
+        self, fake_mode: FakeTensorMode, *, same_symbols: bool, check_dtypes: bool = False, any_layout: bool = False
+    ) -> None:
         self.fake_mode = fake_mode
+        self.any_layout = any_layout
+        """Whether the graph has the user's own calls, and so is right for strides that its capture did not foresee."""
         self.same_symbols = same_symbols
         """Whether the nodes' example values use this fake mode's symbols."""
         self.check_dtypes = check_dtypes
@@ -130,6 +134,7 @@ class Recorder:
                 returned, recorded = self._call_higher_order(target, args, kwargs, recorded)
             else:
                 returned = run(*args, **kwargs)
+                returned = with_eager_layout(target, args, returned) if self.any_layout else returned
             outputs = [Value(leaf) for leaf in _flatten(returned)]
         self._values.update({id(v.example): v for v in outputs if not isinstance(v.example, NUMBERS)})
         self._trace.calls.append(Call(target, tuple(recorded[0]), recorded[1], outputs, self.modes, self.location))

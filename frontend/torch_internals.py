@@ -15,6 +15,7 @@ from torch._guards import TracingContext, detect_fake_mode
 from torch._higher_order_ops.effects import has_effects
 from torch._library.fake_class_registry import maybe_to_fake_obj
 from torch._ops import HigherOrderOperator, OpOverload
+from torch._prims_common import suggest_memory_format
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked
 from torch.utils import _pytree as pytree
@@ -32,6 +33,7 @@ __all__ = [
     "has_effects",
     "pytree",
     "rebind_unbacked",
+    "suggest_memory_format",
     "unset_fake_temporarily",
 ]
 

@@ -247,3 +247,8 @@ def test_inference_mode_and_back():
     with torch.inference_mode():
         assert_matches(compiled, model, x)
     assert_matches(compiled, model, x)
+
+
+def test_a_batch_norm_of_a_transposed_input_is_contiguous():
+    model = net(lambda m, x: m.norm(x.transpose(1, 2)).relu(), norm=nn.BatchNorm1d(4))
+    check(model, torch.randn(2, 5, 4), build=through_backend)
