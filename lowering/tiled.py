@@ -113,7 +113,8 @@ def _lower_product(op: fx.LinearOp | fx.ConvOp, order: Sequence[int], ctx: Lower
             outer, physical = leading, fx.expand(physical, (*leading, inner))
         return ctx.reshape(physical, (product(outer), inner))
 
-    if (source := as_matrix(op.x)) is None:
+    source, (outputs, inputs, *_) = as_matrix(op.x), tensor(op.weight).shape
+    if source is None or (*tensor(source).shape, columns) != (rows, inputs, outputs):
         return False
     operands = [source, _packed(op.weight, ctx)]
     if op.bias is not None:
@@ -121,7 +122,7 @@ def _lower_product(op: fx.LinearOp | fx.ConvOp, order: Sequence[int], ctx: Lower
 
     def build(value: SSAValue, _: object) -> SSAValue | None:
         chain = [op, *ctx.tails.get(op, ())]
-        chain = chain[: chain.index(value.owner) + 1]  # type: ignore[arg-type]
+        chain = chain[: chain.index(value.owner) + 1]
         matrices: dict[SSAValue, SSAValue] = {}
         for other in (operand for member in chain[1:] for operand in member.operands if operand.owner not in chain):
             matrix = as_matrix(other, lambda physical: unexpanded(physical, ctx))

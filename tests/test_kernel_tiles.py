@@ -130,7 +130,7 @@ def test_linear_takes_any_number_of_rows_and_keeps_nan(lanes):
     reference = linear("[s0, s1, 900]", 90, 900, {}, f"y = linear(%x, %w) : {result}", f"out = relu(%y) : {result}")
     module = native(reference, lanes)
     torch.manual_seed(0)
-    for rows in (0, 4), (1, 1), (1, 2), (1, 3), (2, 3), (7, 1), (1, 289), (5, 401):
+    for rows in (0, 4), (1, 1), (1, 2), (1, 3), (1, 5), (2, 3), (7, 1), (2, 4), (1, 289), (5, 401):
         x = torch.randn(*rows, 900)
         x[:1, :1, 899] = math.nan
         assert_linear_matches(module, reference, x, torch.randn(90, 900))

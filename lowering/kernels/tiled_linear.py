@@ -19,7 +19,6 @@ from fxdnn.lowering.kernels.pointwise import FUNCTIONS
 from fxdnn.lowering.kernels.tiles import (
     LINE,
     Stream,
-    Tile,
     covering,
     fitting_vectors,
     largest_tile,
@@ -46,8 +45,8 @@ class _Plan:
         assert isinstance(inputs, int) and isinstance(outputs, int)
         self.inputs, self.outputs = inputs, outputs
         self.tile = largest_tile(lanes, fitting_vectors(outputs, lanes))
-        self.short = 2
-        """The height of a second tile, for the last rows; 0 if there is none."""
+        self.short = self.tile.rows // 2
+        """The height of a second tile, which covers what whole ones leave, in at most two turns; 0 if nothing."""
         if isinstance(self.rows, int):
             self.tile = self.tile._replace(rows=min(self.tile.rows, max(self.rows, 1)))
             self.short = self.rows % self.tile.rows
@@ -111,33 +110,38 @@ class _Strip:
                 count = least(rows - row, tile.rows)
                 sums = function.scratch.advanced(0 if is_last is True else row * (4 * tile.columns))
 
-                def product(height: int) -> None:
-                    self._multiply(tile._replace(rows=height), sums, row, count, first, weights, later)
+                def whole() -> None:
+                    self._multiply([row + n for n in range(tile.rows)], sums, first, weights, later)
+
+                def short(done: Index) -> None:
+                    exact = isinstance(plan.rows, int)
+                    rows = [row + (done + n if exact else least(done + n, count - 1)) for n in range(plan.short)]
+                    self._multiply(rows, sums.advanced(done * (4 * tile.columns)), first, weights, later)
 
                 def finish(n: Index) -> None:
                     self._finish(sums.advanced(n * (4 * tile.columns)), row + n)
 
                 function.when(is_last, lambda: function.loop(0, count, 1, lambda n: self._prefetch_row(row + n)))
-                function.when(not plan.short or count > plan.short, lambda: product(tile.rows))
-                function.when(bool(plan.short) and count <= plan.short, lambda: product(plan.short))
+                function.when(not plan.short or count >= tile.rows, whole)
+                function.when(
+                    bool(plan.short) and count < tile.rows, lambda: function.loop(0, count, plan.short, short)
+                )
                 function.when(is_last, lambda: function.loop(0, count, 1, finish))
 
             function.loop(0, rows, tile.rows, one_tile)
 
         function.loop(0, plan.inputs, plan.stretch, stretch)
 
-    def _multiply(
-        self, tile: Tile, sums: Value, row: Index, count: Index, first: Index, weights: Values, later: Values
-    ) -> None:
+    def _multiply(self, rows: list[Index], sums: Value, first: Index, weights: Values, later: Values) -> None:
         """Adds one stretch to the sums in scratch memory, and prefetches this tile's share of the `later` one."""
-        plan, function, step = self.plan, self.function, 4 * tile.columns
+        plan, function, tile = self.plan, self.function, self.tile._replace(rows=len(rows))
+        step = 4 * tile.columns
         depth = plan.stretch if plan.inputs % plan.stretch == 0 else least(plan.inputs - first, plan.stretch)
         zeros = [total for line in tile.zeros(function) for total in line]
         flat = function.when(first > 0, lambda: [total for line in tile.load(sums, step) for total in line], zeros)
         start = [flat[n : n + tile.vectors] for n in range(0, len(flat), tile.vectors)]
-        rows = [row + (n if isinstance(plan.rows, int) else least(n, count - 1)) for n in range(tile.rows)]
         sources = [Stream(self._element(_SOURCE, n, first), 4 * self._stride(_SOURCE, 1)) for n in rows]
-        share = row // self.tile.rows * (self._prefetch_step * depth)
+        share = rows[0] // self.tile.rows * (self._prefetch_step * depth)
         ahead = [Stream(panel.advanced(share), self._prefetch_step) for panel in later[:: PANEL // tile.lanes]]
         store(multiply(start, sources, [Stream(address, LINE) for address in weights], depth, ahead=ahead), sums, step)
 

@@ -78,6 +78,13 @@ func.func @small_or_changing_weights(%x: !x, %w: !w, %small: !fx.tensor<f32[32, 
   func.return %0, %1 : !x, !y
 }
 
+// CHECK-LABEL: @symbolic_width
+// CHECK:         onednn.inner_product(
+func.func @symbolic_width(%x: !fx.tensor<f32[2, 9, "s0 - 32"]>, %w: !w {fx.weight = "w"}) -> !y {
+  %0 = fx.linear(%x, %w) : !y
+  func.return %0 : !y
+}
+
 !image = !fx.tensor<f32[1, 32, 7, 7] strides [1568, 1, 224, 32]>
 !wide = !fx.tensor<f32[1, 600, 7, 7] strides [29400, 1, 4200, 600]>
 !half = !fx.tensor<f32[1, 600, 4, 4] strides [9600, 1, 2400, 600]>
