@@ -119,10 +119,11 @@ def multiply(
             return stream.address.advanced(first * stream.step).advanced(offset * stream.step)
 
         for offset in range(count):
-            right = [part.load(at(stream, offset), "f32") for stream, part in zip(panel, active, strict=True)]
+            # A prefetch between the loads of one step makes LLVM spill sums.
             for stream in ahead:
                 if offset == 0 or (isinstance(stream.step, int) and offset * stream.step % LINE < stream.step):
                     prefetch(at(stream, offset))
+            right = [part.load(at(stream, offset), "f32") for stream, part in zip(panel, active, strict=True)]
             left = (at(row, offset).load("f32").splat(lanes) for row in rows)
             pairs = ((a, b) for a in left for b in right)
             flat = [a.mul_add(b, total) for (a, b), total in zip(pairs, flat, strict=True)]
