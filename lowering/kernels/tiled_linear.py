@@ -142,7 +142,12 @@ class _Strip:
         start = [flat[n : n + tile.vectors] for n in range(0, len(flat), tile.vectors)]
         sources = [Stream(self._element(_SOURCE, n, first), 4 * self._stride(_SOURCE, 1)) for n in rows]
         share = rows[0] // self.tile.rows * (self._prefetch_step * depth)
-        ahead = [Stream(panel.advanced(share), self._prefetch_step) for panel in later[:: PANEL // tile.lanes]]
+        pace = self._prefetch_step
+        if tile != self.tile and not isinstance(pace, int):
+            # These may be the only rows, and then their two turns must fetch every line.
+            pace = LINE // 2
+            share += rows[0] % self.tile.rows // tile.rows * (pace * depth)
+        ahead = [Stream(panel.advanced(share), pace) for panel in later[:: PANEL // tile.lanes]]
         store(multiply(start, sources, [Stream(address, LINE) for address in weights], depth, ahead=ahead), sums, step)
 
     def _prefetch_row(self, row: Index) -> None:
