@@ -80,7 +80,7 @@ def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 
 def any_layer(source: str) -> str:
-    """`net.py:3 (layers.*.mlp)` for `net.py:3 (layers.0.mlp)`, since equal layers share one function."""
+    """`net.py:3 (layers.*.mlp)` for `net.py:3 (layers.0.mlp)`, so that equal layers share a line."""
     return _INDEX.sub("*", source)
 
 

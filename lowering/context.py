@@ -50,23 +50,28 @@ def lowers(*op_types: type[Operation]) -> Callable[[LoweringRule], LoweringRule]
 
 @dataclass(frozen=True)
 class Settings:
-    target: Target
     pack_weights: bool = True
-    """Whether work on weights will be hoisted, so that it costs a call nothing."""
+    """Whether `fx-hoist` will follow, so that packing a linear's weight pays."""
     strict_nan: bool = False
+    """Leaves to others the ops for which oneDNN treats NaN or infinity differently."""
     generated_kernels: bool = False
+    """Whether loop groups, and copies that oneDNN cannot make, become generated kernels."""
     in_place: bool = True
-    """Whether residual sums overwrite their operand, and producers write straight into a concat."""
+    """Whether residual sums overwrite a dead operand, and producers write straight into a concat."""
     tiled_attention: bool = False
+    """Whether f32 attention becomes one generated kernel."""
     tiled_products: bool = False
+    """Whether f32 linears and 1x1 convolutions with large constant weights become generated kernels."""
     winograd: bool = False
+    """Whether f32 3x3 convolutions with constant weights use Winograd's algorithm, where that should be faster."""
     fused_depthwise: bool = False
+    """Whether a depthwise convolution of a large image shares one kernel with its 1x1 neighbours."""
 
 
 class Lowering:
-    def __init__(self, module: ModuleOp, effects: Effects, settings: Settings) -> None:
+    def __init__(self, module: ModuleOp, effects: Effects, settings: Settings, target: Target) -> None:
         self.module, self.effects, self.settings = module, effects, settings
-        self.target = settings.target
+        self.target = target
         self.sizes = hints(module)
         self.block = Block(arg_types=effects.block.arg_types)
         self.current: Operation | None = None

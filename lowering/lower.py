@@ -55,10 +55,10 @@ def _lower_op(op: Operation, ctx: Lowering) -> None:
         ctx.bind_exact(value, physical)
 
 
-def lower_function(function: func.FuncOp, module: ModuleOp, settings: Settings) -> None:
+def lower_function(function: func.FuncOp, module: ModuleOp, settings: Settings, target: Target) -> None:
     old = function.body.block
     tails = _open_tails(old)
-    ctx = Lowering(module, Effects(old), settings)
+    ctx = Lowering(module, Effects(old), settings, target)
     ctx.tails = tails
     for op in old.ops:
         if op not in ctx.absorbed:
@@ -74,41 +74,14 @@ def lower_function(function: func.FuncOp, module: ModuleOp, settings: Settings) 
 
 
 @dataclass(frozen=True)
-class LoweringPass(ModulePass):
-    pack_weights: bool = True
-    """Whether `fx-hoist` will follow, so that packing a linear's weight pays."""
-    strict_nan: bool = False
-    """Leaves to others the ops for which oneDNN treats NaN or infinity differently."""
-    generated_kernels: bool = False
-    """Whether loop groups, and copies that oneDNN cannot make, become generated kernels."""
-    in_place: bool = True
-    """Whether residual sums overwrite a dead operand, and producers write straight into a concat."""
-    tiled_attention: bool = False
-    """Whether f32 attention becomes one generated kernel."""
-    tiled_products: bool = False
-    """Whether f32 linears and 1x1 convolutions with large constant weights become generated kernels."""
-    winograd: bool = False
-    """Whether f32 3x3 convolutions with constant weights use Winograd's algorithm, where that should be faster."""
-    fused_depthwise: bool = False
-    """Whether a depthwise convolution of a large image shares one kernel with its 1x1 neighbours."""
-
+class LoweringPass(Settings, ModulePass):
     def make_target(self) -> Target:
         raise NotImplementedError
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        settings = Settings(
-            self.make_target(),
-            self.pack_weights,
-            self.strict_nan,
-            self.generated_kernels,
-            self.in_place,
-            self.tiled_attention,
-            self.tiled_products,
-            self.winograd,
-            self.fused_depthwise,
-        )
+        target = self.make_target()
         for function in list(compute_functions(op)):
-            lower_function(function, op, settings)
+            lower_function(function, op, self, target)
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,9 @@ def _dense(value: SSAValue, ctx: Lowering) -> SSAValue:
 def _pool(op: fx.PoolOp, ctx: Lowering) -> Decline | None:
     if op.kind == "max" and ctx.settings.strict_nan:
         return _LOSES_NAN
-    x = ctx.laid_out(op.x, tensor(op.x).channels_last())
-    return _bind_if_supported(op, onednn.PoolingOp(**op.arguments | {"x": x}, type=op.type.channels_last()), ctx)
+    arguments = op.arguments
+    arguments["x"] = ctx.laid_out(op.x, tensor(op.x).channels_last())
+    return _bind_if_supported(op, onednn.PoolingOp(**arguments, type=op.type.channels_last()), ctx)
 
 
 @lowers(fx.MeanOp)

@@ -1,6 +1,7 @@
 """Builds a primitive with as much of its tail as the target takes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from xdsl.ir import SSAValue
 
@@ -88,7 +89,7 @@ def with_packed_weights(op: onednn.PrimitiveOp, ctx: Lowering) -> onednn.Primiti
     layouts = ctx.target.packed_weights(op, ctx.sizes) if describable(op) else None
     if layouts is None:
         return None
-    packed = {
+    packed: dict[str, Any] = {
         name: weight if weight.type == layout else ctx.copy(weight, layout)
         for (name, weight), layout in zip(plain.items(), layouts, strict=True)
     }

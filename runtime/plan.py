@@ -225,7 +225,7 @@ class Plan:
         self._prepared = prepared.token
 
     def run(self, args: Sequence[Any], prepared: Prepared, observer: Observer | None = None) -> list[Any]:
-        registers = [*args, *self._blank, dict(self._site.symbols)]
+        registers: Registers = [*args, *self._blank, dict(self._site.symbols)]
         registers[len(args) : len(args) + len(prepared.values)] = prepared.values
         if self._prepared is not prepared.token:
             self._point_at_weights(registers, prepared)

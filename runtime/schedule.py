@@ -192,6 +192,6 @@ def _flatten(
     )
     if not cached:
         inline_calls(block, table, keep_prepare=False)
-    for op in [op for op in block.ops if isinstance(op, fx.FusedOp) and op.kind != "parallel"]:
-        inline_body(op, op.body.block)
+    for group in [op for op in block.ops if isinstance(op, fx.FusedOp) and op.kind != "parallel"]:
+        inline_body(group, group.body.block)
     return calls[0] if cached else None

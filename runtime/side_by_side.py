@@ -6,6 +6,7 @@ from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.errors import FxdnnError, at
+from fxdnn.dialects.types import TensorType
 from fxdnn.runtime.arena import ALIGNMENT
 from fxdnn.runtime.batches import Batch
 from fxdnn.runtime.native import NativeCall, Site, native
@@ -16,7 +17,8 @@ class SideBySide(Batch):
     def __init__(self, group: fx.FusedOp, site: Site) -> None:
         numbers: dict[SSAValue, int] = {v: i for i, v in enumerate((*group.body.block.args, *group.yielded))}
         self._targets: dict[int, list[tuple[NativeCall, int, int]]] = defaultdict(list)
-        wanted, calls = {}, []
+        wanted: dict[int, TensorType] = {}
+        calls = []
         for op in group.members:
             products = isinstance(op, onednn.InnerProductOp | onednn.MatmulOp)
             if not (products and op.accumulator is None and not op.symbols and op.result in numbers):  # type: ignore[attr-defined]
