@@ -6,6 +6,9 @@
 // NONE-NOT: onednn.
 
 // A chain stays channels-last, with a reorder at each end. One weight used twice is packed once.
+// CHECK-LABEL: func.func private @prepare
+// CHECK-NEXT:    onednn.reorder({{.*}}) : !fx.tensor<f32[8, 8, 3, 3] packed "Abcd8a">
+// CHECK-NEXT:    func.return
 // CHECK-LABEL: func.func @main
 // CHECK-NEXT:    %[[W:.*]] = func.call @prepare(%w)
 // CHECK-NEXT:    %[[X:.*]] = onednn.reorder(%x) : !fx.tensor<f32[2, 8, 6, 6] strides [288, 1, 48, 8]>
@@ -15,9 +18,6 @@
 // CHECK-NEXT:    %[[P:.*]] = onednn.pooling(%[[C]], stride = [2, 2], kernel = [2, 2], kind = "max")
 // CHECK-NEXT:    %[[Y:.*]] = onednn.reorder(%[[P]]) : !fx.tensor<f32[2, 8, 3, 3]>
 // CHECK-NEXT:    func.return %[[Y]]
-// CHECK:       func.func private @prepare
-// CHECK-NEXT:    onednn.reorder({{.*}}) : !fx.tensor<f32[8, 8, 3, 3] packed "Abcd8a">
-// CHECK-NEXT:    func.return
 !t = !fx.tensor<f32[2, 8, 6, 6]>
 func.func @main(%x: !t, %w: !fx.tensor<f32[8, 8, 3, 3]> {fx.weight = "w"}, %b: !fx.tensor<f32[8]> {fx.weight = "b"}) -> !fx.tensor<f32[2, 8, 3, 3]> {
   %0 = fx.conv(%x, %w, %b, pad_before = [1, 1], pad_after = [1, 1]) : !t
