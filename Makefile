@@ -8,9 +8,10 @@ SOURCE := dialects passes lowering frontend runtime tools
 demo: $(VENV)/.models
 	$(BIN)/python examples/resnet50.py
 
+# The workers share the cores, so their idle OpenMP threads must not spin.
 test: $(VENV)/.installed
 	$(BIN)/lit -sv tests/filecheck
-	$(BIN)/pytest -q -n auto
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n auto --maxprocesses 8
 
 test-models: $(VENV)/.models
 	$(BIN)/pytest -q -m download

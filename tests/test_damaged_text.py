@@ -96,3 +96,9 @@ def test_lowered_text(tmp_path, seed, model, passes, count):
         path = written(tmp_path, random.choice(PLAUSIBLE)(random, text))
         statuses.append(assert_orderly(fxdnn("run", path), path))
     assert 1 in statuses
+
+
+def test_a_long_string_that_is_not_closed_is_refused(tmp_path):
+    path = written(tmp_path, f'func.func @f() {{\n  fx.call "aten.{"x" * 200}()\n}}\n')
+    outcome = fxdnn_opt(path)
+    assert outcome.status == 1 and outcome.err.startswith(f"{path}:2:") and "closing string" in outcome.err

@@ -68,9 +68,9 @@ from fxdnn.dialects.fx.structure import (
 )
 from fxdnn.dialects.literals import LiteralAttr
 from fxdnn.dialects.types import OpaqueType, ScalarType, TensorType
-from fxdnn.dialects.utf8 import read_utf8_strings
+from fxdnn.dialects.lexing import mend_string_literals
 
-read_utf8_strings()
+mend_string_literals()
 
 FX = Dialect(
     "fx",

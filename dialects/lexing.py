@@ -1,15 +1,17 @@
-"""Lets xDSL read back the non-ASCII names, paths and strings that it prints.
+"""Mends how xDSL reads strings: in place, because its own tools make their parsers themselves.
 
-Its printer escapes them as UTF-8 bytes, and its lexer then takes them for binary data. The lexer is mended in place
-because xDSL's own tools make their parsers themselves.
+Its printer escapes non-ASCII text as UTF-8 bytes, which its lexer then takes for binary data. And its pattern for a
+string takes exponential time to refuse one that is not closed.
 """
 
+import re
 from contextlib import suppress
 
 from xdsl.utils.lexer import Position, Token
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 _lex_ascii_string = MLIRLexer._lex_string_literal
+_STRING = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:[nt"\\]|[0-9A-Fa-f]{2}))*+"')
 
 
 def _lex_string(self: MLIRLexer, start_pos: Position) -> MLIRToken:
@@ -21,5 +23,6 @@ def _lex_string(self: MLIRLexer, start_pos: Position) -> MLIRToken:
     return token
 
 
-def read_utf8_strings() -> None:
+def mend_string_literals() -> None:
+    MLIRLexer._unescaped_characters_regex = _STRING
     MLIRLexer._lex_string_literal = _lex_string  # type: ignore[method-assign]
