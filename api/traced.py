@@ -43,8 +43,6 @@ class Traced:
     ) -> None:
         self.program, self._model, self._options, self._dynamic_shapes = program, model, options, dynamic_shapes
         self.state = LiveState(model, exported.state_of(program))
-        if model is not None:
-            exported.release(program, self.state.in_module)
         self._inputs = exported.user_inputs(program)
         self._variable = [index for index, (_, example) in enumerate(self._inputs) if exported.is_variable(example)]
         self._arguments, keywords = program.call_spec.in_spec.children()
@@ -53,6 +51,9 @@ class Traced:
         declaration = exported.declaration(program)
         self._declared = Signature(functions(declaration)[MAIN], declaration)
         self._broken_guard = exported.broken_guard(program)
+        if model is not None:
+            # Only now: PyTorch builds the guards from the example.
+            exported.release(program, self.state.in_module)
         self._others: list[Traced] = []
         """Traces of the same module, for arguments at which this one may be wrong."""
         self._variants: list[Variant] = []
