@@ -66,9 +66,9 @@ from fxdnn.dialects.fx.structure import (
     autocast_states,
     fused,
 )
+from fxdnn.dialects.lexing import mend_string_literals
 from fxdnn.dialects.literals import LiteralAttr
 from fxdnn.dialects.types import OpaqueType, ScalarType, TensorType
-from fxdnn.dialects.lexing import mend_string_literals
 
 mend_string_literals()
 
