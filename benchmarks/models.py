@@ -4,7 +4,6 @@ python benchmarks/models.py [MODEL ...] [--against inductor,onnxruntime] [--batc
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import tempfile
@@ -12,7 +11,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
-from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
@@ -20,7 +18,7 @@ import chart
 import torch
 from contenders import CONTENDERS, PEERS, READ_ONNX, Call, export_onnx
 from resources import flops, fma_peak, peak_tensor_bytes, resident_bytes
-from timing import Timing, interleaved, machine, print_table, relative_error, seconds_for
+from timing import RESULTS, Timing, interleaved, machine, print_table, record, relative_error, seconds_for
 from zoo import ZOO, load
 
 import fxdnn
@@ -109,12 +107,10 @@ def main() -> None:
     parser.add_argument("--against", default=",".join(list(CONTENDERS)[2:]), help="besides eager; default: %(default)s")
     parser.add_argument("--batch", type=int, nargs="+", default=[1, 4])
     parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--output", type=Path, default=Path(__file__).parent / "results", help="for JSON and charts")
     args = parser.parse_args()
     contenders = list(dict.fromkeys(["eager", "fxdnn", *filter(None, args.against.split(","))]))
     for unknown in (set(args.models) - ZOO.keys()) | (set(contenders) - CONTENDERS.keys()):
         parser.error(f"unknown model or contender '{unknown}'")
-    args.output.mkdir(parents=True, exist_ok=True)
     peak = fma_peak()
     for batch in args.batch:
         title, results = f"{machine()}, FMA peak {peak / 1e9:.0f} GFLOP/s, batch {batch}", {}
@@ -122,11 +118,10 @@ def main() -> None:
             for name in args.models:
                 print(f"measuring {name} at batch {batch}", flush=True)
                 results[name] = pool.submit(measure, name, batch, contenders, args.rounds).result()
-                record = {"machine": machine(), "fma_peak": peak, "batch": batch, "models": results}
-                (args.output / f"batch{batch}.json").write_text(json.dumps(record, indent=1))
+                record(f"batch{batch}", {"fma_peak": peak, "batch": batch, "models": results})
         print(f"\n{title}")
         report(results, contenders, peak)
-        chart.draw(results, contenders[1:], title, args.output / f"batch{batch}.svg")
+        chart.draw(results, contenders[1:], title, RESULTS / f"batch{batch}.svg")
 
 
 if __name__ == "__main__":

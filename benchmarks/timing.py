@@ -1,5 +1,6 @@
 """Times contenders in turns, so that the machine's noise falls on all of them alike."""
 
+import json
 import platform
 import statistics
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import torch
 
+RESULTS = Path(__file__).parent / "results"
 _SETTLE_SECONDS = 0.03
 
 
@@ -57,6 +59,12 @@ def machine() -> str:
     name = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
     vectors = torch.backends.cpu.get_cpu_capability()
     return f"{name}, {vectors}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+
+def record(name: str, figures: Mapping[str, object]) -> None:
+    """Saves a benchmark's figures as `results/NAME.json`."""
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"{name}.json").write_text(json.dumps({"machine": machine(), **figures}, indent=1, default=vars))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
