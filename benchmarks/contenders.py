@@ -73,12 +73,12 @@ def onnxruntime(model: torch.nn.Module, x: torch.Tensor) -> Call:
     return lambda: torch.from_numpy(session.run(None, feed)[0])
 
 
-def openvino(model: torch.nn.Module, x: torch.Tensor) -> Call:
+def openvino(model: torch.nn.Module, x: torch.Tensor, precision: str = "f32") -> Call:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Its import then fails, and it stays off.
     import openvino
 
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": torch.get_num_threads(),
         "ENABLE_HYPER_THREADING": True,
