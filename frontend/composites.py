@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fxdnn.frontend.torch_internals import OpOverload, schema_arguments, suggest_memory_format
+from fxdnn.frontend.torch_internals import OpOverload, pytree, schema_arguments, suggest_memory_format
 from fxdnn.frontend.trace import is_plain, size_of
 
 aten = torch.ops.aten
@@ -26,10 +26,24 @@ class WholeOp:
     target: OpOverload
     condition: Callable[..., bool]
     fake: Callable[..., Any]
+    casts: tuple[str, ...] = ()
+    """The parameters that autocast narrows, though the op could take them as they are. Their casts are recorded."""
 
     def applies(self, args: Any, kwargs: dict[str, Any]) -> bool:
         arguments = by_name(self.target, args, kwargs)
         return kwargs.keys() <= arguments.keys() and self.condition(*arguments.values())
+
+    def cast(self, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        if not (self.casts and torch.is_autocast_enabled("cpu")):
+            return args, kwargs
+        arguments = by_name(self.target, args, kwargs)
+        arguments |= {name: pytree.tree_map_only(Tensor, _as_autocast_would, arguments[name]) for name in self.casts}
+        return tuple(arguments.values())[: len(args)], {name: arguments[name] for name in kwargs}
+
+
+def _as_autocast_would(tensor: Tensor) -> Tensor:
+    narrows = tensor.is_floating_point() and tensor.dtype != torch.float64
+    return tensor.to(torch.get_autocast_dtype("cpu")) if narrows else tensor
 
 
 def _floats(*tensors: Any) -> bool:
@@ -64,11 +78,22 @@ def _is_attention(query: Any, key: Any, value: Any, mask: Any, dropout: Any, cau
 def _is_lstm(
     x: Any, states: Any, weights: Any, biases: Any, layers: Any, dropout: Any, train: Any, both_ways: Any, _: Any
 ) -> bool:
-    if not isinstance(states, list | tuple) or torch.is_autocast_enabled("cpu"):
+    if not isinstance(states, list | tuple):
         return False  # A packed sequence takes another overload.
     without_projection = len(weights) == layers * (2 if both_ways else 1) * (4 if biases else 2)
-    same_dtype = all(is_plain(tensor) and tensor.dtype == x.dtype for tensor in (x, *states, *weights))
-    return without_projection and same_dtype and _floats(x) and x.dim() == 3 and not (train and dropout)
+    tensors = (x, *states, *weights)
+    return (
+        without_projection and _floats(*tensors) and _in_one_dtype(tensors) and x.dim() == 3 and not (train and dropout)
+    )
+
+
+def _in_one_dtype(tensors: tuple[Tensor, ...]) -> bool:
+    """Whether an LSTM has one dtype throughout. Autocast narrows an f32 one only where PyTorch uses oneDNN."""
+    dtypes = {tensor.dtype for tensor in tensors}
+    if not torch.is_autocast_enabled("cpu") or torch.float64 in dtypes:
+        return len(dtypes) == 1
+    on_onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled and 0 not in _shape(tensors[0])
+    return dtypes - {torch.get_autocast_dtype("cpu")} <= ({torch.float32} if on_onednn else set())
 
 
 def _fake_lstm(*args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
@@ -79,15 +104,19 @@ def _fake_lstm(*args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
     return steps.transpose(0, 1) if batch_first else steps, x.new_empty(hidden.shape), x.new_empty(cell.shape)
 
 
-def _whole(op: OpOverload, condition: Callable[..., bool], *spellings: Any, fake: Any = None) -> dict[Any, WholeOp]:
-    return dict.fromkeys((op, op.overloadpacket, *spellings), WholeOp(op, condition, fake or op))
+def _whole(
+    op: OpOverload, condition: Callable[..., bool], *spellings: Any, fake: Any = None, casts: tuple[str, ...] = ()
+) -> dict[Any, WholeOp]:
+    return dict.fromkeys((op, op.overloadpacket, *spellings), WholeOp(op, condition, fake or op, casts))
 
 
 WHOLE_OPS: dict[Any, WholeOp] = {
     **_whole(aten.linear.default, _is_linear, F.linear),
     **_whole(aten.matmul.default, _is_matmul, torch.matmul, Tensor.matmul, Tensor.__matmul__),
-    **_whole(aten.scaled_dot_product_attention.default, _is_attention, F.scaled_dot_product_attention),
-    **_whole(aten.lstm.input, _is_lstm, torch.lstm, fake=_fake_lstm),
+    **_whole(
+        aten.scaled_dot_product_attention.default, _is_attention, F.scaled_dot_product_attention, casts=("attn_mask",)
+    ),
+    **_whole(aten.lstm.input, _is_lstm, torch.lstm, fake=_fake_lstm, casts=("input", "hx", "params")),
 }
 
 

@@ -216,7 +216,7 @@ class _WholeOps(TorchFunctionMode):
         whole = WHOLE_OPS.get(func)
         tensors = (leaf for leaf in pytree.tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor))
         if whole is not None and all(map(recorder.knows, tensors)) and whole.applies(args, kwargs):
-            return recorder.call(whole.target, whole.fake, args, kwargs)
+            return recorder.call(whole.target, whole.fake, *whole.cast(args, kwargs))
         return func(*args, **kwargs)
 
 

@@ -47,7 +47,7 @@ def _probabilities(op: fx.AttentionOp, scores: SSAValue) -> SSAValue:
     for mask in masks:
         hides = tensor(mask).dtype == "bool"
         step = ("where", mask, steps[-1], -math.inf) if hides else ("add", steps[-1], mask)
-        steps.append(fx.pointwise(*step, dtype=op.type.dtype))
+        steps.append(fx.pointwise(*step, dtype="f32"))
     steps.append(fx.SoftmaxOp(steps[-1], dim=3, empty_rows=op.empty_rows, type=scores.type).result)
     members = [step.owner for step in steps if isinstance(step.owner, Operation)]
     return fx.fused("loop", members, steps[-1:]).result
@@ -55,7 +55,7 @@ def _probabilities(op: fx.AttentionOp, scores: SSAValue) -> SSAValue:
 
 @dataclass(frozen=True)
 class SplitAttention(RulePass):
-    """Turns f32 attention into a matmul, one loop for the scale, the masks and the softmax, and another matmul."""
+    """Turns attention into a matmul, one loop for the scale, the masks and the softmax, and another matmul, in f32."""
 
     name = "fx-split-attention"
 
@@ -70,15 +70,18 @@ class SplitAttention(RulePass):
         @rule(ops.attention())
         def split_attention(root: fx.AttentionOp) -> SSAValue | Decline:
             types = [tensor(value) for value in (*root.operands, root.result)]
-            if self.keep_tiled and attention_obstacle(root) is None and root.type.shape[2] not in _FEW_QUERIES:
+            # In half precision, the matmuls would first need widened copies of the keys and values.
+            tiling_pays = root.type.shape[2] not in _FEW_QUERIES or root.type.dtype != "f32"
+            if self.keep_tiled and attention_obstacle(root) is None and tiling_pays:
                 return Decline("it becomes one tiled kernel")
-            if root.type.dtype != "f32" or root.uncast_operands():
-                return Decline("only f32 attention runs on matmul primitives")
+            if root.type.dtype not in ("f32", "bf16", "f16") or root.uncast_operands():
+                return Decline("only f32, bf16 and f16 attention runs on matmul primitives")
             if not all(map(is_plannable, types)):
                 return Decline("a tensor is empty, or its size depends on data")
             if evaluate(product((*root.type.shape[:3], tensor(root.key).shape[2])), sizes) > self.max_scores:
                 return Decline(f"there are more than {self.max_scores} scores")
-            scores = _by_shared_head(root.query, fx.transpose(root.key))
-            return _by_shared_head(_probabilities(root, scores), root.value)
+            query, key, value = (fx.cast(operand, "f32") for operand in (root.query, root.key, root.value))
+            scores = _by_shared_head(query, fx.transpose(key))
+            return fx.cast(_by_shared_head(_probabilities(root, scores), value), root.type.dtype)
 
         return [split_attention]

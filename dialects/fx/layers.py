@@ -143,6 +143,10 @@ class AttentionOp(AutocastOp):
     causal = option(BOOL, False)
     empty_rows = option(one_of("zero", "nan"), "zero")
 
+    def uncast_operands(self) -> list[SSAValue]:
+        """A mask keeps its own dtype."""
+        return [v for v in (self.query, self.key, self.value) if tensor(v).dtype != self.type.dtype]
+
     def check(self) -> None:
         query, key, value = tensor(self.query), tensor(self.key), tensor(self.value)
         self.check_dtypes(self.query, self.key, self.value)

@@ -24,10 +24,10 @@ TAIL_FUNCTIONS = frozenset(
 def attention_obstacle(op: fx.AttentionOp) -> str | None:
     """Why a `kernel.attention` cannot hold the op."""
     query, key, value = (tensor(operand).shape for operand in (op.query, op.key, op.value))
-    if any(tensor(operand).dtype != "f32" for operand in (op.query, op.key, op.value, op.result)):
-        return "only f32 attention is tiled"
-    if op.mask is not None and tensor(op.mask).dtype not in ("f32", "bool"):
-        return "the mask is neither f32 nor bool"
+    if any(tensor(value).dtype not in ("f32", "bf16", "f16", "bool") for value in (*op.operands, op.result)):
+        return "only f32, bf16 and f16 attention is tiled"
+    if op.uncast_operands():
+        return "autocast is not resolved"
     if not all(isinstance(size, int) and 0 < size <= MAX_HEAD_SIZE for size in (query[3], value[3])):
         return f"the size of a head is not a number from 1 to {MAX_HEAD_SIZE}"
     agree = (key[0], key[3]) == (query[0], query[3]) and value[:3] == key[:3] and op.type.shape[:3] == query[:3]

@@ -1,7 +1,8 @@
 """Generates `kernel.attention`.
 
 A thread takes a run of queries of one head, and goes through the keys in blocks. It packs each block once. Each tile
-of queries then gets its scores, updates its running maxima and totals, and adds its share of the values.
+of queries then gets its scores, updates its running maxima and totals, and adds its share of the values. Half-precision
+operands are widened as they are packed, and only the result is rounded.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from fxdnn.dialects import kernel
 from fxdnn.dialects.sizes import Size, product
 from fxdnn.dialects.types import DTYPES
 from fxdnn.lowering.kernels.builder import Index, Value, Values, greatest, least
-from fxdnn.lowering.kernels.dtypes import to_f32
+from fxdnn.lowering.kernels.dtypes import STORAGE, convert, pack, to_f32, unpack
 from fxdnn.lowering.kernels.elementary import exp_of_negative
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
 from fxdnn.lowering.kernels.pointwise import REDUCERS
@@ -61,8 +62,11 @@ class _Plan:
             panels = min(panels, covering(self.keys, self.score_tile.columns))
         self.block = panels * self.score_tile.columns
         self.run = min(_TILES_IN_RUN, _BLOCK_FLOATS // (self.rows * self.width))
+        self.depth: int = covering(size, lanes) * lanes
+        self.widens = self.types[_QUERY].dtype != "f32"
         floats = {
-            "keys": self.block * covering(size, lanes) * lanes,
+            "queries": self.rows * self.depth * self.widens,
+            "keys": self.block * self.depth,
             "values": self.block * self.width,
             "scores": self.rows * self.block,
             "bias": self.rows * self.block,
@@ -100,8 +104,11 @@ class _Head:
         address = self._starts[position].advanced(row * (self._stride(position, 2) * size))
         return address.advanced(column * (self._stride(position, 3) * size))
 
-    def _load(self, position: int, row: Index, column: Index, active: Lanes, kind: str = "f32") -> Value:
-        return active.load(self._element(position, row, column), kind, self._stride(position, 3))
+    def _load(self, position: int, row: Index, column: Index, active: Lanes) -> Value:
+        dtype = self.plan.types[position].dtype
+        return unpack(
+            active.load(self._element(position, row, column), STORAGE[dtype], self._stride(position, 3)), dtype
+        )
 
     def _scratch(self, array: str, offset: Index = 0) -> Value:
         return self.function.scratch.advanced(self.plan.starts[array]).advanced(offset * 4)
@@ -138,7 +145,7 @@ class _Head:
     def _pack_keys(self, start: Index, count: Index) -> Value:
         """Writes panels `[size, columns]`, filled up with the last key. Returns zeros if all numbers are finite."""
         plan, function, lanes, columns = self.plan, self.function, self.lanes, self.plan.score_tile.columns
-        depth = covering(plan.size, lanes) * lanes
+        depth = plan.depth
 
         def some_keys(key: Index, poison: Value) -> Values:
             target = self._scratch("keys", key // columns * (columns * depth) + key % columns)
@@ -198,7 +205,7 @@ class _Head:
             (_QUERY, query + plan.rows, plan.size),
             (len(plan.types) - 1, query, plan.value_size),
         ):
-            for column in range(0, size, LINE // 4):
+            for column in range(0, size, LINE // DTYPES[plan.types[position].dtype].bytes):
                 prefetch(self._element(position, row, column))
 
     def _stage_mask(self, queries: Sequence[Index], start: Index, count: Index) -> Value:
@@ -208,7 +215,7 @@ class _Head:
             shown = []
             for row, query in enumerate(queries):
                 if self.plan.types[_MASK].dtype == "bool":
-                    shown.append(self._load(_MASK, query, start + key, active, "i8").ne(0))
+                    shown.append(self._load(_MASK, query, start + key, active))
                     bias = shown[-1].select(0.0, self._lowest)
                 else:
                     bias = self._load(_MASK, query, start + key, active)
@@ -220,13 +227,25 @@ class _Head:
 
         return strip(self.function, count, self.lanes, step, [self.function.index(0)])[0]
 
+    def _query_rows(self, queries: Sequence[Index]) -> list[Stream]:
+        """The queries in f32: where they lie, or widened into scratch memory."""
+        plan = self.plan
+        if not plan.widens:
+            return [Stream(self._element(_QUERY, query), 4 * self._stride(_QUERY, 3)) for query in queries]
+        rows = [self._scratch("queries", n * plan.depth) for n in range(plan.rows)]
+
+        def step(column: Index, active: Lanes) -> None:
+            for row, query in zip(rows, queries, strict=True):
+                row.advanced(column * 4).store(self._load(_QUERY, query, column, active))
+
+        strip(self.function, plan.size, self.lanes, step)
+        return [Stream(row, 4) for row in rows]
+
     def _score(self, queries: Sequence[Index], reach: Index) -> None:
-        plan, tile = self.plan, self.plan.score_tile
-        rows = [Stream(self._element(_QUERY, query), 4 * self._stride(_QUERY, 3)) for query in queries]
-        depth = covering(plan.size, self.lanes) * self.lanes
+        plan, tile, rows = self.plan, self.plan.score_tile, self._query_rows(queries)
 
         def panel(key: Index) -> None:
-            keys = Stream(self._scratch("keys", key * depth), 4 * tile.columns)
+            keys = Stream(self._scratch("keys", key * plan.depth), 4 * tile.columns)
             store(
                 multiply(tile.zeros(self.function), rows, keys, plan.size), self._scratch("scores", key), 4 * plan.block
             )
@@ -297,11 +316,12 @@ class _Head:
         is_zero = (
             total.eq(0) if plan.op.empty_rows == "zero" else self.function.index(self.function.size(plan.keys)).eq(0)
         )
-        factor = is_zero.select(0.0, 1.0 / total)
+        factor, dtype = is_zero.select(0.0, 1.0 / total), plan.types[result].dtype
 
         def step(column: Index, active: Lanes) -> None:
             sums = state.advanced(4 * (2 * lanes + column)).load("f32", lanes)
-            active.store(self._element(result, query, column), sums * factor, self._stride(result, 3))
+            rounded = pack(convert(sums * factor, dtype), dtype)
+            active.store(self._element(result, query, column), rounded, self._stride(result, 3))
 
         strip(self.function, plan.value_size, lanes, step)
 

@@ -1,6 +1,6 @@
 // RUN: fxdnn-opt %s --split-input-file --verify-diagnostics | filecheck %s
 
-// CHECK: kernel.attention @a: only f32 attention is tiled
+// CHECK: kernel.attention @a: only f32, bf16 and f16 attention is tiled
 kernel.attention @a(%q: !fx.tensor<f64[1, 2, 7, 8]>, %k: !fx.tensor<f64[1, 2, 7, 8]>, %v: !fx.tensor<f64[1, 2, 7, 8]>) -> !fx.tensor<f64[1, 2, 7, 8]> {
   %y = fx.attention(%q, %k, %v, scale = 0.5) : !fx.tensor<f64[1, 2, 7, 8]>
   kernel.yield(%y)

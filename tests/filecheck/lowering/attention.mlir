@@ -42,3 +42,13 @@ func.func @other_dtypes(%q: !fx.tensor<f64[1, 2, 3, 4]>) -> !fx.tensor<f64[1, 2,
   %0 = fx.attention(%q, %q, %q, scale = 0.5) : !fx.tensor<f64[1, 2, 3, 4]>
   func.return %0 : !fx.tensor<f64[1, 2, 3, 4]>
 }
+
+// The scores stay in f32, where f16 could overflow.
+// CHECK-LABEL: @half
+// CHECK:         fx.matmul({{.*}}) : !fx.tensor<f32[1, 20, 3, 3]>
+// CHECK:         %[[Y:.*]] = fx.matmul({{.*}}) : !fx.tensor<f32[1, 20, 3, 4]>
+// CHECK-NEXT:    fx.copy(%[[Y]]) : !fx.tensor<f16[1, 20, 3, 4]>
+func.func @half(%q: !fx.tensor<f16[1, 20, 3, 4]>) -> !fx.tensor<f16[1, 20, 3, 4]> {
+  %0 = fx.attention(%q, %q, %q, scale = 0.5) : !fx.tensor<f16[1, 20, 3, 4]>
+  func.return %0 : !fx.tensor<f16[1, 20, 3, 4]>
+}

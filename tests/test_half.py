@@ -1,0 +1,71 @@
+"""bf16, f16 and autocast: eager's dtypes, no more than eager's error, and no work left to PyTorch."""
+
+import copy
+
+import pytest
+import torch
+import torch.nn.functional as F
+from models import both_entry_points, net, profiled
+from torch.utils import _pytree as pytree
+
+import fxdnn
+
+both_dtypes = pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=["bf16", "f16"])
+
+
+def cast(tree, dtype):
+    return pytree.tree_map_only(torch.Tensor, lambda t: t.to(dtype) if t.is_floating_point() else t, tree)
+
+
+def assert_rounded(actual, exact, dtype, roundings=1):
+    """The error is that of so many roundings to the dtype, which no sum in that dtype would reach."""
+    for got, want in zip(pytree.tree_leaves(actual), pytree.tree_leaves(exact), strict=True):
+        assert got.dtype == dtype and got.shape == want.shape
+        assert (got.double() - want).norm() <= roundings * torch.finfo(dtype).eps / 2 * want.norm()
+
+
+def left_to_pytorch(compiled, *args):
+    return [name for name in profiled(compiled, *args) if name.startswith("aten::")]
+
+
+@torch.no_grad()
+def check(model, dtype, *args, roundings=1, **options):
+    """Compiles the model in the dtype, and compares it with the same numbers in f64."""
+    model, args = copy.deepcopy(model).to(dtype), cast(args, dtype)
+    compiled = fxdnn.compile(model, args, **options)
+    assert_rounded(compiled(*args), copy.deepcopy(model).double()(*cast(args, torch.float64)), dtype, roundings)
+    assert not left_to_pytorch(compiled, *args)
+    return compiled
+
+
+ATTENTION = {
+    "odd sizes, grouped": ((2, 4, 13, 21), (2, 2, 35, 21), None, {"enable_gqa": True}),
+    "causal, several blocks": ((1, 1, 300, 32), (1, 1, 300, 32), None, {"is_causal": True}),
+    "float mask": ((1, 2, 9, 16), (1, 2, 19, 16), lambda: torch.randn(9, 19), {}),
+    "one query, bool mask": ((2, 2, 1, 16), (2, 2, 50, 16), lambda: torch.rand(2, 1, 1, 50) > 0.3, {}),
+    "heads too large to tile": ((1, 1, 7, 520), (1, 1, 5, 520), lambda: torch.randn(7, 5), {}),
+}
+
+
+@both_dtypes
+@pytest.mark.parametrize("case", ATTENTION)
+def test_attention(case, dtype):
+    queries, keys, mask, options = ATTENTION[case]
+    model = net(lambda m, *args: F.scaled_dot_product_attention(*args, **options))
+    check(model, dtype, torch.randn(queries), torch.randn(keys), torch.randn(keys), *([mask()] if mask else []))
+
+
+def test_attention_scores_may_exceed_f16():
+    q = torch.randn(1, 1, 8, 16) * 300
+    for options in {}, {"disable": ["tiled-attention"]}:
+        check(net(lambda m, q: F.scaled_dot_product_attention(q, q, q)), torch.float16, q, **options)
+
+
+@both_entry_points
+@pytest.mark.parametrize("autocast", [False, True])
+def test_only_autocast_rounds_an_f32_mask(build, autocast):
+    model = net(lambda m, q, mask: F.scaled_dot_product_attention(q, q, q, attn_mask=mask))
+    q, mask = torch.randn(1, 2, 8, 16).bfloat16(), torch.randn(8, 8) + 1000
+    with torch.no_grad(), torch.autocast("cpu", enabled=autocast):
+        actual = build(model, (q, mask))(q, mask)
+    assert_rounded(actual, model(q.double(), (mask.bfloat16() if autocast else mask).double()), torch.bfloat16)
