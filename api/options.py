@@ -21,6 +21,8 @@ class Options:
     """Turns repeated regions into one function each."""
     generated_kernels: bool = True
     """Generates code for what oneDNN lacks. If false, oneDNN and PyTorch do all of the computing."""
+    autotune: bool = False
+    """Times the ways to run each convolution and linear on this machine, in place of the cost rules."""
     enable: tuple[str, ...] = ()
     """Optimizations to turn on that are off by default, by name."""
     disable: tuple[str, ...] = ()
@@ -33,7 +35,7 @@ class Options:
     def __post_init__(self) -> None:
         if type(self.opt_level) is not int or self.opt_level not in (0, 1, 2):
             raise FxdnnError(f"option 'opt_level' must be 0, 1 or 2, not {self.opt_level!r}")
-        for name in ("strict_nan", "dedup", "generated_kernels"):
+        for name in ("strict_nan", "dedup", "generated_kernels", "autotune"):
             if type(getattr(self, name)) is not bool:
                 raise FxdnnError(f"option '{name}' must be True or False, not {getattr(self, name)!r}")
         for name in ("enable", "disable"):

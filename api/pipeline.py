@@ -14,6 +14,7 @@ from fxdnn.dialects.errors import FxdnnError, suggestion
 from fxdnn.dumps import Dumper
 from fxdnn.extensions import installed, rule_pass
 from fxdnn.lowering.attention import SplitAttention
+from fxdnn.lowering.choices import Chooser, Lower, Tuner, by_cost_rules
 from fxdnn.lowering.lower import LoweringPass
 from fxdnn.lowering.side_by_side import RunSideBySide
 from fxdnn.lowering.target import NoOnednn, Target
@@ -56,6 +57,14 @@ class LowerForHost(LoweringPass):
 
     name = "lower-for-host"
 
+    autotune: bool = False
+    """Times the ways to run each convolution and linear, in place of the cost rules."""
+
+    def make_chooser(self, module: ModuleOp, lower: Lower) -> Chooser:
+        from fxdnn.stopwatch import HostStopwatch
+
+        return Tuner(lower, HostStopwatch(module)) if self.autotune else by_cost_rules
+
     def make_target(self) -> Target:
         from fxdnn.runtime.primitives import HostTarget, uses_onednn
 
@@ -80,6 +89,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
     lower = LowerForHost(
         pack_weights=hoists,
         strict_nan=options.strict_nan,
+        autotune=options.autotune,
         generated_kernels=generates,
         in_place=full and IN_PLACE not in options.disable,
         tiled_attention=generates and TILED_ATTENTION not in options.disable,

@@ -20,6 +20,7 @@ from fxdnn.dialects.functions import hints
 from fxdnn.dialects.sizes import Size, is_data_dependent
 from fxdnn.dialects.strides import reshaped_strides
 from fxdnn.dialects.types import FLOATS, TensorType, tensor
+from fxdnn.lowering.choices import Chooser, Offer, by_cost_rules
 from fxdnn.lowering.layouts import LayoutAdvisor
 from fxdnn.lowering.target import Target
 from fxdnn.passes.rules import Decline
@@ -72,6 +73,7 @@ class Lowering:
     def __init__(self, module: ModuleOp, effects: Effects, settings: Settings, target: Target) -> None:
         self.module, self.effects, self.settings = module, effects, settings
         self.target = target
+        self.chooser: Chooser = by_cost_rules
         self.sizes = hints(module)
         self.block = Block(arg_types=effects.block.arg_types)
         self.current: Operation | None = None
@@ -104,6 +106,10 @@ class Lowering:
         if isinstance(physical, OpResult):
             self.emit(physical.op)
         return physical
+
+    def choose(self, op: Operation, offer: Offer) -> str | None:
+        """Which of a lowering's ways to take for the op; None if what would be tried next is faster."""
+        return self.chooser(op, offer, self)
 
     def is_bound(self, value: SSAValue) -> bool:
         return value in self._versions

@@ -7,6 +7,7 @@ from xdsl.ir import Operation
 from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.kernel.convolutions import OUTPUTS_INNERMOST, Stage, is_depthwise, is_pointwise
 from fxdnn.dialects.types import tensor
+from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering
 from fxdnn.lowering.kernels.stages import StagedKernel, usable_tail
 
@@ -38,22 +39,26 @@ def _chain(first: Operation, ctx: Lowering) -> list[Stage]:
     return stages
 
 
-def _pays(stages: list[Stage], ctx: Lowering) -> bool:
+def _objection(stages: list[Stage], ctx: Lowering) -> str | None:
     results: list[Any] = [stage.conv.type.bound(ctx.sizes) for stage in stages]
     weights: list[Any] = [tensor(stage.conv.operands[1]) for stage in stages]
     saved = sum(result.numel for result in results[:-1])
     work = sum(y.numel * w.numel // w.shape[0] for y, w in zip(results, weights, strict=True))
-    return (
-        saved >= max(_LEAST_SAVED, work / _MOST_WORK_PER_SAVED)
-        and sum(weight.numel for weight in weights) <= _MOST_WEIGHTS
-        and results[-1].shape[0] * results[-1].shape[2] >= _LEAST_ROWS
-    )
+    if saved < max(_LEAST_SAVED, work / _MOST_WORK_PER_SAVED):
+        return "the tensors between the convolutions are too small to matter"
+    if sum(weight.numel for weight in weights) > _MOST_WEIGHTS:
+        return "the weights would not stay in the cache"
+    if results[-1].shape[0] * results[-1].shape[2] < _LEAST_ROWS:
+        return "there are too few rows for the threads"
+    return None
 
 
 def lower_around_depthwise(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
     """Lowers the conv with those that follow it, or returns False and does nothing."""
     stages = _chain(op, ctx) if ctx.settings.generated_kernels and ctx.settings.fused_depthwise else []
-    if len(stages) < 2 or not _pays(stages, ctx):
+    if len(stages) < 2:
+        return False
+    if not ctx.choose(op, Offer(["fused-depthwise"], _objection(stages, ctx), [stage.conv for stage in stages[1:]])):
         return False
     staged = StagedKernel(ctx)
     x = staged.image(op.x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from xdsl.context import Context
@@ -18,6 +19,7 @@ from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import compute_functions, inline_body
 from fxdnn.dialects.types import TensorType
 from fxdnn.lowering import products, simple  # noqa: F401  (they register their lowerings)
+from fxdnn.lowering.choices import Chooser, Lower, by_cost_rules
 from fxdnn.lowering.context import LOWERINGS, Lowering, Settings, is_plannable
 from fxdnn.lowering.kernels import launch  # noqa: F401  (likewise)
 from fxdnn.lowering.memory import accumulate_in_place
@@ -55,11 +57,17 @@ def _lower_op(op: Operation, ctx: Lowering) -> None:
         ctx.bind_exact(value, physical)
 
 
-def lower_function(function: func.FuncOp, module: ModuleOp, settings: Settings, target: Target) -> None:
+def lower_function(
+    settings: Settings,
+    target: Target,
+    function: func.FuncOp,
+    module: ModuleOp,
+    chooser: Chooser,
+    tails: dict[Operation, list[Operation]],
+) -> None:
     old = function.body.block
-    tails = _open_tails(old)
     ctx = Lowering(module, Effects(old), settings, target)
-    ctx.tails = tails
+    ctx.tails, ctx.chooser = tails, chooser
     for op in old.ops:
         if op not in ctx.absorbed:
             ctx.current = op
@@ -78,10 +86,14 @@ class LoweringPass(Settings, ModulePass):
     def make_target(self) -> Target:
         raise NotImplementedError
 
+    def make_chooser(self, module: ModuleOp, lower: Lower) -> Chooser:
+        return by_cost_rules
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        target = self.make_target()
+        lower = partial(lower_function, self, self.make_target())
+        chooser = self.make_chooser(op, lower)
         for function in list(compute_functions(op)):
-            lower_function(function, op, self, target)
+            lower(function, op, chooser, _open_tails(function.body.block))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from fxdnn.dialects.sizes import product
 from fxdnn.dialects.strides import broadcast_shape, reshaped_strides
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.lowering import tiled
+from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering, lowers
 from fxdnn.lowering.depthwise import lower_around_depthwise
 from fxdnn.lowering.tails import (
@@ -22,6 +23,8 @@ from fxdnn.lowering.tails import (
 )
 from fxdnn.lowering.winograd import lower_to_winograd
 from fxdnn.passes.rules import Decline
+
+_MATMUL = Offer(["matmul"], "on packed weights, oneDNN's inner product is seldom slower")
 
 
 def _result_layouts(value: SSAValue, natural: TensorType, ctx: Lowering) -> Iterator[TensorType]:
@@ -83,6 +86,8 @@ def _linear(op: fx.LinearOp, ctx: Lowering) -> Decline | None:
     dense = strided if tensor(strided).is_contiguous else ctx.reshape(ctx.contiguous(op.x), tensor(strided).shape)
     weight, bias = ctx.strided(op.weight), op.bias and ctx.contiguous(op.bias)
 
+    prefers_matmul = ctx.is_constant(weight) and ctx.choose(op, _MATMUL)
+
     def as_matrix(value: SSAValue) -> SSAValue | None:
         operand = broadcast_operand(value, natural, ctx)
         *outer, inner = tensor(operand).shape
@@ -99,7 +104,7 @@ def _linear(op: fx.LinearOp, ctx: Lowering) -> Decline | None:
             return ctx.emit(onednn.MatmulOp(x, fx.transpose(matrix), row, post_ops=post_ops, type=result))
 
         if ctx.is_constant(weight):
-            if result.is_contiguous:
+            if result.is_contiguous and not prefers_matmul:
                 yield with_packed_weights(
                     onednn.InnerProductOp(dense, weight, bias, post_ops=post_ops, type=result), ctx
                 )

@@ -10,6 +10,7 @@ from fxdnn.dialects.kernel.tiled import PANEL, attention_obstacle, unpacking
 from fxdnn.dialects.sizes import evaluate, product
 from fxdnn.dialects.strides import channels_last_order, reshaped_strides
 from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering, is_plannable, lowers
 from fxdnn.lowering.kernels.launch import define
 from fxdnn.lowering.tails import lower_with_tail, unexpanded
@@ -44,14 +45,16 @@ def _can_pack(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> bool:
     return in_f32 and not tensor(op.weight).symbols and ctx.is_constant(ctx.strided(op.weight))
 
 
-def _pays(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> bool:
+def _objection(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> str | None:
     """The kernel gains most where oneDNN waits for weights. With AVX-512, that is all that it gains."""
     weight = tensor(op.weight)
     weights, outputs, results = (evaluate(n, ctx.sizes) for n in (weight.numel, weight.shape[0], op.type.numel))
     rows = results // outputs
     if weights <= _SMALL_WEIGHTS or rows * weights < _LEAST_WORK or outputs < PANEL // 2:
-        return False
-    return ctx.target.lanes < 16 or rows <= _FEW_ROWS or weights >= _LARGE_WEIGHTS
+        return "the product is small"
+    if ctx.target.lanes >= 16 and rows > _FEW_ROWS and weights < _LARGE_WEIGHTS:
+        return "oneDNN is as fast on many rows when the weights fit the cache"
+    return None
 
 
 def _packed(weight: SSAValue, ctx: Lowering) -> SSAValue:
@@ -153,5 +156,6 @@ def lower_product(op: fx.LinearOp | fx.ConvolutionBase, ctx: Lowering) -> bool:
         order = channels_last_order(op.type.rank)
     else:
         return False
-    wanted = ctx.settings.generated_kernels and ctx.settings.tiled_products
-    return wanted and _can_pack(op, ctx) and _pays(op, ctx) and _lower_product(op, order, ctx)
+    if not (ctx.settings.generated_kernels and ctx.settings.tiled_products and _can_pack(op, ctx)):
+        return False
+    return bool(ctx.choose(op, Offer(["tiled-products"], _objection(op, ctx)))) and _lower_product(op, order, ctx)

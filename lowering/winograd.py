@@ -11,9 +11,11 @@ from fxdnn.dialects.kernel.convolutions import PANEL
 from fxdnn.dialects.kernel.toom_cook import POINTS, weight_matrix
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.dialects.windows import shortened
+from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering
 from fxdnn.lowering.kernels.stages import StagedKernel, usable_tail
 
+_TILES = {f"winograd {rows}x{columns}": (rows, columns) for rows, columns in product(POINTS, repeat=2)}
 _MIN_CHANNELS = 32
 _SMALLEST_NORMAL = 2.0**-126
 # Costs count multiplications.
@@ -29,8 +31,8 @@ def _product_cost(rows: int, weights: int) -> float:
     return weights * (max(rows, _FETCH_COST) + min(rows, _FETCH_COST) / 4)
 
 
-def _best_tile(inputs: int, result: TensorType) -> tuple[int, ...] | None:
-    """The rows and columns of the cheapest tile, or None if the direct convolution is about as cheap."""
+def _offer(inputs: int, result: TensorType) -> Offer:
+    """The tiles, cheapest first."""
     shape: Any = result.shape
     batch, outputs, height, width = shape
     padded = math.ceil(outputs / PANEL) * PANEL
@@ -40,9 +42,12 @@ def _best_tile(inputs: int, result: TensorType) -> tuple[int, ...] | None:
         transforms = tiles * (inputs + outputs) * _TRANSFORM_COST
         return (tile[0] + 2) * (tile[1] + 2) * (_product_cost(tiles, inputs * padded) + transforms)
 
-    best = min(product(POINTS, repeat=2), key=cost)
-    direct = _product_cost(batch * height * width, 9 * inputs * outputs)
-    return best if min(inputs, outputs) >= _MIN_CHANNELS and cost(best) < _MARGIN * direct else None
+    ways = sorted(_TILES, key=lambda way: cost(_TILES[way]))
+    if min(inputs, outputs) < _MIN_CHANNELS:
+        return Offer(ways, f"there are fewer than {_MIN_CHANNELS} channels")
+    if cost(_TILES[ways[0]]) >= _MARGIN * _product_cost(batch * height * width, 9 * inputs * outputs):
+        return Offer(ways, "reading the larger weights would cost what the multiplications save")
+    return Offer(ways)
 
 
 def _transformed(weight: SSAValue, tile: tuple[int, ...]) -> SSAValue:
@@ -77,11 +82,11 @@ def lower_to_winograd(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
         or not ctx.is_constant(ctx.strided(op.weight))
     ):
         return False
-    tile = _best_tile(weight.shape[1], op.type.bound(ctx.sizes))  # type: ignore[arg-type]
-    if tile is None:
+    way = ctx.choose(op, _offer(weight.shape[1], op.type.bound(ctx.sizes)))  # type: ignore[arg-type]
+    if way is None:
         return False
     staged = StagedKernel(ctx)
-    x, weights = staged.image(op.x), staged.argument(_transformed(ctx.strided(op.weight), tile))
+    x, weights = staged.image(op.x), staged.argument(_transformed(ctx.strided(op.weight), _TILES[way]))
     bias = op.bias and staged.argument(ctx.contiguous(op.bias))
     conv = kernel.WinogradConvOp(x, weights, bias, **shortened(op.window()), type=op.type.dense())  # type: ignore[arg-type]
     staged.add(op, conv, usable_tail(op, ctx))

@@ -50,6 +50,15 @@ def host_lanes() -> int:
     return 16 if features.get("avx512bw") else 8 if features.get("avx2") else 4
 
 
+def machine() -> str:
+    """All that machine code depends on besides its text: LLVM, the CPU, and the features that may be used."""
+    return f"{llvm.llvm_version_info} {llvm.get_process_triple()} {llvm.get_host_cpu_name()} {_switches(_features())}"
+
+
+def _switches(features: dict[str, bool]) -> str:
+    return ",".join(sorted(f"+{name}" if present else f"-{name}" for name, present in features.items()))
+
+
 @cache
 def _openmp() -> dict[str, int]:
     """The addresses of the OpenMP functions that PyTorch itself calls; none if it has no GNU interface."""
@@ -92,13 +101,13 @@ class Code:
             raise FxdnnError(f"the code calls '{unknown[0]}', which is not defined")
         if features.get("f16c") is False and "half" in assembly:
             _load_half_conversions()
-        triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
-        switches = ",".join(sorted(f"+{name}" if present else f"-{name}" for name, present in features.items()))
-        machine = llvm.Target.from_triple(triple).create_target_machine(cpu=cpu, features=switches, opt=2, jit=True)
-        self._engine = llvm.create_mcjit_compiler(module, machine)
+        target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+            cpu=llvm.get_host_cpu_name(), features=_switches(features), opt=2, jit=True
+        )
+        self._engine = llvm.create_mcjit_compiler(module, target)
         if _openmp() or not external:
             # The engine asks once for each module, and this one must be its only one.
-            key = f"{llvm.llvm_version_info} {triple} {cpu} {switches}\n{assembly}"
+            key = f"{machine()}\n{assembly}"
             self._engine.set_object_cache(lambda _, code: disk_cache.store(key, code), lambda _: disk_cache.load(key))
         if _openmp():
             for function in external:

@@ -1,0 +1,81 @@
+"""Times the candidates of `autotune=True` on this machine, and remembers the results between processes."""
+
+from __future__ import annotations
+
+import json
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+
+import torch
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, functions, hints
+from fxdnn.dialects.types import size_in_bytes
+from fxdnn.executable import program_of
+from fxdnn.inputs import complete_arguments
+from fxdnn.passes.hoist import Hoist
+from fxdnn.runtime import disk_cache, jit
+from fxdnn.runtime.dnnl import library
+
+_ROUNDS = (5, 25)
+_SECONDS = 0.2
+"""After which the fewest rounds will do."""
+_BEYOND_ANY_CACHE = 1 << 26
+
+
+class HostStopwatch:
+    """In a model, a layer finds its input in the cache, but the other layers have pushed its weights out."""
+
+    def __init__(self, model: ModuleOp) -> None:
+        sizes = hints(model)
+        weights = (f.args[index] for f in functions(model).values() for index in argument_attribute(f, WEIGHT))
+        nbytes = sum(size_in_bytes(weight.type, sizes) for weight in weights)
+        self._other_bytes = min(1 << nbytes.bit_length() >> 1, _BEYOND_ANY_CACHE)
+        onednn = library()
+        versions = version("fxdnn"), version("torch"), onednn and onednn.version
+        self._conditions = f"{versions} {jit.machine()} {torch.get_num_threads()} {self._other_bytes}"
+
+    def __call__(self, modules: Mapping[str, ModuleOp]) -> Mapping[str, float]:
+        key = "\n".join(["timings", self._conditions, *(f"{name}\n{module}" for name, module in modules.items())])
+        if (stored := disk_cache.load(key)) is not None:
+            return json.loads(stored)
+        with torch.inference_mode(False), torch.no_grad(), torch.device("cpu"):
+            times = self._measure({name: _timer(module) for name, module in modules.items()})
+        disk_cache.store(key, json.dumps(times).encode())
+        return times
+
+    def _measure(self, timers: Mapping[str, Callable[[Callable[[], object]], float]]) -> dict[str, float]:
+        others = torch.ones(self._other_bytes // 4, dtype=torch.float32)
+        samples: dict[str, list[float]] = {name: [] for name in timers}
+        (fewest, most), end = _ROUNDS, time.perf_counter() + _SECONDS
+        for turn in range(most):
+            if turn < fewest or time.perf_counter() < end:
+                for name, timer in timers.items():
+                    samples[name].append(timer(others.sum))
+        return {name: statistics.quantiles(seconds, n=4)[0] for name, seconds in samples.items()}
+
+
+def _timer(module: ModuleOp) -> Callable[[Callable[[], object]], float]:
+    """Times one call, after the given function has disturbed the caches."""
+    Hoist().apply(Context(), module)
+    main = functions(module)[MAIN]
+    # The result then lies in the arena, as it would inside a model, and not in new pages.
+    main.body.block.last_op.operands = []  # type: ignore[union-attr]
+    main.update_function_type()
+    program, arguments = program_of(module), complete_arguments(module, MAIN, {}, {})
+    weights = argument_attribute(main, WEIGHT)
+    inputs = [argument for index, argument in enumerate(arguments) if index not in weights]
+    program(arguments)
+
+    def seconds(disturb: Callable[[], object]) -> float:
+        disturb()
+        for tensor in inputs:
+            tensor.amax()
+        start = time.perf_counter()
+        program(arguments)
+        return time.perf_counter() - start
+
+    return seconds
