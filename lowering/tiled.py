@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
-from fxdnn.dialects import fx, kernel
+from fxdnn.dialects import fx, kernel, onednn
+from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
-from fxdnn.dialects.kernel.tiled import PANEL, attention_obstacle, unpacking
+from fxdnn.dialects.kernel.tiled import PANEL, attention_obstacle
 from fxdnn.dialects.sizes import evaluate, product
 from fxdnn.dialects.strides import channels_last_order, reshaped_strides
 from fxdnn.dialects.types import TensorType, tensor
@@ -16,9 +17,12 @@ from fxdnn.lowering.kernels.launch import define
 from fxdnn.lowering.tails import lower_with_tail, unexpanded
 from fxdnn.passes.rules import Decline
 
+Product = fx.LinearOp | fx.WeightOnlyLinearOp | fx.ConvOp
+
 _SMALL_WEIGHTS = 128 * 128
-_LEAST_WORK = 1 << 18
+_LEAST_WORK = 1 << 16
 _FEW_ROWS = 128
+_FEW_NARROW_ROWS = 4
 _LARGE_WEIGHTS = 1 << 19
 """So many f32 fit no second-level cache."""
 
@@ -40,19 +44,39 @@ def _attention(op: fx.AttentionOp, ctx: Lowering) -> Decline | None:
     return None
 
 
-def _can_pack(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> bool:
-    in_f32 = op.type.dtype == "f32" and not op.uncast_operands()
-    return in_f32 and not tensor(op.weight).symbols and ctx.is_constant(ctx.strided(op.weight))
+def _weights(op: Product) -> list[SSAValue]:
+    return op.weights if isinstance(op, fx.WeightOnlyLinearOp) else [op.weight]
+
+
+def _obstacle(op: Product, ctx: Lowering) -> str | None:
+    if not (ctx.settings.generated_kernels and ctx.settings.tiled_products):
+        return "tiled products are off"
+    if op.type.dtype not in PRODUCT_DTYPES or op.uncast_operands():
+        return "only products in f32, bf16 or f16 are tiled"
+    if tensor(op.weight).symbols or not all(ctx.is_constant(ctx.strided(value)) for value in _weights(op)):
+        return "the weights are not constant"
+    return None
+
+
+def _onednn_multiplies(dtype: str, ctx: Lowering) -> bool:
+    square = TensorType.of(dtype, (64, 64))
+    trial = onednn.InnerProductOp(*Block(arg_types=[square, square]).args, type=square)
+    return ctx.target.packed_weights(trial, {}) is not None
 
 
 def _objection(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> str | None:
     """The kernel gains most where oneDNN waits for weights. With AVX-512, that is all that it gains."""
-    weight = tensor(op.weight)
+    dtype, weight = op.type.dtype, tensor(op.weight)
+    if dtype != "f32" and not _onednn_multiplies(dtype, ctx):
+        return None
     weights, outputs, results = (evaluate(n, ctx.sizes) for n in (weight.numel, weight.shape[0], op.type.numel))
     rows = results // outputs
     if weights <= _SMALL_WEIGHTS or rows * weights < _LEAST_WORK or outputs < PANEL // 2:
         return "the product is small"
-    if ctx.target.lanes >= 16 and rows > _FEW_ROWS and weights < _LARGE_WEIGHTS:
+    if dtype != "f32":
+        return f"oneDNN multiplies {dtype} without widening it" if rows > _FEW_NARROW_ROWS else None
+    may_be_few = rows <= _FEW_ROWS or (isinstance(op, fx.LinearOp) and op.type.symbols)
+    if ctx.target.lanes >= 16 and not may_be_few and weights < _LARGE_WEIGHTS:
         return "oneDNN is as fast on many rows when the weights fit the cache"
     return None
 
@@ -62,14 +86,14 @@ def _packed(weight: SSAValue, ctx: Lowering) -> SSAValue:
     assert isinstance(outputs, int)
     matrix, missing = ctx.reshape(ctx.strided(weight), (outputs, inputs)), -outputs % PANEL
     if missing:
-        padded = TensorType.of("f32", (outputs + missing, inputs))
+        padded = TensorType.of(tensor(weight).dtype, (outputs + missing, inputs))
         matrix = ctx.emit(fx.PadOp(matrix, before=(0, 0), after=(missing, 0), type=padded)).result
     panels = fx.permute(ctx.reshape(matrix, ((outputs + missing) // PANEL, PANEL, inputs)), (0, 2, 1))
     return ctx.copy(panels, tensor(panels).dense())
 
 
 def _launch(
-    op: fx.LinearOp | fx.ConvOp,
+    op: Product,
     tail: Sequence[fx.PointwiseOp],
     matrices: dict[SSAValue, SSAValue],
     operands: list[SSAValue],
@@ -80,10 +104,11 @@ def _launch(
     leading, operands = len(operands), [*operands, *matrices.values()]
     body, inside = Block(arg_types=[operand.type for operand in operands]), result.dense()
     mapping: dict[SSAValue, SSAValue] = dict(zip(matrices, body.args[leading:], strict=True))
-    steps = unpacking(body.args[1], evaluate(result.shape[1], {}))
+    wide = TensorType.of(result.dtype, (result.shape[1], tensor(operands[0]).shape[1]))
+    steps: list[Operation] = [kernel.UnpackOp(*body.args[1 : 1 + len(_weights(op))], type=wide)]
     steps.append(fx.LinearOp(body.args[0], steps[-1].results[0], type=inside))
     if op.bias is not None:
-        steps.append(fx.POINTWISE["add"](steps[-1].results[0], body.args[2], type=inside))
+        steps.append(fx.POINTWISE["add"](steps[-1].results[0], body.args[leading - 1], type=inside))
     mapping[op.result] = steps[-1].results[0]
     for member in tail:
         inputs = [mapping[value] for value in member.operands]
@@ -94,7 +119,7 @@ def _launch(
     return ctx.emit(kernel.LaunchOp(name, operands, type=result)).result
 
 
-def _lower_product(op: fx.LinearOp | fx.ConvOp, order: Sequence[int], ctx: Lowering) -> bool:
+def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
     """`order` lists the result's axes so that the outputs come last. The others together are the rows."""
     *leading, columns = shape = [op.type.shape[axis] for axis in order]
     rows, natural = product(leading), op.type.dense(order)
@@ -117,9 +142,11 @@ def _lower_product(op: fx.LinearOp | fx.ConvOp, order: Sequence[int], ctx: Lower
         return ctx.reshape(physical, (product(outer), inner))
 
     source, (outputs, inputs, *_) = as_matrix(op.x), tensor(op.weight).shape
+    if isinstance(op, fx.WeightOnlyLinearOp):
+        inputs = op.in_features
     if source is None or (*tensor(source).shape, columns) != (rows, inputs, outputs):
         return False
-    operands = [source, _packed(op.weight, ctx)]
+    operands = [source, *(_packed(value, ctx) for value in _weights(op))]
     if op.bias is not None:
         operands.append(ctx.reshape(ctx.contiguous(op.bias), (1, columns)))
 
@@ -136,7 +163,8 @@ def _lower_product(op: fx.LinearOp | fx.ConvOp, order: Sequence[int], ctx: Lower
         strides = reshaped_strides(shape, [layout.strides[axis] for axis in order], (rows, columns))
         if strides is None or strides[1] != 1 or not is_plannable(layout):
             layout, strides = natural, None
-        result = _launch(op, chain[1:], matrices, operands, TensorType.of("f32", (rows, columns), strides), ctx)  # type: ignore[arg-type]
+        type = TensorType.of(natural.dtype, (rows, columns), strides)
+        result = _launch(op, chain[1:], matrices, operands, type, ctx)  # type: ignore[arg-type]
         return fx.permute(ctx.reshape(result, shape), sorted(range(len(order)), key=order.__getitem__))
 
     return lower_with_tail(op, ctx, build) is None
@@ -156,6 +184,13 @@ def lower_product(op: fx.LinearOp | fx.ConvolutionBase, ctx: Lowering) -> bool:
         order = channels_last_order(op.type.rank)
     else:
         return False
-    if not (ctx.settings.generated_kernels and ctx.settings.tiled_products and _can_pack(op, ctx)):
+    if _obstacle(op, ctx):
         return False
     return bool(ctx.choose(op, Offer(["tiled-products"], _objection(op, ctx)))) and _lower_product(op, order, ctx)
+
+
+@lowers(fx.WeightOnlyLinearOp)
+def _weight_only_linear(op: fx.WeightOnlyLinearOp, ctx: Lowering) -> Decline | None:
+    if obstacle := _obstacle(op, ctx):
+        return Decline(obstacle)
+    return None if _lower_product(op, range(op.type.rank), ctx) else Decline("its source is no matrix of known width")

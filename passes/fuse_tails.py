@@ -16,7 +16,7 @@ from fxdnn.dialects.types import tensor
 from fxdnn.passes.engine import RulePass
 from fxdnn.passes.rules import Decline, Match, Rule, search
 
-ANCHORS = (fx.ConvOp, fx.ConvTransposeOp, fx.LinearOp, fx.MatmulOp)
+ANCHORS = (fx.ConvOp, fx.ConvTransposeOp, fx.LinearOp, fx.WeightOnlyLinearOp, fx.MatmulOp)
 _LARGEST_FLOAT = 3.4e38
 _ACTIVATIONS = {
     "relu": Term("relu"),

@@ -15,7 +15,7 @@ from fxdnn.dialects.kernel.ops import (
     entry_name,
     find_definition,
 )
-from fxdnn.dialects.kernel.tiled import AttentionOp, LinearOp
+from fxdnn.dialects.kernel.tiled import AttentionOp, LinearOp, UnpackOp
 
 __all__ = [
     "BAD_INDEX",
@@ -29,6 +29,7 @@ __all__ = [
     "LoopOp",
     "NativeOp",
     "ReadableOp",
+    "UnpackOp",
     "WinogradConvOp",
     "WinogradOp",
     "YieldOp",
@@ -43,6 +44,7 @@ KERNEL = Dialect(
         LoopOp,
         AttentionOp,
         LinearOp,
+        UnpackOp,
         WinogradOp,
         WinogradConvOp,
         DepthwiseOp,

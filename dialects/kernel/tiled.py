@@ -2,14 +2,15 @@
 
 from typing import ClassVar
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.base import require
+from fxdnn.dialects.base import TENSOR, Param, SignatureOp, require
+from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES, check_narrow_weights
 from fxdnn.dialects.kernel.ops import ReadableOp
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
-from fxdnn.dialects.sizes import Expr
+from fxdnn.dialects.sizes import Expr, evaluate
 from fxdnn.dialects.types import TensorType, tensor
 
 MAX_HEAD_SIZE = 512
@@ -56,32 +57,48 @@ class AttentionOp(ReadableOp):
         require(obstacle is None, str(obstacle))
 
 
-def unpacking(panels: SSAValue, outputs: int) -> list[Operation]:
-    """The ops, in no block yet, that turn packed weights back into `[outputs, inputs]`."""
-    count, inputs, _ = tensor(panels).shape
-    turned = fx.PermuteOp(
-        panels, (0, 2, 1), type=TensorType.of("f32", (count, PANEL, inputs), (inputs * PANEL, 1, PANEL))
-    )
-    rows = fx.CopyOp(turned.result, type=turned.type.dense())
-    matrix = fx.ReshapeOp(rows.result, type=TensorType.of("f32", (count * PANEL, inputs)))
-    return [
-        turned,
-        rows,
-        matrix,
-        fx.SliceOp(matrix.result, dim=0, start=0, type=TensorType.of("f32", (outputs, inputs))),
-    ]
+@irdl_op_definition
+class UnpackOp(SignatureOp):
+    """The `[outputs, inputs]` weights that panels stand for: `values * scales + offsets`.
+
+    Each operand is a contiguous `[panels, n, 16]`: the transposes of 16 rows after another, with padding after the
+    last. The rows are floats, or as `fx.weight_only_linear` takes them.
+    """
+
+    name = "kernel.unpack"
+    values = Param(TENSOR)
+    scales = Param(TENSOR.or_none(), None)
+    offsets = Param(TENSOR.or_none(), None)
+
+    def check(self) -> None:
+        shape = self.type.shape
+        known = len(shape) == 2 and all(isinstance(size, int) and size for size in shape)
+        require(known and self.type.dtype in PRODUCT_DTYPES, "gives a matrix of f32, bf16 or f16, with sizes from 1 up")
+        count = -(-evaluate(shape[0], {}) // PANEL)
+
+        def matrix(panels: SSAValue) -> TensorType:
+            type = tensor(panels)
+            fits = type.rank == 3 and type.shape[::2] == (count, PANEL) and type.is_contiguous
+            require(fits, f"{type.text} must be a contiguous [{count}, n, {PANEL}]")
+            return TensorType.of(type.dtype, (shape[0], type.shape[1]))
+
+        check_narrow_weights(shape, *(value and matrix(value) for value in self.arguments.values()))
 
 
 @irdl_op_definition
 class LinearOp(ReadableOp):
     """An `fx.linear` of a matrix and packed weights, then a chain of pointwise ops, applied tile by tile.
 
-    The weights are `[panels, inputs, 16]`, and the region's first four ops unpack them. Further arguments are
-    matrices that broadcast to the result, such as the bias.
+    The region begins with a `kernel.unpack` of the arguments after the first. Further arguments are matrices that
+    broadcast to the result, such as the bias. All is computed in f32, and only the result is rounded to its dtype.
     """
 
     name = "kernel.linear"
-    PROLOGUE: ClassVar[int] = 4
+    PROLOGUE: ClassVar[int] = 1
+
+    @property
+    def weights(self) -> UnpackOp:
+        return self.members[0]  # type: ignore[return-value]
 
     @property
     def tail(self) -> list[fx.PointwiseOp]:
@@ -89,47 +106,32 @@ class LinearOp(ReadableOp):
 
     def check(self) -> None:
         super().check()
-        require(len(self.inputs) >= 2 and len(self.outputs) == 1, "takes a matrix and weights, and has one result")
-        (source, panels, *others), (result,) = self.inputs, self.outputs
-        matrices = (source, result, *others)
-        require(all(type.dtype == "f32" and type.rank == 2 for type in matrices), "works on f32 matrices")
-        (rows, inputs), outputs = source.shape, result.shape[1]
-        require(rows == result.shape[0], "keeps the rows")
+        members, args = self.members, self.body.block.args
         require(
-            all(isinstance(size, int) and size for size in (inputs, outputs)), "the widths must be numbers from 1 up"
+            [type(op) for op in members[:2]] == [UnpackOp, fx.LinearOp], "must begin with kernel.unpack and fx.linear"
         )
-        assert isinstance(outputs, int)
-        packed = TensorType.of("f32", (-(-outputs // PANEL), inputs, PANEL))
-        require(panels == packed, f"the weights must be {packed.text}")
+        packed = tuple(self.weights.operands)
+        require(packed == args[1 : 1 + len(packed)], "kernel.unpack must take the arguments after the first, in order")
+        require(
+            tuple(members[1].operands) == (args[0], self.weights.result),
+            "must apply fx.linear, without a bias, to its first argument and the unpacked weights",
+        )
+        require(len(self.outputs) == 1, "has one result")
+        extra, value = args[1 + len(packed) :], members[1].results[0]
+        (source, *others), (result,) = map(tensor, (args[0], *extra)), self.outputs
+        matrices = (source, result, *others)
+        require(
+            all(t.dtype in PRODUCT_DTYPES and t.rank == 2 for t in matrices), "works on matrices of f32, bf16 or f16"
+        )
+        require(source.shape[0] == result.shape[0], "keeps the rows")
+        require((result.shape[1], source.shape[1]) == self.weights.type.shape, "the widths must be the weights'")
         require(all(surely_broadcasts(type.shape, result.shape) for type in others), "an operand does not broadcast")
-        self._check_product(outputs)
-        value, (_, _, *extra) = self.members[self.PROLOGUE].results[0], self.body.block.args
         for op in self.tail:
             require(isinstance(op, fx.PointwiseOp) and op.FUNCTION in TAIL_FUNCTIONS, f"{op.name} cannot be in a tail")
             require(
-                value in op.operands and {value, *extra}.issuperset(op.operands) and op.type.dtype == "f32",
-                f"{op.name} must take the previous result, and otherwise only further arguments, in f32",
+                value in op.operands and {value, *extra}.issuperset(op.operands) and op.type.dtype in PRODUCT_DTYPES,
+                f"{op.name} must take the previous result, and otherwise only further arguments, as floats",
             )
             require(not any(isinstance(item, Expr) for item in op.values), f"{op.name} takes a symbolic number")
             value = op.result
         require(self.yielded == (value,), "must yield its last result")
-
-    def _check_product(self, outputs: int) -> None:
-        value, members = self.body.block.args[1], self.members
-        expected = unpacking(value, outputs)
-        for op in expected:
-            op.drop_all_references()
-        require(len(members) > len(expected), "must unpack the weights and apply fx.linear")
-        for ours, theirs in zip(members, expected, strict=False):
-            same = (ours.name, ours.properties, ours.result_types) == (
-                theirs.name,
-                theirs.properties,
-                theirs.result_types,
-            )
-            require(same and tuple(ours.operands) == (value,), f"expected the {theirs.name} that unpacks the weights")
-            value = ours.results[0]  # type: ignore[assignment]
-        product = members[len(expected)]
-        require(
-            isinstance(product, fx.LinearOp) and tuple(product.operands) == (self.body.block.args[0], value),
-            "must apply fx.linear, without a bias, to its first argument and the unpacked weights",
-        )

@@ -10,19 +10,13 @@ kernel.attention @a(%q: !fx.tensor<f32[s0, 2, 7, 8]>, %k: !fx.tensor<f32[s0, 2, 
 }
 
 // CHECK:      kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>) -> !fx.tensor<f32[s0, 5]> {
-// CHECK-NEXT:   %a = fx.permute(%p, [0, 2, 1]) : !fx.tensor<f32[1, 16, 3] strides [48, 1, 16]>
-// CHECK-NEXT:   %b = fx.copy(%a) : !fx.tensor<f32[1, 16, 3]>
-// CHECK-NEXT:   %c = fx.reshape(%b) : !fx.tensor<f32[16, 3]>
-// CHECK-NEXT:   %w = fx.slice(%c, dim = 0) : !fx.tensor<f32[5, 3]>
+// CHECK-NEXT:   %w = kernel.unpack(%p) : !fx.tensor<f32[5, 3]>
 // CHECK-NEXT:   %y = fx.linear(%x, %w) : !fx.tensor<f32[s0, 5]>
 // CHECK-NEXT:   %z = fx.relu(%y) : !fx.tensor<f32[s0, 5]>
 // CHECK-NEXT:   kernel.yield(%z)
 // CHECK-NEXT: }
 kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>) -> !fx.tensor<f32[s0, 5]> {
-  %a = fx.permute(%p, [0, 2, 1]) : !fx.tensor<f32[1, 16, 3] strides [48, 1, 16]>
-  %b = fx.copy(%a) : !fx.tensor<f32[1, 16, 3]>
-  %c = fx.reshape(%b) : !fx.tensor<f32[16, 3]>
-  %w = fx.slice(%c, dim = 0) : !fx.tensor<f32[5, 3]>
+  %w = kernel.unpack(%p) : !fx.tensor<f32[5, 3]>
   %y = fx.linear(%x, %w) : !fx.tensor<f32[s0, 5]>
   %z = fx.relu(%y) : !fx.tensor<f32[s0, 5]>
   kernel.yield(%z)

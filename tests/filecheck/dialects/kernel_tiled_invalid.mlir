@@ -51,10 +51,7 @@ kernel.attention @a(%q: !fx.tensor<f32[s0, 2, 7, 8]>, %k: !fx.tensor<f32[s0, 2, 
 
 // CHECK: kernel.linear @k: keeps the rows
 kernel.linear @k(%x: !fx.tensor<f32[s1, 3]>, %p: !fx.tensor<f32[1, 3, 16]>) -> !fx.tensor<f32[s0, 5]> {
-  %a = fx.permute(%p, [0, 2, 1]) : !fx.tensor<f32[1, 16, 3] strides [48, 1, 16]>
-  %b = fx.copy(%a) : !fx.tensor<f32[1, 16, 3]>
-  %c = fx.reshape(%b) : !fx.tensor<f32[16, 3]>
-  %w = fx.slice(%c, dim = 0) : !fx.tensor<f32[5, 3]>
+  %w = kernel.unpack(%p) : !fx.tensor<f32[5, 3]>
   %y = fx.linear(%x, %w) : !fx.tensor<f32[s0, 5]>
   %z = fx.relu(%y) : !fx.tensor<f32[s0, 5]>
   kernel.yield(%z)
@@ -62,25 +59,18 @@ kernel.linear @k(%x: !fx.tensor<f32[s1, 3]>, %p: !fx.tensor<f32[1, 3, 16]>) -> !
 
 // -----
 
-// CHECK: expected the fx.slice that unpacks the weights
+// CHECK: kernel.unpack must take the arguments after the first, in order
 kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>) -> !fx.tensor<f32[s0, 5]> {
-  %a = fx.permute(%p, [0, 2, 1]) : !fx.tensor<f32[1, 16, 3] strides [48, 1, 16]>
-  %b = fx.copy(%a) : !fx.tensor<f32[1, 16, 3]>
-  %c = fx.reshape(%b) : !fx.tensor<f32[16, 3]>
-  %w = fx.slice(%c, dim = 0, start = 1) : !fx.tensor<f32[5, 3]>
+  %w = kernel.unpack(%p, %p) : !fx.tensor<f32[5, 3]>
   %y = fx.linear(%x, %w) : !fx.tensor<f32[s0, 5]>
-  %z = fx.relu(%y) : !fx.tensor<f32[s0, 5]>
-  kernel.yield(%z)
+  kernel.yield(%y)
 }
 
 // -----
 
-// CHECK: works on f32 matrices
+// CHECK: must apply fx.linear, without a bias
 kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>, %bias: !fx.tensor<f32[5]>) -> !fx.tensor<f32[s0, 5]> {
-  %a = fx.permute(%p, [0, 2, 1]) : !fx.tensor<f32[1, 16, 3] strides [48, 1, 16]>
-  %b = fx.copy(%a) : !fx.tensor<f32[1, 16, 3]>
-  %c = fx.reshape(%b) : !fx.tensor<f32[16, 3]>
-  %w = fx.slice(%c, dim = 0) : !fx.tensor<f32[5, 3]>
+  %w = kernel.unpack(%p) : !fx.tensor<f32[5, 3]>
   %y = fx.linear(%x, %w, %bias) : !fx.tensor<f32[s0, 5]>
   %z = fx.relu(%y) : !fx.tensor<f32[s0, 5]>
   kernel.yield(%z)
@@ -90,10 +80,7 @@ kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>, %bia
 
 // CHECK: an operand does not broadcast
 kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>, %r: !fx.tensor<f32[s1, 5]>) -> !fx.tensor<f32[s0, 5]> {
-  %a = fx.permute(%p, [0, 2, 1]) : !fx.tensor<f32[1, 16, 3] strides [48, 1, 16]>
-  %b = fx.copy(%a) : !fx.tensor<f32[1, 16, 3]>
-  %c = fx.reshape(%b) : !fx.tensor<f32[16, 3]>
-  %w = fx.slice(%c, dim = 0) : !fx.tensor<f32[5, 3]>
+  %w = kernel.unpack(%p) : !fx.tensor<f32[5, 3]>
   %y = fx.linear(%x, %w) : !fx.tensor<f32[s0, 5]>
   %z = fx.relu(%y) : !fx.tensor<f32[s0, 5]>
   kernel.yield(%z)
@@ -103,10 +90,7 @@ kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>, %r: 
 
 // CHECK: fx.sin cannot be in a tail
 kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>) -> !fx.tensor<f32[s0, 5]> {
-  %a = fx.permute(%p, [0, 2, 1]) : !fx.tensor<f32[1, 16, 3] strides [48, 1, 16]>
-  %b = fx.copy(%a) : !fx.tensor<f32[1, 16, 3]>
-  %c = fx.reshape(%b) : !fx.tensor<f32[16, 3]>
-  %w = fx.slice(%c, dim = 0) : !fx.tensor<f32[5, 3]>
+  %w = kernel.unpack(%p) : !fx.tensor<f32[5, 3]>
   %y = fx.linear(%x, %w) : !fx.tensor<f32[s0, 5]>
   %z = fx.sin(%y) : !fx.tensor<f32[s0, 5]>
   kernel.yield(%z)
@@ -116,10 +100,7 @@ kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>) -> !
 
 // CHECK: fx.add must take the previous result
 kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>) -> !fx.tensor<f32[s0, 5]> {
-  %a = fx.permute(%p, [0, 2, 1]) : !fx.tensor<f32[1, 16, 3] strides [48, 1, 16]>
-  %b = fx.copy(%a) : !fx.tensor<f32[1, 16, 3]>
-  %c = fx.reshape(%b) : !fx.tensor<f32[16, 3]>
-  %w = fx.slice(%c, dim = 0) : !fx.tensor<f32[5, 3]>
+  %w = kernel.unpack(%p) : !fx.tensor<f32[5, 3]>
   %y = fx.linear(%x, %w) : !fx.tensor<f32[s0, 5]>
   %r = fx.relu(%y) : !fx.tensor<f32[s0, 5]>
   %z = fx.add(%r, %y) : !fx.tensor<f32[s0, 5]>
@@ -130,10 +111,7 @@ kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>) -> !
 
 // CHECK: must yield its last result
 kernel.linear @k(%x: !fx.tensor<f32[s0, 3]>, %p: !fx.tensor<f32[1, 3, 16]>) -> !fx.tensor<f32[s0, 5]> {
-  %a = fx.permute(%p, [0, 2, 1]) : !fx.tensor<f32[1, 16, 3] strides [48, 1, 16]>
-  %b = fx.copy(%a) : !fx.tensor<f32[1, 16, 3]>
-  %c = fx.reshape(%b) : !fx.tensor<f32[16, 3]>
-  %w = fx.slice(%c, dim = 0) : !fx.tensor<f32[5, 3]>
+  %w = kernel.unpack(%p) : !fx.tensor<f32[5, 3]>
   %y = fx.linear(%x, %w) : !fx.tensor<f32[s0, 5]>
   %z = fx.relu(%y) : !fx.tensor<f32[s0, 5]>
   kernel.yield(%y)
