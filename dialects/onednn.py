@@ -11,7 +11,7 @@ from fxdnn.dialects.fx.memory import check_concat
 from fxdnn.dialects.literals import Term
 from fxdnn.dialects.sizes import differ
 from fxdnn.dialects.strides import broadcasts_to, shapes_differ
-from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.dialects.types import HALVES, TensorType, tensor
 from fxdnn.dialects.windows import WindowOp
 
 DTYPES = frozenset({"f32", "bf16", "f16", "i32", "i8", "ui8"})
@@ -234,6 +234,24 @@ class ReorderOp(_SameShapeOp):
 
 
 @irdl_op_definition
+class WidenOp(SignatureOp):
+    """Turns dense or packed `weights` of bf16 or f16 into f32 in the same layout, for a primitive that needs f32.
+
+    It does not read `after`, that primitive's input, which only keeps it out of `@prepare`.
+    """
+
+    name = "onednn.widen"
+    READS_PACKED: ClassVar[bool] = True
+    weights = Param(TENSOR)
+    after = Param(TENSOR)
+
+    def check(self) -> None:
+        source = tensor(self.weights)
+        require(source.dtype in HALVES and (source.packing or source.is_dense), "takes bf16 or f16 without gaps")
+        require(self.type == source.with_dtype("f32"), f"the result must be {source.with_dtype('f32').text}")
+
+
+@irdl_op_definition
 class ConcatOp(PrimitiveOp):
     """Joins tensors. A part that has the strides of its slice is produced in place; the others are reordered."""
 
@@ -279,7 +297,7 @@ ONEDNN = Dialect(
     "onednn",
     [
         *(ConvolutionOp, DeconvolutionOp, InnerProductOp, MatmulOp, LstmOp, PoolingOp),
-        *(LayerNormOp, SoftmaxOp, EltwiseOp, BinaryOp, ReorderOp, ConcatOp),
+        *(LayerNormOp, SoftmaxOp, EltwiseOp, BinaryOp, ReorderOp, WidenOp, ConcatOp),
     ],
     [],
 )

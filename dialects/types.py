@@ -40,7 +40,8 @@ DTYPES: dict[str, DType] = {
     "qint32": DType("qint32", 4),
     "bits16": DType("bits16", 2),
 }
-FLOATS = frozenset({"f16", "bf16", "f32", "f64"})
+HALVES = frozenset({"f16", "bf16"})
+FLOATS = HALVES | {"f32", "f64"}
 INTEGERS = frozenset({"ui8", "i8", "i16", "i32", "i64"})
 # The dtypes of structured ops. Tensors of any other go through `fx.call`.
 ORDINARY = FLOATS | INTEGERS | {"bool"}

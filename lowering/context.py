@@ -82,6 +82,8 @@ class Lowering:
         """The pointwise ops that were grouped behind each conv or matmul."""
         self.absorbed: set[Operation] = set()
         """The ops that were lowered as part of an earlier one."""
+        self.wide_twins: dict[SSAValue, SSAValue] = {}
+        """For a physical value in bf16 or f16, one in f32 that it was rounded from or widened to."""
         self.layouts = LayoutAdvisor(effects, place_concats=settings.in_place)
         self._versions: dict[SSAValue, list[SSAValue]] = {}
         self._exact: dict[SSAValue, SSAValue] = {}
@@ -89,6 +91,13 @@ class Lowering:
         for old, new in zip(effects.block.args, self.block.args, strict=True):
             new.name_hint = old.name_hint
             self.bind_exact(old, new)
+
+    def nested(self, block: Block, settings: Settings) -> Lowering:
+        """A lowering of some other fx ops into the same physical block. Their block's arguments must be bound first."""
+        inner = Lowering(self.module, Effects(block), settings, self.target)
+        inner.block, inner.current, inner._constants = self.block, self.current, self._constants
+        inner._exact.clear()
+        return inner
 
     def emit(self, op: OpT) -> OpT:
         """Appends a new op, after any of its operands' ops that are not in the block yet."""

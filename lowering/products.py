@@ -162,15 +162,16 @@ def _matmul(op: fx.MatmulOp, ctx: Lowering) -> Decline | None:
 def _lstm(op: fx.LstmOp, ctx: Lowering) -> Decline | None:
     state = tensor(op.hidden)
     size = state.shape[1]
-    if op.type.dtype != "f32" or tensor(op.input_weight).symbols:
-        return Decline("only an f32 LSTM of known widths runs on oneDNN")
+    if op.type.dtype not in onednn.DTYPES or tensor(op.input_weight).symbols:
+        return Decline("only an LSTM of known widths in f32, bf16 or f16 runs on oneDNN")
 
     def by_gate(weight: SSAValue) -> SSAValue:
         gates = ctx.reshape(ctx.strided(weight), (1, 1, 4, size, tensor(weight).shape[1]))
         return ctx.place(fx.permute(gates, (0, 1, 4, 2, 3)))
 
     states = [ctx.reshape(ctx.contiguous(value), (1, 1, *state.shape)) for value in (op.hidden, op.cell)]
-    bias = ctx.contiguous(op.bias) if op.bias else ctx.place(fx.full("f32", (4 * size,), 0.0))
+    bias_type = TensorType.of("f32", (4 * size,))
+    bias = ctx.laid_out(op.bias, bias_type) if op.bias else ctx.place(fx.full("f32", bias_type.shape, 0.0))
     weights = (by_gate(op.input_weight), by_gate(op.hidden_weight), ctx.reshape(bias, (1, 1, 4, size)))
     types = [op.type.dense(), states[0].type, states[1].type]
     found = with_packed_weights(

@@ -6,6 +6,7 @@ from typing import Any
 from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx, onednn
+from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.literals import Term
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.lowering.context import Lowering, describable
@@ -18,7 +19,7 @@ Builder = Callable[[SSAValue, list[Term]], SSAValue | None]
 """Takes the fx value to produce and its post-ops on fx operands. Gives the physical value, or None."""
 
 
-def _prefixes(anchor: fx.AutocastOp, ctx: Lowering) -> Iterator[tuple[Sequence[fx.PointwiseOp], list[Term]]]:
+def _prefixes(anchor: SignatureOp, ctx: Lowering) -> Iterator[tuple[Sequence[fx.PointwiseOp], list[Term]]]:
     """The whole tail, then ever shorter ones. Only a tensor operand makes a target refuse a post-op."""
     members: list[fx.PointwiseOp] = []
     terms: list[Term] = []
@@ -39,6 +40,10 @@ def _prefixes(anchor: fx.AutocastOp, ctx: Lowering) -> Iterator[tuple[Sequence[f
     cuts[len(members)] = len(terms)
     for length, count in reversed(cuts.items()):
         yield members[:length], terms[:count]
+
+
+def longest_tail(anchor: SignatureOp, ctx: Lowering) -> Sequence[fx.PointwiseOp]:
+    return next(_prefixes(anchor, ctx))[0]
 
 
 def lower_with_tail(anchor: fx.AutocastOp, ctx: Lowering, build: Builder) -> Decline | None:

@@ -16,12 +16,13 @@ from fxdnn.dialects.base import signature
 from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.dialects.literals import LiteralAttr, Slot, Term
 from fxdnn.dialects.sizes import Bindings
-from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.dialects.types import HALVES, TensorType, tensor
 from fxdnn.runtime.dnnl import DnnlError, ExecArg, Handle, dims, library, required_library
 from fxdnn.runtime.jit import host_lanes
 from fxdnn.runtime.native import NativeCall, Site, native
 from fxdnn.runtime.tensors import empty
 from fxdnn.runtime.torch_internals import is_mkldnn_enabled
+from fxdnn.runtime.widen import WidenCall
 
 # Constants of dnnl_types.h, the same from 3.2 to 3.13.
 _INFERENCE = 96
@@ -36,6 +37,8 @@ _BINARY = {"add": 0x1FFF0, "mul": 0x1FFF1, "div": 0x1FFF4, "sub": 0x1FFF5}
 _POOLING = {"max": 0x1FF, "average_with_padding": 0x2FF, "average": 0x3FF}
 _SOFTMAX = 0x30000
 _DIRECT = {onednn.ConvolutionOp: 1, onednn.DeconvolutionOp: 10}
+_ISA_FOR = {"bf16": 0xE7, "f16": 0x1EF}
+"""The bits of the first instruction set that computes in each dtype. Below it, oneDNN at best emulates."""
 _ARGUMENT_OF = {
     **{"x": _SRC, "y": _SRC + 1, "hidden": _SRC + 1, "cell": _SRC + 2, "bias": _BIAS, "scale": _SCALE},
     **{"shift": _SHIFT, "weights": _WEIGHTS, "input_weights": _WEIGHTS, "hidden_weights": _WEIGHTS + 1},
@@ -169,7 +172,14 @@ class Description:
 
     @property
     def is_optimized(self) -> bool:
-        if self._problem.kind is onednn.LstmOp:
+        problem = self._problem
+        if halves := HALVES.intersection(type.dtype for type in problem.operands + problem.results):
+            if problem.kind is onednn.ReorderOp:
+                return self.implementation.startswith("jit")  # The others go element by element.
+            isa = required_library().c.dnnl_get_effective_cpu_isa()
+            if any(_ISA_FOR[dtype] & ~isa for dtype in halves):
+                return False
+        if problem.kind is onednn.LstmOp:
             return True  # oneDNN calls its GEMM-based RNN "ref".
         # Deconvolutions are named after the convolution inside them, as in "conv:any+ref:any".
         return not any(part.startswith("ref") for part in self.implementation.split("+"))
@@ -197,10 +207,24 @@ class Description:
             return required_library().create("primitive", "primitive_create", self._handle)
 
 
+def _halves_as_bytes(problem: Problem) -> Problem:
+    """A reorder that only moves runs of bf16 or f16, as one of bytes: for those, oneDNN has fast code on any CPU."""
+    source, result = problem.operands[0], problem.results[0]
+    if problem.kind is not onednn.ReorderOp or source.dtype != result.dtype or source.dtype not in HALVES:
+        return problem
+    if source.packing or result.packing or source.rank == onednn.MAX_RANK or source.order[-1] != result.order[-1]:
+        return problem
+    source, result = (
+        TensorType.of("ui8", (*t.shape, 2), (*(2 * step for step in t.strides), 1)) for t in (source, result)
+    )
+    return Problem.reorder(source, result, problem.threads)
+
+
 @lru_cache(maxsize=2048)
 def describe(problem: Problem, free_weights: bool = False) -> Description | None:
     if not all(map(onednn.can_describe, problem.operands + problem.results)):
         return None
+    problem = _halves_as_bytes(problem)
     arguments = _creation_arguments(problem, free_weights)
     lib = required_library()
     with lib.using_threads(problem.threads):
@@ -279,7 +303,10 @@ class _EmptyProduct(PrimitiveCall):
         super().point(index, self._zeros[index].data_ptr() if index in self._zeros else address)
 
 
-@native(*(kind for kind in onednn.ONEDNN.operations if kind is not onednn.ConcatOp))
+native(onednn.WidenOp)(WidenCall)
+
+
+@native(*(kind for kind in onednn.ONEDNN.operations if kind not in (onednn.ConcatOp, onednn.WidenOp)))
 def _primitive(op: onednn.PrimitiveOp, site: Site) -> NativeCall:
     problem = Problem.of(op, site.type, site.threads)
     if any(0 in type.shape for type in problem.operands):

@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from models import both_entry_points, net, profiled
+from torch import nn
 from torch.utils import _pytree as pytree
 
 import fxdnn
@@ -69,3 +70,39 @@ def test_only_autocast_rounds_an_f32_mask(build, autocast):
     with torch.no_grad(), torch.autocast("cpu", enabled=autocast):
         actual = build(model, (q, mask))(q, mask)
     assert_rounded(actual, model(q.double(), (mask.bfloat16() if autocast else mask).double()), torch.bfloat16)
+
+
+def image(channels=8):
+    return torch.randn(2, channels, 9, 7)
+
+
+def layer(module, *args, then=lambda y, *args: y):
+    return net(lambda m, *args: then(m.layer(args[0]), *args), layer=module), *args
+
+
+LAYERS = {
+    "conv": lambda: layer(nn.Conv2d(8, 19, 3, stride=2, padding=1), image()),
+    "conv with a tail": lambda: layer(nn.Conv2d(8, 8, 3, padding=1), image(), then=lambda y, x: F.silu(y + x) * 3),
+    "grouped 1-D conv": lambda: layer(nn.Conv1d(6, 10, 5, dilation=2, groups=2), torch.randn(2, 6, 31)),
+    "depthwise conv": lambda: layer(nn.Conv2d(20, 20, 3, groups=20, bias=False), image(20)),
+    "3-D conv of many weights": lambda: layer(nn.Conv3d(35, 37, 3), torch.randn(1, 35, 4, 4, 5)),
+    "deconv": lambda: layer(nn.ConvTranspose2d(8, 6, 3, stride=2, output_padding=1), image()),
+    "small linear": lambda: layer(nn.Linear(7, 5), image(), then=lambda y, x: y.relu()),
+    "linear of activations": lambda: (net(lambda m, x, w: F.linear(x, w)), image(), torch.randn(3, 7)),
+    "matmul": lambda: (net(lambda m, a, b: (a @ b.expand(2, 8, 5, 7).mT).tanh()), image(), torch.randn(8, 5, 7)),
+    "max pool": lambda: layer(nn.MaxPool2d(3, 2, 1), image()),
+    "average pool": lambda: layer(nn.AvgPool2d(3, 2, 1), image()),
+    "concat": lambda: layer(nn.Conv2d(8, 8, 3, padding=1), image(), then=lambda y, x: torch.cat([x, y], 1)),
+}
+
+
+@both_dtypes
+@pytest.mark.parametrize("case", LAYERS)
+def test_a_layer_rounds_once(case, dtype):
+    model, *args = LAYERS[case]()
+    check(model, dtype, *args)
+
+
+@both_dtypes
+def test_lstm(dtype):
+    check(nn.LSTM(8, 16, num_layers=2, bidirectional=True).eval(), dtype, torch.randn(5, 3, 8), roundings=3)

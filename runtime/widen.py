@@ -1,0 +1,94 @@
+"""Runs `onednn.widen`. Its operand may be packed, so it works on memory as it lies, whatever the shape."""
+
+import ctypes
+from functools import cache
+
+from fxdnn.dialects import onednn
+from fxdnn.dialects.sizes import evaluate
+from fxdnn.dialects.types import tensor
+from fxdnn.runtime import jit
+from fxdnn.runtime.native import NativeCall, Site
+
+_PARALLEL_ELEMENTS = 1 << 15
+_VECTOR = 32
+
+# A job is 64-bit words: the op's three buffers, the number of elements, and the threads.
+_ASSEMBLY = """
+declare void @GOMP_parallel(ptr, ptr, i32, i32)
+declare i32 @omp_get_thread_num()
+declare i32 @omp_get_num_threads()
+
+define internal void @part(ptr %job, i64 %part, i64 %parts) {{
+start:
+  %words = load [4 x i64], ptr %job
+  %source.word = extractvalue [4 x i64] %words, 0
+  %result.word = extractvalue [4 x i64] %words, 2
+  %count = extractvalue [4 x i64] %words, 3
+  %source = inttoptr i64 %source.word to ptr
+  %result = inttoptr i64 %result.word to ptr
+  %before = mul i64 %count, %part
+  %through = add i64 %before, %count
+  %begin = udiv i64 %before, %parts
+  %end = udiv i64 %through, %parts
+  br label %vectors
+{vectors}
+{scalars}
+done:
+  ret void
+}}
+
+define internal void @share(ptr %job) {{
+  %thread = call i32 @omp_get_thread_num()
+  %threads = call i32 @omp_get_num_threads()
+  %part = sext i32 %thread to i64
+  %parts = sext i32 %threads to i64
+  call void @part(ptr %job, i64 %part, i64 %parts)
+  ret void
+}}
+
+define i32 @run(ptr %job) {{
+  %threads.place = getelementptr i64, ptr %job, i64 4
+  %threads = load i32, ptr %threads.place
+  %alone = icmp eq i32 %threads, 1
+  br i1 %alone, label %serial, label %parallel
+serial:
+  call void @part(ptr %job, i64 0, i64 1)
+  ret i32 0
+parallel:
+  call void @GOMP_parallel(ptr @share, ptr %job, i32 %threads, i32 0)
+  ret i32 0
+}}
+"""
+_LOOP = """
+{name}:
+  %{name}.i = phi i64 [{first}, %{entry}], [%{name}.next, %{name}.step]
+  %{name}.next = add i64 %{name}.i, {n}
+  %{name}.fits = icmp sle i64 %{name}.next, %end
+  br i1 %{name}.fits, label %{name}.step, label %{exit}
+{name}.step:
+  %{name}.from = getelementptr i16, ptr %source, i64 %{name}.i
+  %{name}.to = getelementptr float, ptr %result, i64 %{name}.i
+  %{name}.narrow = load <{n} x {element}>, ptr %{name}.from, align 2
+  %{name}.wide = fpext <{n} x {element}> %{name}.narrow to <{n} x float>
+  store <{n} x float> %{name}.wide, ptr %{name}.to, align 4
+  br label %{name}
+"""
+
+
+@cache
+def _code(dtype: str) -> jit.Code:
+    element = {"bf16": "bfloat", "f16": "half"}[dtype]
+    vectors = _LOOP.format(name="vectors", entry="start", first="%begin", exit="scalars", n=_VECTOR, element=element)
+    scalars = _LOOP.format(name="scalars", entry="vectors", first="%vectors.i", exit="done", n=1, element=element)
+    return jit.compile_assembly(_ASSEMBLY.format(vectors=vectors, scalars=scalars))
+
+
+class WidenCall(NativeCall):
+    def __init__(self, op: onednn.WidenOp, site: Site) -> None:
+        count = evaluate(op.type.nbytes, site.symbols) // 4
+        self._job = (ctypes.c_uint64 * 5)(0, 0, 0, count, site.threads if count >= _PARALLEL_ELEMENTS else 1)
+        self.function = _code(tensor(op.weights).dtype).function("run")
+        self.arguments = (ctypes.c_void_p(ctypes.addressof(self._job)),)
+
+    def point(self, index: int, address: int) -> None:
+        self._job[index] = address
