@@ -94,6 +94,7 @@ CONTENDERS: dict[str, Callable[[torch.nn.Module, torch.Tensor], Call]] = {
     "fxdnn": fxdnn_compile,
     "fxdnn-backend": fxdnn_backend,
     "fxdnn-no-dedup": lambda model, x: fxdnn_compile(model, x, dedup=False),
+    "fxdnn-autotune": lambda model, x: fxdnn_compile(model, x, autotune=True),
     "inductor": inductor,
     "onnxruntime": onnxruntime,
     "openvino": openvino,

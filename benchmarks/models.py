@@ -67,12 +67,16 @@ def measure(name: str, batch: int, contenders: list[str], rounds: int) -> Result
                 raise SystemExit(f"{contender} is off by {error:.1e} on {name}")
         for contender, timing in interleaved(calls, rounds).items():
             results[contender] |= asdict(timing)
-        results["eager"] |= {"flops": flops(model, x), "peak": peak_tensor_bytes(calls["eager"])}
+        results["eager"] |= {
+            "fma_peak": fma_peak(),
+            "flops": flops(model, x),
+            "peak": peak_tensor_bytes(calls["eager"]),
+        }
         results["fxdnn"] |= {"pytorch_share": pytorch_share(calls["fxdnn"]), **memory_of_fxdnn(model, x)}
     return results
 
 
-def report(results: dict[str, Results], contenders: list[str], peak: float) -> None:
+def report(results: dict[str, Results], contenders: list[str]) -> None:
     def table(title: str, columns: list[str], cell: Callable[[Results, str], str]) -> None:
         print(f"\n{title}:")
         print_table(["model", *columns], [[name, *(cell(row, c) for c in columns)] for name, row in results.items()])
@@ -80,6 +84,10 @@ def report(results: dict[str, Results], contenders: list[str], peak: float) -> N
     def speed(row: Results, contender: str) -> str:
         timing = Timing(row[contender]["median"], row[contender]["spread"])
         return str(timing) + ("" if contender == "fxdnn" else f" ({timing.median / row['fxdnn']['median']:.2f})")
+
+    def share_of_peak(row: Results, contender: str) -> str:
+        eager = row["eager"]
+        return f"{eager['flops'] / row[contender]['median'] / eager['fma_peak']:.0%} of {eager['fma_peak'] / 1e9:.0f}"
 
     own: dict[str, Callable[[Results], str]] = {
         "relative error": lambda row: f"{row['fxdnn']['error']:.1e}",
@@ -89,7 +97,7 @@ def report(results: dict[str, Results], contenders: list[str], peak: float) -> N
         "eager's, plus packed weights": lambda row: f"{(row['eager']['peak'] + row['fxdnn']['packed']) / 1e6:.1f}",
     }
     table("One call, and in brackets its time over fxdnn's", contenders, speed)
-    table("Share of the FMA peak", contenders, lambda row, c: f"{row['eager']['flops'] / row[c]['median'] / peak:.0%}")
+    table("Share of the FMA peak in GFLOP/s, measured beside each model", contenders, share_of_peak)
     table("Seconds to the first result", contenders[1:], lambda row, c: f"{row[c]['first_result']:.1f}")
     table("Resident MB added by the first result", contenders[1:], lambda row, c: f"{row[c]['resident'] / 1e6:.0f}")
     table("fxdnn", list(own), lambda row, column: own[column](row))
@@ -104,23 +112,24 @@ def report(results: dict[str, Results], contenders: list[str], peak: float) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", default=list(ZOO), help=f"any of {', '.join(ZOO)}")
-    parser.add_argument("--against", default=",".join(list(CONTENDERS)[2:]), help="besides eager; default: %(default)s")
+    parser.add_argument(
+        "--against", default=",".join(("fxdnn-backend", *PEERS)), help="besides eager; default: %(default)s"
+    )
     parser.add_argument("--batch", type=int, nargs="+", default=[1, 4])
     parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
     contenders = list(dict.fromkeys(["eager", "fxdnn", *filter(None, args.against.split(","))]))
     for unknown in (set(args.models) - ZOO.keys()) | (set(contenders) - CONTENDERS.keys()):
         parser.error(f"unknown model or contender '{unknown}'")
-    peak = fma_peak()
     for batch in args.batch:
-        title, results = f"{machine()}, FMA peak {peak / 1e9:.0f} GFLOP/s, batch {batch}", {}
+        title, results = f"{machine()}, batch {batch}", {}
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
             for name in args.models:
                 print(f"measuring {name} at batch {batch}", flush=True)
                 results[name] = pool.submit(measure, name, batch, contenders, args.rounds).result()
-                record(f"batch{batch}", {"fma_peak": peak, "batch": batch, "models": results})
+                record(f"batch{batch}", {"batch": batch, "models": results})
         print(f"\n{title}")
-        report(results, contenders, peak)
+        report(results, contenders)
         chart.draw(results, contenders[1:], title, RESULTS / f"batch{batch}.svg")
 
 

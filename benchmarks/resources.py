@@ -2,20 +2,20 @@
 
 import ctypes
 import gc
-import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
 import torch
+from timing import seconds_for
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from fxdnn.runtime import jit
 
 _CHAINS = 12
-_STEPS = 5_000_000
+_STEPS = 20_000_000
 
 
 def fma_peak() -> float:
@@ -24,7 +24,10 @@ def fma_peak() -> float:
     vector, chains = f"<{lanes} x float>", range(_CHAINS)
     lines = [
         f"declare {vector} @llvm.fmuladd.v{lanes}f32({vector}, {vector}, {vector})",
-        "define i32 @loop(ptr %memory) {\nstart:",
+        "declare void @GOMP_parallel(ptr, ptr, i32, i32)",
+        "define i32 @on_all_threads(ptr %memory) {",
+        "call void @GOMP_parallel(ptr @loop, ptr %memory, i32 0, i32 0)\nret i32 0\n}",
+        "define void @loop(ptr %memory) {\nstart:",
         *(f"%in{i} = load volatile {vector}, ptr %memory, align 4" for i in (*chains, "")),
         "br label %step\nstep:\n%n = phi i64 [0, %start], [%more, %step]",
         *(f"%sum{i} = phi {vector} [%in{i}, %start], [%next{i}, %step]" for i in chains),
@@ -34,17 +37,11 @@ def fma_peak() -> float:
         ),
         f"%more = add i64 %n, 1\n%done = icmp eq i64 %more, {_STEPS}\nbr i1 %done, label %end, label %step\nend:",
         *(f"store volatile {vector} %next{i}, ptr %memory, align 4" for i in chains),
-        "ret i32 0\n}",
+        "ret void\n}",
     ]
     code, zeros = jit.compile_assembly("\n".join(lines)), torch.zeros(lanes)
-    with ThreadPoolExecutor(threads) as pool:
-
-        def seconds() -> float:
-            start = time.perf_counter()
-            list(pool.map(code.function("loop"), [zeros.data_ptr()] * threads))
-            return time.perf_counter() - start
-
-        return 2 * lanes * _CHAINS * _STEPS * threads / min(seconds() for _ in range(15))
+    run = partial(code.function("on_all_threads"), zeros.data_ptr())
+    return 2 * lanes * _CHAINS * _STEPS * threads / min(seconds_for(run) for _ in range(15))
 
 
 def flops(model: torch.nn.Module, x: torch.Tensor) -> int:
