@@ -4,7 +4,7 @@ Markers (autocast and grad-mode switches) cut a block into phases 0, 1, 2 and so
 op of its phase. An op's `phase` attribute says where it belongs. Without one, it belongs where it stands.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from xdsl.dialects.builtin import IntegerAttr, i64
@@ -97,6 +97,25 @@ class MisplacedOp(VerifyException):
 
 def _reject(op: Operation, message: str) -> None:
     raise MisplacedOp(op, message)
+
+
+def needed_ops(values: Iterable[SSAValue], among: Callable[[Operation], bool] = lambda op: True) -> list[Operation]:
+    """The ops that `values` need, each after its operands, finishing each value before the next is begun."""
+    found: dict[Operation, None] = {}
+    pending = [(value, False) for value in reversed(list(values))]
+    while pending:
+        value, expanded = pending.pop()
+        if isinstance(value, OpResult) and value.op not in found and among(value.op):
+            if expanded:
+                found[value.op] = None
+            else:
+                pending += [(value, True), *((operand, False) for operand in reversed(value.op.operands))]
+    return list(found)
+
+
+def unattached(values: Iterable[SSAValue]) -> list[Operation]:
+    """The ops in no block that `values` need."""
+    return needed_ops(values, lambda op: op.parent is None)
 
 
 def drop_unattached_users(values: Iterable[SSAValue]) -> None:

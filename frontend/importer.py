@@ -14,7 +14,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.base import SignatureOp
-from fxdnn.dialects.blocks import drop_unattached_users, stamp_phases
+from fxdnn.dialects.blocks import drop_unattached_users, stamp_phases, unattached
 from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.dialects.functions import MAIN, make_function
 from fxdnn.dialects.literals import FunctionRef, Term, leaves
@@ -83,7 +83,7 @@ class _FunctionBuilder:
         return function, outputs
 
     def emit(self, op: Operation) -> Operation:
-        for new in _unattached(op):
+        for new in [*unattached(op.operands), op]:
             new.location = self.location
             self.block.add_op(new)
         return op
@@ -187,7 +187,7 @@ class _FunctionBuilder:
             for value, type in zip(values, types, strict=False)
         ]
         complete = values and not any(output.is_used for output in call.outputs[len(values) :])
-        new_ops = list(dict.fromkeys(op for value in values for op in _unattached(value.owner)))
+        new_ops = unattached(values)
         accepted = complete and all(map(_verifies, new_ops)) and [v.type for v in values] == types[: len(values)]
         if not accepted:
             drop_unattached_users(operands)
@@ -260,20 +260,6 @@ def _order(call: Call, writes: bool, binds: bool) -> str | None:
     return (
         "io" if only_checks or target.namespace not in _FUNCTIONAL_NAMESPACES or internals.has_effects(target) else None
     )
-
-
-def _unattached(owner: Operation | Block) -> list[Operation]:
-    """The ops in no block that an op needs, and then the op itself."""
-    found: dict[Operation, None] = {}
-
-    def visit(op: Operation | Block) -> None:
-        if isinstance(op, Operation) and op.parent is None and op not in found:
-            for operand in op.operands:
-                visit(operand.owner)
-            found[op] = None
-
-    visit(owner)
-    return list(found)
 
 
 def _verifies(op: Operation) -> bool:

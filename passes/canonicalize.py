@@ -5,10 +5,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.blocks import unattached
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.types import tensor
 from fxdnn.passes import concats, no_ops
-from fxdnn.passes.engine import RulePass, unattached
+from fxdnn.passes.engine import RulePass
 from fxdnn.passes.patterns import X, op, ops
 from fxdnn.passes.rules import Match, Rule, rule, search
 from fxdnn.passes.views import Arrangement, trace

@@ -17,7 +17,7 @@ from xdsl.utils.exceptions import PassFailedException, VerifyException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.base import SignatureOp
-from fxdnn.dialects.blocks import PHASE, phases
+from fxdnn.dialects.blocks import PHASE, phases, unattached
 from fxdnn.dialects.effects import Callees, Effects
 from fxdnn.dialects.errors import at
 from fxdnn.dialects.functions import compute_functions
@@ -38,20 +38,6 @@ class Rewrite:
     match: Match
     new_ops: list[Operation]
     values: list[SSAValue]
-
-
-def unattached(values: Iterable[SSAValue]) -> list[Operation]:
-    """The ops in no block that `values` need, each after its operands."""
-    found: dict[Operation, None] = {}
-    pending = [(value, False) for value in reversed(list(values))]
-    while pending:
-        value, expanded = pending.pop()
-        if isinstance(value, OpResult) and value.op.parent is None and value.op not in found:
-            if expanded:
-                found[value.op] = None
-            else:
-                pending += [(value, True), *((operand, False) for operand in reversed(value.op.operands))]
-    return list(found)
 
 
 def _viewed(value: SSAValue) -> SSAValue:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, OpResult, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.blocks import stamp_phases, used_values
+from fxdnn.dialects.blocks import needed_ops, stamp_phases, used_values
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import (
     MAIN,
@@ -53,23 +53,10 @@ def _constant_ops(effects: Effects, sizes: Hints) -> dict[Operation, bool]:
     return found
 
 
-def _depth_first(values: Sequence[SSAValue]) -> list[Operation]:
-    """The ops that `values` need, finishing each value before the next is begun."""
-    done: dict[Operation, None] = {}
-    pending = [(value, False) for value in reversed(values)]
-    while pending:
-        value, expanded = pending.pop()
-        if isinstance(value, OpResult) and value.op not in done:
-            if expanded:
-                done[value.op] = None
-            else:
-                pending += [(value, True), *((operand, False) for operand in reversed(value.op.operands))]
-    return list(done)
-
-
-def _outline(main: func.FuncOp, results: Sequence[SSAValue]) -> None:
+def _outline(main: func.FuncOp, results: Sequence[SSAValue], sizes: Hints) -> None:
     """Computes `results` in a new `@prepare`, and makes `@main` use that."""
-    ops = _depth_first(results)
+    # Large results have large temporaries, so they come first, while little else is kept.
+    ops = needed_ops(sorted(results, key=lambda value: -max(size_in_bytes(value.type, sizes), ALWAYS_KEPT_BYTES)))
     operands = {value for op in ops for value in op.operands}
     weights = [arg for arg in main.args if arg in operands]
     body = Block(arg_types=[weight.type for weight in weights])
@@ -114,7 +101,7 @@ class Hoist(ModulePass):
                 used.update(used_values(inner))
         needed = (value for inner in block.ops if inner not in leaving for value in used_values(inner))
         if results := [value for value in dict.fromkeys(needed) if value.owner in leaving]:
-            _outline(table[MAIN], results)
+            _outline(table[MAIN], results, hints(op))
         for inner in leaving:
             block.erase_op(inner)
         stamp_phases(block)

@@ -11,13 +11,12 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.blocks import PHASE
+from fxdnn.dialects.blocks import PHASE, unattached
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import FUNCTIONALIZED, MAIN, compute_functions
 from fxdnn.dialects.sizes import Size
 from fxdnn.dialects.types import tensor
 from fxdnn.passes.dce import remove_dead_ops
-from fxdnn.passes.engine import unattached
 from fxdnn.passes.rules import current_log
 from fxdnn.passes.updates import in_place_twin, updated_position
 

@@ -8,10 +8,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.blocks import unattached
 from fxdnn.dialects.functions import WEIGHT, make_function, set_argument_attributes
 from fxdnn.dialects.sizes import parse_size, quotient
 from fxdnn.dialects.types import TensorType, tensor
-from fxdnn.passes.engine import unattached
 from fxdnn.runtime.interpreter import interpret
 
 PIPELINES = [

@@ -127,3 +127,19 @@ func.func @main(%x: !line, %a: !column {fx.weight = "a"}, %b: !line {fx.weight =
   %z = fx.sub(%y, %top) : !square
   func.return %z : !square
 }
+
+// -----
+!small = !fx.tensor<f32[1, 1100]>
+!large = !fx.tensor<f32[1100, 1100]>
+
+// Large results are made first.
+// CHECK:      func.func private @prepare
+// CHECK-NEXT:   fx.neg
+// CHECK-NEXT:   fx.exp
+func.func @main(%x: !large, %a: !small {fx.weight = "a"}, %b: !large {fx.weight = "b"}) -> !large {
+  %few = fx.exp(%a) : !small
+  %y = fx.add(%x, %few) : !large
+  %many = fx.neg(%b) : !large
+  %z = fx.mul(%y, %many) : !large
+  func.return %z : !large
+}
