@@ -1,0 +1,81 @@
+"""`autotune=True` takes whatever the stopwatch favours, and every way that it can take is right."""
+
+import pytest
+import torch
+from models import assert_matches, check
+from torch import nn
+
+import fxdnn
+from fxdnn.lowering.choices import LAST_RESORT
+from fxdnn.stopwatch import HostStopwatch
+
+
+def layers():
+    return nn.Sequential(
+        *(nn.Conv2d(5, 6, 3), nn.ReLU(), nn.Conv2d(6, 8, 1), nn.ReLU6(), nn.Conv2d(8, 8, 3, groups=8)),
+        *(nn.Flatten(2), nn.Linear(20, 7), nn.GELU()),
+    ).eval()
+
+
+def favour(monkeypatch, way, gain=2):
+    def times(self, modules):
+        return {name: 1 / gain if name == way else 1 for name in modules}
+
+    monkeypatch.setattr(HostStopwatch, "__call__", times)
+
+
+def chosen(graph):
+    kinds = ("kernel.winograd", "kernel.depthwise", "kernel.linear", "onednn.matmul")
+    return {op.name for op in graph.walk() if op.name in kinds}
+
+
+WAYS = {
+    LAST_RESORT: set(),
+    "winograd 2x4": {"kernel.winograd"},
+    "fused-depthwise": {"kernel.depthwise"},
+    "tiled-products": {"kernel.linear"},
+    "matmul": {"onednn.matmul"},
+}
+
+
+@pytest.mark.parametrize(("way", "expected"), WAYS.items(), ids=WAYS)
+def test_takes_the_fastest_way(monkeypatch, way, expected):
+    favour(monkeypatch, way)
+    assert chosen(check(layers(), torch.randn(2, 5, 8, 9), autotune=True)) == expected
+
+
+def test_keeps_the_rules_choice_against_noise_and_explains(monkeypatch):
+    favour(monkeypatch, "tiled-products", gain=1.01)
+    model, x = nn.Linear(8, 8), torch.randn(2, 8)
+    tuned = fxdnn.compile(model, (x,), autotune=True)
+    assert not chosen(tuned.graph_for(x))
+    assert "oneDNN's primitive was faster when both were timed" in str(tuned.explain())
+    assert "the product is small" in str(fxdnn.compile(model, (x,)).explain())
+
+
+def test_what_is_disabled_is_not_tried(monkeypatch):
+    favour(monkeypatch, "winograd 2x2")
+    assert not chosen(check(nn.Conv2d(5, 6, 3), torch.randn(2, 5, 8, 9), autotune=True, strict_nan=True))
+
+
+def test_a_tuned_model_still_serves_every_size(monkeypatch):
+    favour(monkeypatch, "tiled-products")
+    model, x = nn.Linear(8, 8), torch.randn(4, 8)
+    compiled = fxdnn.compile(model, (x,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},), autotune=True)
+    assert chosen(compiled.graph_for(x)) == {"kernel.linear"}
+    assert_matches(compiled, model, torch.randn(19, 8))
+
+
+def test_timings_are_kept_and_damaged_ones_taken_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("FXDNN_CACHE_DIR", str(tmp_path))
+    measured, measure = [], HostStopwatch._measure
+    monkeypatch.setattr(HostStopwatch, "_measure", lambda *args: measured.append(1) or measure(*args))
+
+    def measurements():
+        check(nn.Sequential(nn.Linear(8, 8), nn.Linear(8, 8)), torch.randn(2, 8), autotune=True)
+        return len(measured)
+
+    assert [measurements(), measurements()] == [1, 1]
+    for entry in tmp_path.iterdir():
+        entry.write_bytes(entry.read_bytes()[:-3])
+    assert measurements() == 2
