@@ -8,6 +8,7 @@ from torch import nn
 import fxdnn
 from fxdnn.dialects import kernel
 from fxdnn.lowering import depthwise, winograd
+from fxdnn.lowering.choices import Offer
 
 
 class Layer(nn.Module):
@@ -62,7 +63,7 @@ CASES = {
 @pytest.mark.parametrize(("lanes", "tile", "shape", "outputs", "padding"), CASES.values(), ids=CASES)
 def test_winograd_shapes(monkeypatch, lanes, tile, shape, outputs, padding):
     monkeypatch.setattr("fxdnn.executable.host_lanes", lambda: lanes)
-    monkeypatch.setattr(winograd, "_best_tile", lambda *_: tile)
+    monkeypatch.setattr(winograd, "_offer", lambda *_: Offer(["winograd {}x{}".format(*tile)]))
     model, x = Layer(shape[1], outputs, padding, tail=lambda y, other: F.relu(y + other)), image(*shape)
     other = torch.randn_like(model.conv(x))
     compiled = fxdnn.compile(model, (x, other))
@@ -157,6 +158,7 @@ BLOCKS = {
     "no expansion": (8, (2, 14, 9), (0, 27, 40), {"taps": (2, 7), "stride": (1, 3), "padding": (3, 2)}),
     "no projection": (16, (2, 12, 19), (9, 83, 0), {"taps": 5, "stride": 2, "padding": 0, "activation": F.hardswish}),
     "skips rows": (4, (2, 25, 16), (4, 20, 8), {"taps": 2, "stride": 3}),
+    "alone": (8, (2, 9, 10), (0, 21, 0), {}),
     "one pixel": (16, (5, 1, 1), (3, 2, 1), {}),
 }
 
@@ -164,13 +166,34 @@ BLOCKS = {
 @pytest.mark.parametrize(("lanes", "size", "channels", "options"), BLOCKS.values(), ids=BLOCKS)
 def test_depthwise_shapes(monkeypatch, lanes, size, channels, options):
     monkeypatch.setattr("fxdnn.executable.host_lanes", lambda: lanes)
-    monkeypatch.setattr(depthwise, "_pays", lambda *_: True)
+    monkeypatch.setattr(depthwise, "_objection", lambda *_: None)
     model, x = Block(*channels, **options), image(size[0], channels[0] or channels[1], *size[1:])
     other = torch.randn_like(model(x))
     compiled = fxdnn.compile(model, (x, other))
     (definition,) = kernels(compiled, x, other)
     assert len(definition.stages) == sum(map(bool, channels))
     assert_matches_on_any_threads(compiled, model, x, other)
+
+
+STEMS = {
+    "colours": (16, (2, 3, 21, 37), 24, (3, 2, 1), torch.contiguous_format),
+    "interleaved": (8, (2, 4, 9, 19), 13, ((2, 5), (1, 3), (3, 0)), torch.channels_last),
+    "grey": (4, (1, 1, 12, 7), 32, ((1, 7), 1, (0, 4)), torch.contiguous_format),
+}
+
+
+@pytest.mark.parametrize(("lanes", "shape", "wide", "window", "layout"), STEMS.values(), ids=STEMS)
+def test_a_stem_joins_the_depthwise_kernel_and_reads_its_source_in_place(
+    monkeypatch, lanes, shape, wide, window, layout
+):
+    monkeypatch.setattr("fxdnn.executable.host_lanes", lambda: lanes)
+    monkeypatch.setattr(depthwise, "_objection", lambda *_: None)
+    model = nn.Sequential(nn.Conv2d(shape[1], wide, *window), nn.ReLU6(), Block(0, wide, 8 * (lanes > 4)))
+    x = torch.randn(shape).contiguous(memory_format=layout)
+    compiled = fxdnn.compile(model, (x,), dynamic_shapes=({2: torch.export.Dim.AUTO},))
+    assert compiled.explain(x).rows[0].label.startswith("conv + clamp + conv")
+    assert_matches_on_any_threads(compiled, model, x)
+    assert_matches(compiled, model, torch.cat([x, x], 2))
 
 
 def test_one_depthwise_kernel_serves_every_batch_and_height():

@@ -19,8 +19,7 @@ from fxdnn.dialects.windows import WindowOp
 PANEL = 32
 """The output channels that lie side by side in packed weights."""
 MAX_TAPS = 7
-OUTPUTS_INNERMOST = (2, 3, 1, 0)
-"""The order in memory of the axes of a `kernel.depthwise`'s weights."""
+MAX_STEM_INPUTS = 4
 _KNOWN = "the numbers of channels must be known"
 
 
@@ -70,7 +69,8 @@ class StagedOp(ReadableOp):
                 _check_tail_op(op, chain[0])
             chain = [op.results[0]]
         require(list(self.yielded) == chain, "must yield the last result alone")
-        for type in (tensor(members[0].operands[0]), *self.outputs):
+        source = [] if isinstance(self, DepthwiseOp) and is_stem(members[0]) else [tensor(members[0].operands[0])]
+        for type in (*source, *self.outputs):
             require(has_adjacent_channels(type), f"the channels of {type.text} must be adjacent")
 
 
@@ -142,6 +142,19 @@ def is_pointwise(op: Operation) -> bool:
     return unpadded and {op.groups, *op.stride, *tensor(op.weight).shape[2:]} == {1}
 
 
+def is_stem(op: Operation) -> bool:
+    """Whether it is a dense convolution of a few channels, such as an image's colours."""
+    if not _is_plain(op) or is_pointwise(op):
+        return False
+    _, inputs, *taps = tensor(op.weight).shape
+    return op.groups == 1 and inputs <= MAX_STEM_INPUTS and max(taps) <= MAX_TAPS  # type: ignore[operator, type-var]
+
+
+def weight_layout(conv: Operation) -> TensorType:
+    """The strides with which a `kernel.depthwise` reads a stage's weight."""
+    return tensor(conv.operands[1]).dense((3, 2, 1, 0) if is_stem(conv) else (2, 3, 1, 0))
+
+
 def is_depthwise(op: Operation) -> bool:
     if not _is_plain(op):
         return False
@@ -151,7 +164,10 @@ def is_depthwise(op: Operation) -> bool:
 
 @irdl_op_definition
 class DepthwiseOp(StagedOp):
-    """A kernel that is a depthwise `fx.conv` with a 1x1 one before it, after it or both. Each may have a tail."""
+    """A kernel that is a depthwise `fx.conv` and any 1x1 one before or after it. Each may have a tail.
+
+    The one before may instead be larger, if it has at most 4 input channels. Its source may have any strides.
+    """
 
     name = "kernel.depthwise"
 
@@ -165,13 +181,14 @@ class DepthwiseOp(StagedOp):
     def check(self) -> None:
         self.check_stages(fx.ConvOp)
         convs = [stage.conv for stage in self.stages]
-        kinds = "".join("d" if is_depthwise(conv) else "p" if is_pointwise(conv) else "?" for conv in convs)
+        tests = {"d": is_depthwise, "p": is_pointwise, "s": is_stem}
+        kinds = "".join(next((kind for kind, test in tests.items() if test(conv)), "?") for conv in convs)
         require(
-            kinds in ("pd", "dp", "pdp"),
-            f"holds a depthwise convolution of at most {MAX_TAPS}x{MAX_TAPS} with a 1x1 one on either side or both, "
+            kinds in ("d", "pd", "sd", "dp", "pdp", "sdp"),
+            f"holds a depthwise convolution of at most {MAX_TAPS}x{MAX_TAPS} and at most a 1x1 one on either side, "
             "all of known widths and without dilation",
         )
         for conv in convs:
             weight, *bias = map(tensor, conv.operands[1:])
-            require(weight == weight.dense(OUTPUTS_INNERMOST), "a weight must be dense, with its outputs innermost")
+            require(weight == weight_layout(conv), f"a weight must be laid out as {weight_layout(conv).text}")
             require(all(type.is_contiguous for type in bias), "a bias must be contiguous")

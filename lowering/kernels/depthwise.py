@@ -11,13 +11,13 @@ from itertools import product
 from typing import Any
 
 from fxdnn.dialects import fx, kernel
-from fxdnn.dialects.kernel.convolutions import Stage
+from fxdnn.dialects.kernel.convolutions import Stage, is_stem
 from fxdnn.dialects.types import tensor
 from fxdnn.lowering.kernels.builder import Index, Value, Values, least
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
 from fxdnn.lowering.kernels.images import argument, at_pixel, result_at, tail_at
 from fxdnn.lowering.kernels.tiles import LINE, Stream, Tile, covering, multiply
-from fxdnn.lowering.kernels.vectors import Lanes, first_lanes
+from fxdnn.lowering.kernels.vectors import Lanes, first_lanes, strip
 
 _WINDOWS = 4
 """How many neighbouring depthwise windows share their loads."""
@@ -56,9 +56,17 @@ class _Generator:
         self.pixel_bytes = covering(4 * self.channels, LINE) * LINE
         padded = self.window["pad_before"][1] + self.source[3] + self.window["pad_after"][1]
         self.row_bytes = padded * self.pixel_bytes
-        # The ring, a row of zeros, and a depthwise row.
+        first: Any = definition.stages[0].conv
+        self.stem: Any = first if is_stem(first) else None
+        self.line_bytes = lines = 0
+        if self.stem:
+            window, (_, inputs, down, _) = self.stem.window(), self.stem.weight.type.shape
+            padded = window["pad_before"][1] + tensor(self.stem.x).shape[3] + window["pad_after"][1]
+            self.line_bytes, lines = covering(4 * padded, LINE) * LINE, inputs * down
+        # The ring and a row of zeros, a stem's lines, and a depthwise row.
         self.ring_bytes = (self.taps[0] + 1) * self.row_bytes
-        self.frame = Frame(definition, scratch=self.ring_bytes + self.width * self.pixel_bytes)
+        self.padded_bytes = self.ring_bytes + lines * self.line_bytes
+        self.frame = Frame(definition, scratch=self.padded_bytes + self.width * self.pixel_bytes)
 
     def _lanes(self, function: KernelFunction, channels: int, first: Index) -> Lanes:
         return first_lanes(function, channels - first, self.lanes) if channels % self.lanes else Lanes(self.lanes)
@@ -68,13 +76,14 @@ class _Generator:
             return function.constant(0, "f32", self.lanes)
         return active.load(argument(function, conv.bias).advanced(channel * 4), "f32")
 
-    def _pointwise(
+    def _dense(
         self, function: KernelFunction, stage: Stage, place: tuple[Index, Index], source: Row, target: Row
     ) -> None:
-        """One row of a 1x1 convolution."""
+        """One row of a 1x1 convolution, or of the stem from its lines."""
         conv: Any = stage.conv
-        (outputs, inputs, *_), pixels = tensor(conv.weight).shape, conv.type.shape[3]
-        assert isinstance(outputs, int) and isinstance(inputs, int)
+        shape: Any = tensor(conv.weight).shape
+        (outputs, inputs, down, across), pixels = shape, conv.type.shape[3]
+        depth, step, stride = inputs * down, self.line_bytes if conv is self.stem else 4, conv.window()["stride"][1]
         tile = _register_tile(pixels, outputs, self.lanes)
 
         def one_tile(column: Index, first: Index) -> None:
@@ -82,9 +91,11 @@ class _Generator:
             active = [*[Lanes(self.lanes)] * (tile.vectors - 1), self._lanes(function, outputs, channels[-1])]
             bias = [self._bias(function, conv, *part) for part in zip(channels, active, strict=True)]
             columns = [column + n for n in range(tile.rows)]
-            weights = Stream(argument(function, conv.weight).advanced(first * 4), 4 * outputs)
-            rows = [Stream(source(x), 4) for x in columns]
-            sums = multiply([bias] * tile.rows, rows, weights, inputs, columns=active, unroll=2 - inputs % 2)
+            sums = [bias] * tile.rows
+            for tap in range(across):
+                start = argument(function, conv.weight).advanced((first + tap * depth * outputs) * 4)
+                rows = [Stream(source(x * stride + tap), step) for x in columns]
+                sums = multiply(sums, rows, Stream(start, 4 * outputs), depth, columns=active, unroll=2 - depth % 2)
             for x, vectors in zip(columns, sums, strict=True):
                 tail, address = tail_at(function, stage, (*place, x)), target(x)
                 for vector, channel, lanes in zip(vectors, channels, active, strict=True):
@@ -92,6 +103,36 @@ class _Generator:
 
         padded = covering(outputs, self.lanes) * self.lanes
         _cover(function, pixels, tile.rows, lambda x: _cover(function, padded, tile.columns, lambda n: one_tile(x, n)))
+
+    def _stem_lines(self, function: KernelFunction, image: Index, row: Index) -> Row:
+        """Copies what one row of the stem sees, with its padding: a line for each row of the window and channel."""
+        window, source, lines = self.stem.window(), tensor(self.stem.x), function.scratch.advanced(self.ring_bytes)
+        shape: Any = tensor(self.stem.weight).shape
+        (_, inputs, down, _), (top, left) = shape, window["pad_before"]
+        between_channels, between_columns = (function.size(source.strides[axis]) for axis in (1, 3))
+
+        def line(number: Index) -> None:
+            y = function.index(row * window["stride"][0] + number // inputs - top)
+            start = at_pixel(argument(function, self.stem.x), source, (image, y, 0))
+            start = start.advanced(number % inputs * between_channels * 4)
+            target, inside = (
+                lines.advanced(number * self.line_bytes + 4 * left),
+                y.below(function.size(source.shape[2])),
+            )
+
+            def copy(x: Index, active: Lanes) -> None:
+                pixels = active.load(start.advanced(x * between_columns * 4), "f32", between_columns)
+                active.store(target.advanced(x * 4), pixels)
+
+            def clear(x: Index, active: Lanes) -> None:
+                active.store(target.advanced(x * 4), function.constant(0, "f32"))
+
+            width = function.size(source.shape[3])
+            function.when(inside, lambda: strip(function, width, self.lanes, copy))
+            function.when(~inside, lambda: strip(function, width, self.lanes, clear))
+
+        function.loop(0, down * inputs, 1, line)
+        return lambda column: lines.advanced(column * 4)
 
     def _copy(self, function: KernelFunction, source: Row, target: Row) -> None:
         def step(column: Index, channel: Index) -> None:
@@ -128,7 +169,7 @@ class _Generator:
     def _work(self, function: KernelFunction, begin: Value, end: Value) -> None:
         """An item is one row of the result."""
         scratch, zero = function.scratch, function.constant(0, "f32", self.lanes)
-        function.loop(0, self.ring_bytes, 4 * self.lanes, lambda n: scratch.advanced(n).store(zero))
+        function.loop(0, self.padded_bytes, 4 * self.lanes, lambda n: scratch.advanced(n).store(zero))
         down, stride, (top, left) = self.taps[0], self.window["stride"][0], self.window["pad_before"]
         height, rows = function.size(self.source[2]), function.size(self.conv.type.shape[2])
         x = (self.before or self.middle).conv.operands[0]
@@ -145,7 +186,8 @@ class _Generator:
             if self.before is None:
                 self._copy(function, source, target)
             else:
-                self._pointwise(function, self.before, (image, y), source, target)
+                pixels = self._stem_lines(function, image, y) if self.stem else source
+                self._dense(function, self.before, (image, y), pixels, target)
 
         def one_row(item: Value) -> None:
             place = image, row = item // rows, item % rows
@@ -158,10 +200,10 @@ class _Generator:
             def result(column: Index) -> Value:
                 return result_at(function, self.definition, (*place, column))
 
-            between = result if self.after is None else in_scratch(self.ring_bytes)
+            between = result if self.after is None else in_scratch(self.padded_bytes)
             self._depthwise(function, place, lines, between)
             if self.after is not None:
-                self._pointwise(function, self.after, place, between, result)
+                self._dense(function, self.after, place, between, result)
 
         function.loop(begin, end, 1, one_row)
 

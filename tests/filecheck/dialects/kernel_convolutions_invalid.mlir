@@ -85,10 +85,10 @@ kernel.winograd @k(%x: !t, %w: !fx.tensor<f32[4, 4, 1, 2, 32]>) -> !t {
 
 // -----
 
-// CHECK: holds a depthwise convolution of at most 7x7 with a 1x1 one on either side or both
+// CHECK: holds a depthwise convolution of at most 7x7 and at most a 1x1 one on either side
 !t = !fx.tensor<f32[1, 2, 4, 4] strides [32, 1, 8, 2]>
-kernel.depthwise @k(%x: !t, %w: !fx.tensor<f32[2, 1, 3, 3] strides [1, 2, 6, 2]>, %p: !fx.tensor<f32[2, 2, 1, 1] strides [1, 2, 2, 2]>) -> !t {
-  %a = fx.conv(%x, %w, groups = 2, pad_before = [1, 1], pad_after = [1, 1]) : !t
+kernel.depthwise @k(%x: !t, %p: !fx.tensor<f32[2, 2, 1, 1] strides [1, 2, 2, 2]>) -> !t {
+  %a = fx.conv(%x, %p) : !t
   kernel.yield(%a)
 }
 
@@ -104,7 +104,7 @@ kernel.depthwise @k(%x: !t, %w: !fx.tensor<f32[2, 1, 3, 3] strides [1, 2, 6, 2]>
 
 // -----
 
-// CHECK: a weight must be dense, with its outputs innermost
+// CHECK: a weight must be laid out as f32[2, 2, 1, 1] strides [1, 2, 1, 1]
 !t = !fx.tensor<f32[1, 2, 4, 4] strides [32, 1, 8, 2]>
 kernel.depthwise @k(%x: !t, %w: !fx.tensor<f32[2, 1, 3, 3] strides [1, 2, 6, 2]>, %p: !fx.tensor<f32[2, 2, 1, 1]>) -> !t {
   %a = fx.conv(%x, %w, groups = 2, pad_before = [1, 1], pad_after = [1, 1]) : !t

@@ -96,3 +96,23 @@ func.func @apart(%x: !wide, %s: !small, %given: !p, %d: !d {fx.weight = "d"}, %p
   %7 = fx.conv(%6, %p) : !half
   func.return %1, %3, %5, %7 : !t, !half, !t, !half
 }
+
+// -----
+
+// A stem joins the kernel, which reads the image in its own layout. With a fifth channel it does not.
+// CHECK-LABEL: func.func @stem
+// CHECK-NOT:     onednn.reorder(%x)
+// CHECK:         kernel.launch(@{{[a-z_0-9]+}}, [%x,
+// CHECK:         onednn.reorder(%five)
+// CHECK:         onednn.convolution
+// CHECK:         onednn.convolution
+!wide = !fx.tensor<f32[1, 16, 64, 64]>
+!d = !fx.tensor<f32[16, 1, 3, 3]>
+func.func @stem(%x: !fx.tensor<f32[1, 3, 129, 129]>, %five: !fx.tensor<f32[1, 5, 129, 129]>, %d: !d {fx.weight = "d"},
+    %s: !fx.tensor<f32[16, 3, 3, 3]> {fx.weight = "s"}, %t: !fx.tensor<f32[16, 5, 3, 3]> {fx.weight = "t"}) -> (!wide, !wide) {
+  %0 = fx.conv(%x, %s, stride = [2, 2]) : !wide
+  %1 = fx.conv(%0, %d, groups = 16, pad_before = [1, 1], pad_after = [1, 1]) : !wide
+  %2 = fx.conv(%five, %t, stride = [2, 2]) : !wide
+  %3 = fx.conv(%2, %d, groups = 16, pad_before = [1, 1], pad_after = [1, 1]) : !wide
+  func.return %1, %3 : !wide, !wide
+}
