@@ -31,6 +31,7 @@ from fxdnn.passes.fuse_tails import FuseTails
 from fxdnn.passes.hoist import Hoist
 from fxdnn.passes.inline import Inline
 from fxdnn.passes.merge_matmuls import MergeMatmuls
+from fxdnn.passes.move_views import MoveViews
 from fxdnn.passes.order import Order
 from fxdnn.passes.place_concats import PlaceConcats
 from fxdnn.passes.recognize import Recognize
@@ -114,7 +115,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (generates, [SplitAttention(keep_tiled=lower.tiled_attention)]),
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (fuses, [FuseTails(strict_nan=options.strict_nan)]),
-        (generates, [FuseLoops()]),
+        (generates, [MoveViews(), FuseLoops()]),
         (full, [Order(strategy="memory")]),
         (True, [*_added_at("before-lowering"), lower, *_added_at("after-lowering")]),
         (some, [CommonSubexpressionElimination(), Hoist()]),

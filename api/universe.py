@@ -27,6 +27,7 @@ PASSES = {
     "fx-hoist": "passes.hoist:Hoist",
     "fx-inline": "passes.inline:Inline",
     "fx-merge-matmuls": "passes.merge_matmuls:MergeMatmuls",
+    "fx-move-views": "passes.move_views:MoveViews",
     "fx-order": "passes.order:Order",
     "fx-place-concats": "passes.place_concats:PlaceConcats",
     "fx-recognize": "passes.recognize:Recognize",

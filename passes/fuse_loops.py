@@ -139,7 +139,7 @@ class _Partition:
 
 
 def _siblings(effects: Effects, max_size: int, small: int, sizes: Mapping[str, Any]) -> Verdicts:
-    """Sets of small loops over one space. Ops at one depth of the graph cannot depend on each other."""
+    """Sets of loops over one space that are small, or fill one concat. Ops at one depth are independent."""
     depth: dict[Operation, int] = {}
     sets: dict[Any, list[list[fx.FusedOp]]] = {}
     for op in effects.block.ops:
@@ -150,8 +150,10 @@ def _siblings(effects: Effects, max_size: int, small: int, sizes: Mapping[str, A
             space = common_space(op.members, op.yielded)
         except VerifyException:
             continue  # Lowering reports why such a group is no kernel.
-        if evaluate(product(space.shape), sizes) <= small:
-            known = sets.setdefault((depth[op], space, op.type.order), [[]])
+        user = op.results[0].get_user_of_unique_use()
+        concat = user if isinstance(user, fx.ConcatOp) else None
+        if concat or evaluate(product(space.shape), sizes) <= small:
+            known = sets.setdefault((depth[op], space, op.type.order, concat), [[]])
             if _size([member for other in (*known[-1], op) for member in other.members]) > max_size:
                 known.append([])
             known[-1].append(op)
@@ -203,7 +205,7 @@ class FuseLoops(RulePass):
     max_size: int = 64
     """The most ops in one loop. A reduction, softmax or norm counts as 8."""
     small: int = 16384
-    """Independent loops of one shape share a launch if it has at most this many elements."""
+    """Independent loops of one shape share a launch if it has at most this many elements, or they fill one concat."""
 
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
         sizes = hints(module)
