@@ -1,6 +1,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -152,11 +153,14 @@ def _head_repeats(operand: Arrangement) -> int:
 
 
 def _find_repeated_heads(attention: fx.AttentionOp, effects: Effects) -> Iterator[Match]:
-    key, value = trace(attention.key, effects), trace(attention.value, effects)
+    key, value = (trace(operand, effects, snapshots=True) for operand in (attention.key, attention.value))
     repeats = math.gcd(_head_repeats(key), _head_repeats(value))
     if repeats > 1 and isinstance(attention.type.shape[1], int):
         captures = {"key": key, "value": value, "repeats": repeats}
-        yield Match([attention], attention.results, captures, [*key.ops, *value.ops])
+        # A copy of a cache that is updated in place is replaced too, which keeps the updates from coming between.
+        replaced = dict.fromkeys(op for operand in (key, value) for op in dropwhile(effects.is_pure, operand.ops))
+        kept = [op for op in (*key.ops, *value.ops) if op not in replaced]
+        yield Match([*replaced, attention], attention.results, captures, kept)
 
 
 @search(_find_repeated_heads, fx.AttentionOp)

@@ -157,10 +157,17 @@ def rearranges(op: object, effects: Effects) -> TypeGuard[Operation]:
     return isinstance(op, fx.ReshapeOp | fx.PermuteOp | fx.ExpandOp)
 
 
-def trace(value: SSAValue, effects: Effects, *, copies: bool = True) -> Arrangement:
-    """`value` as an arrangement of the earliest tensor that it can be traced to."""
+def trace(value: SSAValue, effects: Effects, *, copies: bool = True, snapshots: bool = False) -> Arrangement:
+    """`value` as an arrangement of the earliest tensor that it can be traced to.
+
+    `snapshots` also looks through copies of written memory. The source holds the elements only while those run.
+    """
+
+    def passes(op: object) -> TypeGuard[Operation]:
+        return rearranges(op, effects) or (snapshots and is_plain_copy(op) and not effects.is_written(op.result))
+
     chain: list[Operation] = []
-    while len(chain) < MAX_CHAIN and rearranges(op := value.owner, effects) and 0 not in tensor(op.operands[0]).shape:
+    while len(chain) < MAX_CHAIN and passes(op := value.owner) and 0 not in tensor(op.operands[0]).shape:
         if 0 in tensor(value).shape or (isinstance(op, fx.CopyOp) and not copies):
             break
         chain.append(op)

@@ -131,3 +131,29 @@ func.func @repeated_heads(%q: !q, %k: !fx.tensor<f32[2, 2, 5, 8]>) -> (!q, !q) {
   %z = fx.attention(%q, %tiled, %tiled, scale = 0.5) : !q
   func.return %y, %z : !q, !q
 }
+
+!cache = !fx.tensor<f32[2, 2, 5, 8]>
+
+// A cache that is updated in place is read where it lies, unless it changes between the copy and the attention.
+// CHECK-LABEL: @repeated_heads_of_a_cache
+// CHECK:         fx.write(%k, %new)
+// CHECK:         %y = fx.attention(%q, %k, %k, scale = 0.5)
+// CHECK:         fx.copy(
+// CHECK:         fx.write(%k, %y_part)
+// CHECK:         fx.attention(%later, %old, %old, scale = 0.5)
+func.func @repeated_heads_of_a_cache(%q: !q, %k: !cache, %new: !cache) -> !q {
+  %0 = fx.write(%k, %new) : !cache
+  %a = fx.reshape(%k) : !fx.tensor<f32[2, 2, 1, 5, 8]>
+  %b = fx.expand(%a) : !fx.tensor<f32[2, 2, 2, 5, 8] strides [80, 40, 0, 8, 1]>
+  %c = fx.copy(%b) : !fx.tensor<f32[2, 2, 2, 5, 8]>
+  %repeated = fx.reshape(%c) : !k
+  %y = fx.attention(%q, %repeated, %repeated, scale = 0.5) : !q
+  %d = fx.copy(%b) : !fx.tensor<f32[2, 2, 2, 5, 8]>
+  %old = fx.reshape(%d) : !k
+  %y_part = fx.sum(%y, dims = [1, 2]) : !fx.tensor<f32[2, 1, 1, 8]>
+  %1 = fx.write(%k, %y_part) : !cache
+  %total = fx.sum(%1, dims = [1, 2]) : !fx.tensor<f32[2, 1, 1, 8]>
+  %later = fx.add(%q, %total) : !q
+  %z = fx.attention(%later, %old, %old, scale = 0.5) : !q
+  func.return %z : !q
+}
