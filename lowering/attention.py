@@ -18,9 +18,6 @@ from fxdnn.passes.engine import RulePass
 from fxdnn.passes.patterns import ops
 from fxdnn.passes.rules import Decline, Rule, rule
 
-_FEW_QUERIES = range(6)
-"""For so few, packing the keys and values costs a tiled kernel more than it saves."""
-
 
 def _by_shared_head(rows: SSAValue, shared: SSAValue) -> SSAValue:
     """`rows @ shared`, where neighbouring heads of `rows` share one head of `shared`."""
@@ -62,7 +59,7 @@ class SplitAttention(RulePass):
     max_scores: int = 1 << 24
     """With more scores than this at once, PyTorch's tiled kernel runs instead."""
     keep_tiled: bool = False
-    """Leaves whole the attention that lowering will turn into a `kernel.attention`."""
+    """Leaves whole the attention that lowering will turn into one kernel."""
 
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
         sizes = hints(module)
@@ -70,10 +67,8 @@ class SplitAttention(RulePass):
         @rule(ops.attention())
         def split_attention(root: fx.AttentionOp) -> SSAValue | Decline:
             types = [tensor(value) for value in (*root.operands, root.result)]
-            # In half precision, the matmuls would first need widened copies of the keys and values.
-            tiling_pays = root.type.shape[2] not in _FEW_QUERIES or root.type.dtype != "f32"
-            if self.keep_tiled and attention_obstacle(root) is None and tiling_pays:
-                return Decline("it becomes one tiled kernel")
+            if self.keep_tiled and attention_obstacle(root) is None:
+                return Decline("it becomes one generated kernel")
             if root.type.dtype not in ("f32", "bf16", "f16") or root.uncast_operands():
                 return Decline("only f32, bf16 and f16 attention runs on matmul primitives")
             if not all(map(is_plannable, types)):

@@ -6,6 +6,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from fxdnn.dialects import fx, kernel, onednn
 from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES
+from fxdnn.dialects.kernel.row_attention import has_few_queries
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
 from fxdnn.dialects.kernel.tiled import PANEL, attention_obstacle
 from fxdnn.dialects.sizes import evaluate, product
@@ -39,7 +40,8 @@ def _attention(op: fx.AttentionOp, ctx: Lowering) -> Decline | None:
     body = Block(arg_types=[operand.type for operand in operands])
     inner = op.create(operands=body.args, result_types=[op.type.dense()], properties=op.properties)
     body.add_ops([inner, kernel.YieldOp([inner.result])])
-    name = define(ctx.module, kernel.AttentionOp, body, [result], op)
+    kind = kernel.RowAttentionOp if has_few_queries(op) else kernel.AttentionOp
+    name = define(ctx.module, kind, body, [result], op)
     ctx.bind(op.result, kernel.LaunchOp(name, operands, type=result).result)
     return None
 

@@ -15,6 +15,7 @@ from fxdnn.dialects.kernel.ops import (
     entry_name,
     find_definition,
 )
+from fxdnn.dialects.kernel.row_attention import RowAttentionOp
 from fxdnn.dialects.kernel.tiled import AttentionOp, LinearOp, UnpackOp
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "LoopOp",
     "NativeOp",
     "ReadableOp",
+    "RowAttentionOp",
     "UnpackOp",
     "WinogradConvOp",
     "WinogradOp",
@@ -43,6 +45,7 @@ KERNEL = Dialect(
         LaunchOp,
         LoopOp,
         AttentionOp,
+        RowAttentionOp,
         LinearOp,
         UnpackOp,
         WinogradOp,

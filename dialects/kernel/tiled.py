@@ -37,11 +37,8 @@ def attention_obstacle(op: fx.AttentionOp) -> str | None:
     return None
 
 
-@irdl_op_definition
-class AttentionOp(ReadableOp):
-    """One `fx.attention` on operands of any strides. Its scores exist only a tile at a time."""
-
-    name = "kernel.attention"
+class AttentionBase(ReadableOp):
+    """A kernel that holds one `fx.attention`."""
 
     @property
     def attention(self) -> fx.AttentionOp:
@@ -55,6 +52,13 @@ class AttentionOp(ReadableOp):
         require(self.yielded == (op.result,), "must yield the result of fx.attention")
         obstacle = attention_obstacle(op)
         require(obstacle is None, str(obstacle))
+
+
+@irdl_op_definition
+class AttentionOp(AttentionBase):
+    """One `fx.attention` on operands of any strides. Its scores exist only a tile at a time."""
+
+    name = "kernel.attention"
 
 
 @irdl_op_definition

@@ -9,11 +9,12 @@ from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import PassFailedException
 
 from fxdnn.dialects import kernel
-from fxdnn.lowering.kernels import depthwise, nest, tiled_attention, tiled_linear, winograd
+from fxdnn.lowering.kernels import depthwise, nest, row_attention, tiled_attention, tiled_linear, winograd
 
 GENERATORS: dict[type[kernel.DefinitionOp], Callable[[Any, int], kernel.NativeOp]] = {
     kernel.LoopOp: nest.generate,
     kernel.AttentionOp: tiled_attention.generate,
+    kernel.RowAttentionOp: row_attention.generate,
     kernel.LinearOp: tiled_linear.generate,
     kernel.WinogradOp: winograd.generate,
     kernel.DepthwiseOp: depthwise.generate,

@@ -18,7 +18,7 @@ func.func @attention_in_place(%q: !qkv, %k: !qkv, %keep: !fx.tensor<bool[7, 7]>)
 }
 
 // CHECK-LABEL: @one_query
-// CHECK-COUNT-2: onednn.matmul(
+// CHECK-NEXT:    kernel.launch(@[[ROWS:attention_.*]], [%q, %k, %k])
 func.func @one_query(%q: !fx.tensor<f32[1, 2, 1, 8]>, %k: !heads) -> !fx.tensor<f32[1, 2, 1, 8]> {
   %0 = fx.attention(%q, %k, %k, scale = 0.3) : !fx.tensor<f32[1, 2, 1, 8]>
   func.return %0 : !fx.tensor<f32[1, 2, 1, 8]>
@@ -104,6 +104,7 @@ func.func @only_plain_convolutions(
 
 // CHECK:       kernel.attention @[[ATTENTION]](
 // CHECK-NEXT:    fx.attention({{.*}}, scale = 0.3, causal = true)
+// CHECK:       kernel.row_attention @[[ROWS]](
 // CHECK:       kernel.linear @[[LAYER]](
 // CHECK:         fx.linear(
 // CHECK-NEXT:    fx.add(

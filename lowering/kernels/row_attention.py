@@ -1,0 +1,224 @@
+"""Generates `kernel.row_attention`.
+
+A row is one query of one head. A thread takes a run of rows that share their keys, and goes through those in blocks
+that stay in the first-level cache from row to row. Nothing is packed: a score is a product along a key as it lies.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+
+from fxdnn.dialects import kernel
+from fxdnn.dialects.sizes import product
+from fxdnn.dialects.types import DTYPES
+from fxdnn.lowering.kernels.builder import Index, Value, Values, least
+from fxdnn.lowering.kernels.dtypes import STORAGE, convert, pack, to_f32, unpack
+from fxdnn.lowering.kernels.elementary import exp_of_negative
+from fxdnn.lowering.kernels.frame import Frame, KernelFunction
+from fxdnn.lowering.kernels.pointwise import REDUCERS
+from fxdnn.lowering.kernels.tiles import covering, runs
+from fxdnn.lowering.kernels.vectors import Lanes, first_lanes, fold, strip
+
+_QUERY, _KEY, _VALUE, _MASK = range(4)
+_BLOCK_BYTES = 24 * 1024
+"""The room for one block of keys and values."""
+_LONGEST_RUN = 32
+_SUMS_AT_ONCE = 8
+"""The vectors of one row's result that stay in registers while it goes through a block."""
+_larger = REDUCERS["max_skipping_nan"].combine
+
+
+def _totals(vectors: Values) -> Value:
+    """One vector whose lane `n` is the sum of the lanes of vector `n`. There are as many vectors as lanes."""
+    lanes = len(vectors)
+    while (distance := len(vectors) // 2) > 0:
+        low = [lane + lanes - distance if lane & distance else lane for lane in range(lanes)]
+        high = [pick + distance for pick in low]
+        pairs = zip(vectors[:distance], vectors[distance:], strict=True)
+        vectors = [a.shuffle(low, b) + a.shuffle(high, b) for a, b in pairs]
+    return vectors[0]
+
+
+class _Plan:
+    """The sizes. A thread's scratch memory holds one block's weights, and then the state of each row of its run."""
+
+    def __init__(self, definition: kernel.RowAttentionOp, lanes: int) -> None:
+        self.op, self.types, self.lanes = definition.attention, (*definition.inputs, *definition.outputs), lanes
+        (self.batch, heads, self.queries, size), (_, self.shared, self.keys, value_size) = (
+            self.types[position].shape for position in (_QUERY, _VALUE)
+        )
+        assert isinstance(size, int) and isinstance(value_size, int)
+        self.size, self.value_size = size, value_size
+        self.group: int = 1 if heads == self.shared else heads // self.shared  # type: ignore[operator]
+        self.rows = self.group * self.queries
+        """The rows that share one head of keys."""
+        pair = (size + value_size) * DTYPES[self.types[_KEY].dtype].bytes
+        self.block = min(covering(_BLOCK_BYTES // pair, lanes) * lanes, 256)
+        # In floats: the largest score so far, the totals lane by lane, the query, and the sums of values.
+        self.total, self.query = lanes, 2 * lanes
+        self.sums = self.query + covering(size, lanes) * lanes
+        self.state = self.sums + covering(value_size, lanes) * lanes
+        self.scratch = 4 * (self.block + _LONGEST_RUN * self.state)
+
+
+class _Row:
+    """Emits the work on one row: number `row` of those that share the keys `line`, and `slot` in its run."""
+
+    def __init__(self, plan: _Plan, function: KernelFunction, line: Value, row: Value, slot: Index) -> None:
+        self.plan, self.function, self.lanes = plan, function, plan.lanes
+        shared, queries = function.size(plan.shared), function.size(plan.queries)
+        batch, key_head, self._query = line // shared, line % shared, row % queries
+        own = (batch, key_head * plan.group + row // queries, self._query)
+        self._starts = [
+            self._advanced(function.buffer(n), n, (batch, key_head, 0) if n in (_KEY, _VALUE) else own)
+            for n in range(len(plan.types))
+        ]
+        self._base = function.scratch.advanced(4 * plan.block).advanced(slot * (4 * plan.state))
+        self._lowest = function.constant(-math.inf, "f32", plan.lanes)
+        self._zero = function.constant(0, "f32", plan.lanes)
+
+    def _stride(self, position: int, axis: int) -> Index:
+        """In elements, along an axis of `[batch, heads, rows, columns]`, which a mask may lack."""
+        type, axis = self.plan.types[position], axis - 4
+        return 0 if -axis > type.rank or type.shape[axis] == 1 else self.function.size(type.strides[axis])
+
+    def _advanced(self, address: Value, position: int, indices: tuple[Index, ...]) -> Value:
+        size = DTYPES[self.plan.types[position].dtype].bytes
+        for axis, index in enumerate(indices):
+            address = address.advanced(index * (self._stride(position, axis) * size))
+        return address
+
+    def _load(self, position: int, row: Index, column: Index, active: Lanes) -> Value:
+        dtype, address = self.plan.types[position].dtype, self._starts[position]
+        address = self._advanced(address, position, (0, 0, row, column))
+        value = unpack(active.load(address, STORAGE[dtype], self._stride(position, 3)), dtype)
+        return value if dtype == "bool" else value.to("f32")
+
+    def _state(self, offset: Index) -> Value:
+        return self._base.advanced(offset * 4)
+
+    def _weight(self, key: Index) -> Value:
+        return self.function.scratch.advanced(key * 4)
+
+    def begin(self) -> None:
+        plan, lanes = self.plan, self.lanes
+
+        def widen(column: Index, active: Lanes) -> None:
+            self._state(plan.query + column).store(self._load(_QUERY, 0, column, active))
+
+        self._state(0).store(self._lowest)
+        self._state(plan.total).store(self._zero)
+        strip(self.function, plan.size, lanes, widen)
+        self.function.loop(plan.sums, plan.state, lanes, lambda offset: self._state(offset).store(self._zero))
+
+    def attend(self, start: Index, count: Index) -> None:
+        """Takes in one block. Hidden keys are not skipped: in eager, a NaN among them reaches the result."""
+        function, lanes = self.function, self.lanes
+
+        def score(key: Index, peak: Value) -> Values:
+            scores = self._masked(self._products(start + key, count - key), start + key, count - key)
+            self._weight(key).store(scores)
+            return [_larger(peak, scores)]
+
+        def soften(key: Index, total: Value) -> Values:
+            weights = exp_of_negative(self._weight(key).load("f32", lanes) - shift)
+            self._weight(key).store(weights)
+            return [total + weights]
+
+        before = self._state(0).load("f32", lanes)
+        peak = fold(function.loop(0, count, lanes, score, [before])[0], _larger).splat(lanes)
+        shift = peak.eq(self._lowest).select(0.0, peak)
+        factor = exp_of_negative(before - shift)
+        totals = self._state(self.plan.total)
+        totals.store(function.loop(0, count, lanes, soften, [totals.load("f32", lanes) * factor])[0])
+        self._state(0).store(peak)
+        self._add_values(start, count, factor)
+
+    def _products(self, first: Index, left: Index) -> Value:
+        """Of the query and one key for each lane. Past the `left` keys that there are, the last one repeats."""
+        plan, lanes = self.plan, self.lanes
+        keys = [first + least(n, left - 1) for n in range(lanes)]
+
+        def step(column: Index, active: Lanes, *sums: Value) -> Values:
+            query = self._state(plan.query + column).load("f32", lanes)
+            parts = (self._load(_KEY, key, column, active) for key in keys)
+            return [query.mul_add(part, total) for part, total in zip(parts, sums, strict=True)]
+
+        return _totals(strip(self.function, plan.size, lanes, step, [self._zero] * lanes))
+
+    def _masked(self, products: Value, first: Index, left: Index) -> Value:
+        op, function, lanes = self.plan.op, self.function, self.lanes
+        scores = products * to_f32(op.scale)
+        if op.mask is not None:
+            mask = self._load(_MASK, 0, first, first_lanes(function, left, lanes))
+            if mask.kind != "i1":
+                scores += mask
+            else:
+                # PyTorch's own attention adds even a bool mask, whereas `masked_fill` also hides a NaN.
+                scores = mask.select(scores, self._lowest if op.empty_rows == "nan" else scores + self._lowest)
+        visible = least(left, self._query + 1 - first) if op.causal else left
+        return first_lanes(function, visible, lanes).keep(scores, self._lowest)
+
+    def _add_values(self, start: Index, count: Index, factor: Value) -> None:
+        plan, function, lanes = self.plan, self.function, self.lanes
+
+        def panel(first: Index, width: int) -> None:
+            offsets = range(0, width, lanes)
+
+            def step(key: Index, *sums: Value) -> Values:
+                weight = self._weight(key).load("f32").splat(lanes)
+                parts = (
+                    self._load(_VALUE, start + key, first + n, first_lanes(function, width - n, lanes)) for n in offsets
+                )
+                return [weight.mul_add(part, total) for part, total in zip(parts, sums, strict=True)]
+
+            # Summing each block apart bounds the rounding error at any length.
+            for n, total in zip(offsets, function.loop(0, count, 1, step, [self._zero] * len(offsets)), strict=True):
+                place = self._state(first + (plan.sums + n))
+                place.store(place.load("f32", lanes).mul_add(factor, total))
+
+        width = _SUMS_AT_ONCE * lanes
+        whole = plan.value_size // width * width
+        function.loop(0, whole, width, lambda first: panel(first, width))
+        if whole < plan.value_size:
+            panel(whole, plan.value_size - whole)
+
+    def finish(self) -> None:
+        plan, function, lanes = self.plan, self.function, self.lanes
+        result, total = len(plan.types) - 1, fold(self._state(plan.total).load("f32", lanes), operator.add)
+        # With no keys at all, the result is an empty sum, whatever a hidden row would give.
+        is_zero = total.eq(0) if plan.op.empty_rows == "zero" else function.index(function.size(plan.keys)).eq(0)
+        factor, dtype = is_zero.select(0.0, 1.0 / total), plan.types[result].dtype
+
+        def step(column: Index, active: Lanes) -> None:
+            value = convert(self._state(plan.sums + column).load("f32", lanes) * factor, dtype)
+            address = self._advanced(self._starts[result], result, (0, 0, 0, column))
+            active.store(address, pack(value, dtype), self._stride(result, 3))
+
+        strip(function, plan.value_size, lanes, step)
+
+
+def generate(definition: kernel.RowAttentionOp, lanes: int) -> kernel.NativeOp:
+    plan = _Plan(definition, lanes)
+    frame, rows = Frame(definition, plan.scratch), product((plan.batch, plan.shared, plan.rows))
+
+    def work(function: KernelFunction, begin: Value, end: Value) -> None:
+        def run(line: Value, first: Value, count: Value) -> None:
+            def row(slot: Index) -> _Row:
+                return _Row(plan, function, line, first + slot, slot)
+
+            def block(start: Index) -> None:
+                length = least(keys - start, plan.block)
+                function.loop(0, count, 1, lambda slot: row(slot).attend(start, length))
+
+            function.loop(0, count, 1, lambda slot: row(slot).begin())
+            function.loop(0, keys, plan.block, block)
+            function.loop(0, count, 1, lambda slot: row(slot).finish())
+
+        keys = function.size(plan.keys)
+        runs(begin, end, function.size(plan.rows), run, _LONGEST_RUN)
+
+    cost = 2 * rows * plan.keys * (plan.size + plan.value_size)
+    frame.parallel(lambda function: function.size(rows), cost, work)
+    return frame.finish(frame.entry.constant(0, "i32"))
