@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import Any
 
@@ -17,6 +17,9 @@ from fxdnn.runtime.torch_internals import is_subclass, version_of
 
 _address_of = torch.Tensor.data_ptr
 _CACHES: weakref.WeakSet[WeightCache] = weakref.WeakSet()
+_SHARED: weakref.WeakValueDictionary[Hashable, torch.Tensor] = weakref.WeakValueDictionary()
+_WORTH_SHARING = 1 << 14
+_SAMPLES = 61
 
 
 class WeightsChanged(FxdnnError):
@@ -25,6 +28,23 @@ class WeightsChanged(FxdnnError):
 
 def storage_address(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage().data_ptr()
+
+
+def _shared(value: Any) -> Any:
+    """A prepared value, or an equal one that some program holds already, as a model's several graphs do.
+
+    The bytes are compared, not their origins, so that a new program never inherits a stale value.
+    """
+    plain = type(value) is torch.Tensor and value.layout is torch.strided and not (value.is_neg() or value.is_conj())
+    if not plain or value.nbytes < _WORTH_SHARING or not value.is_contiguous():
+        return value
+    data = value.view(-1).view(torch.uint8)
+    key = value.dtype, value.shape, value.stride(), bytes(data[:: len(data) // _SAMPLES | 1].tolist())
+    known = _SHARED.get(key)
+    if known is not None and not (known.view(-1).view(torch.uint8) ^ data).max():
+        return known
+    _SHARED[key] = value
+    return value
 
 
 class Prepared:
@@ -105,7 +125,7 @@ class WeightCache:
         storages = [weight.untyped_storage() for weight in weights]
         entry.references = [weakref.ref(watched, forget) for watched in (*weights, *storages)]
         with torch.inference_mode(False), torch.no_grad():
-            entry.values = self._prepare(used)
+            entry.values = list(map(_shared, self._prepare(used)))
         self.preparations += 1
         return entry
 

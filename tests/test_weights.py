@@ -189,3 +189,15 @@ def test_a_written_argument_must_not_be_a_weight():
     with pytest.raises(fxdnn.FxdnnError, match="'x' may be written, but shares memory with a weight"):
         compiled(model.fc.weight.detach())
     assert torch.equal(model.fc.weight, before)
+
+
+def test_graphs_of_one_model_share_packed_weights_but_never_stale_ones(preparations):
+    model = nn.Linear(256, 512, bias=False).eval()
+    inputs = [torch.randn(rows, 256) for rows in (4, 5, 6)]
+    programs = [fxdnn.compile(model, (x,)) for x in inputs]
+    for compiled, x in zip(programs[:2], inputs, strict=False):
+        assert_matches(compiled, model, x)
+    model.weight.data[100, 7] += 1
+    assert_matches(programs[2], model, inputs[2])
+    first, second, third = (max(entry().values, key=torch.numel) for entry in preparations)
+    assert first is second and third is not first
