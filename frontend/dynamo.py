@@ -1,15 +1,21 @@
 """Imports the graphs that `torch.compile` hands to a back end, and plain `GraphModule`s."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.sizes import is_data_dependent
+from fxdnn.dialects.types import symbols_of
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.graphs import Imported, Input, import_module
 from fxdnn.frontend.recorder import Recorder
 from fxdnn.frontend.torch_internals import FakeTensor, pytree
+from fxdnn.frontend.trace import Value, is_plain
+
+_MANY_ALIKE = 4
 
 
 def _placeholders(module: torch.fx.GraphModule) -> list[torch.fx.Node]:
@@ -33,6 +39,22 @@ def has_subclasses(module: torch.fx.GraphModule, inputs: Sequence[Any]) -> bool:
     return any(map(internals.is_subclass, pytree.tree_leaves([*inputs, *examples])))
 
 
+def _tie_sizes(inputs: Sequence[Input]) -> None:
+    """Has Dynamo guard that many inputs of one shape, such as the layers of a cache, keep one shape.
+
+    It gives each its own symbols, and then no two layers could share a function or a kernel.
+    """
+    alike: dict[Any, list[torch.Tensor]] = defaultdict(list)
+    for item in inputs:
+        symbols = symbols_of(Value(item.fake).type) if is_plain(item.fake) else ()
+        if symbols and not any(map(is_data_dependent, symbols)):
+            sizes = ((isinstance(size, int), internals.hint_of(size)) for size in item.fake.shape)
+            alike[item.fake.dtype, *sizes].append(item.fake)
+    for first, *others in (group for group in alike.values() if len(group) >= _MANY_ALIKE):
+        for other in others:
+            bool(first.shape == other.shape)  # Asking is what adds the guard.
+
+
 def import_dynamo_graph(module: torch.fx.GraphModule, examples: Sequence[Any]) -> Imported:
     """Imports a graph on real or fake example inputs, inside `torch.compile` or outside."""
     nodes = _placeholders(module)
@@ -49,6 +71,8 @@ def import_dynamo_graph(module: torch.fx.GraphModule, examples: Sequence[Any]) -
         )
         for node, value in zip(nodes, examples, strict=True)
     ]
+    if shared:
+        _tie_sizes(inputs)
     return import_module(module, inputs, Recorder(mode, same_symbols=shared is not None, any_layout=True))
 
 
