@@ -51,7 +51,7 @@ def _flops(op: SignatureOp, sizes: Bindings) -> int:
             return 2 * math.prod(outputs()) * 9 * shape(0)[1]
         case onednn.DeconvolutionOp() | fx.ConvTransposeOp():
             return 2 * math.prod(shape(0)) * math.prod(shape(1)) // max(shape(0)[1], 1)
-        case onednn.InnerProductOp() | onednn.MatmulOp() | fx.LinearOp() | fx.MatmulOp():
+        case onednn.InnerProductOp() | onednn.MatmulOp() | fx.LinearOp() | fx.WeightOnlyLinearOp() | fx.MatmulOp():
             return 2 * math.prod(outputs()) * shape(0)[-1]
         case fx.AttentionOp():
             return 2 * (math.prod(shape(0)) + math.prod(outputs())) * shape(1)[-2]
@@ -64,6 +64,12 @@ def _members(op: kernel.LaunchOp, build: Build) -> Sequence[Any]:
     """The fx ops that a launch computes."""
     definition = kernel.find_definition(build.module, op.kernel.name)
     return definition.members[definition.PROLOGUE :] if isinstance(definition, kernel.ReadableOp) else ()
+
+
+def _narrow_weights(op: SignatureOp, build: Build) -> str:
+    definition = kernel.find_definition(build.module, op.kernel.name) if isinstance(op, kernel.LaunchOp) else None
+    dtype = tensor(definition.weights.values).dtype if isinstance(definition, kernel.LinearOp) else "f32"
+    return "" if dtype == "f32" else {"i8": "int8", "ui8": "int4"}.get(dtype, dtype) + " weights"
 
 
 def _name_and_parts(op: SignatureOp, build: Build) -> tuple[str, tuple[str, ...]]:
@@ -133,7 +139,7 @@ def make_report(
         elif isinstance(op, onednn.PrimitiveOp):
             place, implementation = ONEDNN, planned.get(op) or HostTarget().implementation(op, sizes) or "ref"
         elif is_native(op):
-            place = KERNEL
+            place, implementation = KERNEL, _narrow_weights(op, build)
         else:
             place = PYTORCH
             reason = reasons.get((op.name, op.location)) or reasons.get((fx.FusedOp.name, op.location), "")
@@ -152,4 +158,5 @@ def make_report(
         inputs=tuple(inputs),
         outputs=outputs,
         edges=tuple(edges),
+        rounded_to=tuple(sorted({op.format for op in build.module.walk() if isinstance(op, fx.QuantizeWeightsOp)})),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
 from fxdnn.dialects.errors import FxdnnError, suggestion
 from fxdnn.passes.rules import Rule
@@ -23,6 +23,8 @@ class Options:
     """Generates code for what oneDNN lacks. If false, oneDNN and PyTorch do all of the computing."""
     autotune: bool = False
     """Times the ways to run each convolution and linear on this machine, in place of the cost rules."""
+    weights: Literal["int8", "int4"] | None = None
+    """Rounds the weights of linears to so many bits. This lowers precision."""
     enable: tuple[str, ...] = ()
     """Optimizations to turn on that are off by default, by name."""
     disable: tuple[str, ...] = ()
@@ -38,6 +40,11 @@ class Options:
         for name in ("strict_nan", "dedup", "generated_kernels", "autotune"):
             if type(getattr(self, name)) is not bool:
                 raise FxdnnError(f"option '{name}' must be True or False, not {getattr(self, name)!r}")
+        if self.weights is not None:
+            if not isinstance(self.weights, str) or self.weights not in ("int8", "int4"):
+                raise FxdnnError(f"option 'weights' must be 'int8', 'int4' or None, not {self.weights!r:.100}")
+            if self.opt_level < 2 or not self.generated_kernels:
+                raise FxdnnError("option 'weights' needs a generated kernel, so opt_level=2 and generated_kernels=True")
         for name in ("enable", "disable"):
             given = getattr(self, name)
             names = (given,) if isinstance(given, str) else given

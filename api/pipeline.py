@@ -34,6 +34,7 @@ from fxdnn.passes.merge_matmuls import MergeMatmuls
 from fxdnn.passes.move_views import MoveViews
 from fxdnn.passes.order import Order
 from fxdnn.passes.place_concats import PlaceConcats
+from fxdnn.passes.quantize_weights import QuantizeWeights
 from fxdnn.passes.recognize import Recognize
 from fxdnn.passes.recognize_attention import RecognizeAttention
 from fxdnn.passes.recover_linear import RecoverLinear
@@ -41,6 +42,7 @@ from fxdnn.passes.resolve_autocast import ResolveAutocast
 from fxdnn.passes.rules import RuleLog, recording
 from fxdnn.passes.simplify_products import SimplifyProducts
 from fxdnn.passes.update_in_place import UpdateInPlace
+from fxdnn.passes.weight_only import RecognizeWeightOnly
 from fxdnn.universe import PASSES
 
 OFF_BY_DEFAULT = ("pointwise-convs", "patch-convs", "pad-channels")
@@ -109,9 +111,11 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (True, [*added_rules, *_added_at("after-cleanup")]),
         (full, [UpdateInPlace(), Recognize(strict_nan=options.strict_nan), SimplifyProducts(), RecognizeAttention()]),
         (some, [RecoverLinear(), FoldBatchNorm()]),
-        (full, [special_shapes, MergeMatmuls(), Canonicalize(), PlaceConcats()]),
+        (lower.tiled_products and hoists, [RecognizeWeightOnly()]),
+        (full, [special_shapes, MergeMatmuls(batched=options.weights is None), Canonicalize(), PlaceConcats()]),
         (some, added_rules),
         (True, _added_at("before-fusion")),
+        (options.weights is not None, [QuantizeWeights(format=options.weights or "int8")]),
         (generates, [SplitAttention(keep_tiled=lower.tiled_attention)]),
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (fuses, [FuseTails(strict_nan=options.strict_nan)]),
@@ -134,7 +138,9 @@ def rule_names(step: ModulePass) -> list[str]:
 
 def check_names(options: Options) -> None:
     """Raises if `enable` or `disable` names nothing, or `disable` a pass that must run."""
-    passes = default_pipeline(Options(enable=OFF_BY_DEFAULT, rules=options.rules)) if options.disable else []
+    passes = (
+        default_pipeline(Options(enable=OFF_BY_DEFAULT, rules=options.rules, weights="int4")) if options.disable else []
+    )
     can_be_off = [IN_PLACE, WINOGRAD, FUSED_DEPTHWISE, TILED_ATTENTION, TILED_PRODUCTS, *OFF_BY_DEFAULT]
     can_be_off += [name for step in passes for name in (step.name, *rule_names(step))]
     for option, names, known in (("enable", options.enable, OFF_BY_DEFAULT), ("disable", options.disable, can_be_off)):
@@ -144,6 +150,8 @@ def check_names(options: Options) -> None:
     for name in options.disable:
         if name in REQUIRED:
             raise FxdnnError(f"option 'disable' names '{name}', which must run: {REQUIRED[name]}")
+        if options.weights and name in (TILED_PRODUCTS, Hoist.name):
+            raise FxdnnError(f"option 'weights' needs '{name}', which option 'disable' names")
         if name in options.enable:
             raise FxdnnError(f"the options 'enable' and 'disable' both name '{name}'")
 

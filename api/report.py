@@ -114,6 +114,8 @@ class Report:
     outputs: int
     edges: tuple[tuple[int, int], ...]
     """The flow of data between nodes, which are numbered: the inputs, the rows, then the outputs."""
+    rounded_to: tuple[str, ...] = ()
+    """The formats to which the option `weights` rounded any weights."""
 
     @property
     def seconds(self) -> float | None:
@@ -139,7 +141,8 @@ class Report:
             share = f" ({self.timing(rows, total)[1]} of the time)" if total else ""
             parts.append(f"{len(rows)} on {rows[0].runs_on}{share}")
         head = f"{len(self.rows)} op{'s' * (len(self.rows) != 1)}" + (f" in {1000 * total:.3f} ms" if total else "")
-        return f"{head}: {', '.join(parts)}" if parts else head
+        lowered = f". Precision was lowered: weights are rounded to {' and '.join(self.rounded_to)}"
+        return (f"{head}: {', '.join(parts)}" if parts else head) + lowered * bool(self.rounded_to)
 
     def _op_table(self) -> Table:
         total, lines = self.seconds, []

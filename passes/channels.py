@@ -14,7 +14,7 @@ LAYER = op(fx.ConvolutionBase).named("layer") | op(fx.LinearOp).named("layer")
 
 
 def channel_axis(layer: Layer) -> int:
-    return layer.type.rank - 1 if isinstance(layer, fx.LinearOp) else 1
+    return 1 if isinstance(layer, fx.ConvolutionBase) else layer.type.rank - 1
 
 
 def is_per_channel(value: Any, layer: Layer) -> bool:

@@ -34,7 +34,13 @@ def _keeps_features(x: SSAValue, layer: fx.LinearOp, root: fx.ReshapeOp) -> bool
     return keeps and layer.result.has_one_use() and 0 not in (tensor(x).numel, root.type.numel)
 
 
-@rule(ops.reshape(ops.linear(ops.reshape(X).shared()).named("layer")), guard=_keeps_features)
+_RESHAPED = ops.reshape(X).shared()
+
+
+@rule(
+    ops.reshape(ops.linear(_RESHAPED).named("layer") | ops.weight_only_linear(_RESHAPED).named("layer")),
+    guard=_keeps_features,
+)
 def reshaped_linear(x: SSAValue, layer: fx.LinearOp, root: fx.ReshapeOp) -> SSAValue:
     features = layer.type.shape[-1]
     rows = root.type.shape[:-1] if root.type.shape[-1:] == (features,) else tensor(x).shape[:-1]

@@ -66,7 +66,7 @@ from fxdnn.dialects.fx.structure import (
     autocast_states,
     fused,
 )
-from fxdnn.dialects.fx.weight_only import WeightOnlyLinearOp
+from fxdnn.dialects.fx.weight_only import QuantizeWeightsOp, WeightOnlyLinearOp
 from fxdnn.dialects.lexing import mend_string_literals
 from fxdnn.dialects.literals import LiteralAttr
 from fxdnn.dialects.types import OpaqueType, ScalarType, TensorType
@@ -80,7 +80,7 @@ FX = Dialect(
         *(ReshapeOp, PermuteOp, SliceOp, ExpandOp, CopyOp, WriteOp, ConcatOp, PadOp, ConstantOp),
         *(ConvOp, ConvTransposeOp, LinearOp, MatmulOp, AttentionOp, LstmOp, EmbeddingOp, PoolOp),
         *(BatchNormOp, LayerNormOp, GroupNormOp, SoftmaxOp, SumOp, MeanOp, AmaxOp),
-        WeightOnlyLinearOp,
+        *(WeightOnlyLinearOp, QuantizeWeightsOp),
         *POINTWISE.values(),
     ],
     [TensorType, ScalarType, OpaqueType, LiteralAttr],

@@ -1,17 +1,20 @@
-"""A linear layer whose weights stay narrow."""
+"""A linear layer whose weights stay narrow, and the rounding that makes such weights."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
-from fxdnn.dialects.base import TENSOR, Param, require
+from fxdnn.dialects.base import TENSOR, Param, SignatureOp, one_of, option, require
 from fxdnn.dialects.fx.layers import AutocastOp, require_shape
 from fxdnn.dialects.sizes import Size, evaluate
 from fxdnn.dialects.types import TensorType, tensor
 
 PRODUCT_DTYPES = ("f32", "bf16", "f16")
 """The floats that are multiplied in f32."""
+INT4_GROUP = 32
+"""How many adjacent inputs `fx.quantize_weights` gives one scale and offset in int4."""
 
 
 def check_narrow_weights(
@@ -71,3 +74,34 @@ class WeightOnlyLinearOp(AutocastOp):
         require_shape("x", self.x, *result.shape[:-1], source.shape[-1])
         scales, offsets = (value and tensor(value) for value in (self.scales, self.offsets))
         check_narrow_weights((result.shape[-1], source.shape[-1]), tensor(self.weight), scales, offsets)
+
+
+def quantized_types(weight: TensorType, format: str) -> list[TensorType]:
+    outputs, inputs = (evaluate(size, {}) for size in weight.shape)
+    if format == "int8":
+        return [TensorType.of("i8", (outputs, inputs)), TensorType.of("f32", (outputs, 1))]
+    factors = TensorType.of("bf16", (outputs, inputs // INT4_GROUP))
+    return [TensorType.of("ui8", (outputs, inputs // 2)), factors, factors]
+
+
+@irdl_op_definition
+class QuantizeWeightsOp(SignatureOp):
+    """Rounds an `[out, in]` matrix to the weights that `fx.weight_only_linear` takes.
+
+    `int8` gives i8 values and an f32 scale for each row. `int4` gives ui8 pairs, and bf16 scales and offsets for each
+    32 inputs.
+    """
+
+    name = "fx.quantize_weights"
+    RESULTS: ClassVar[int | None] = None
+    weight = Param(TENSOR)
+    format = option(one_of("int8", "int4"))
+
+    def check(self) -> None:
+        weight = tensor(self.weight)
+        known = weight.rank == 2 and all(isinstance(size, int) and size for size in weight.shape)
+        require(known and weight.dtype in PRODUCT_DTYPES, "takes a matrix of f32, bf16 or f16, with sizes from 1 up")
+        whole = self.format == "int8" or evaluate(weight.shape[1], {}) % INT4_GROUP == 0
+        require(whole, f"int4 takes a multiple of {INT4_GROUP} inputs")
+        types = quantized_types(weight, self.format)
+        require(list(self.result_types) == types, f"the results must be {', '.join(type.text for type in types)}")
