@@ -92,7 +92,20 @@ def _broadcasts(operand: TensorType, result: TensorType) -> bool:
     return operand.rank == result.rank and broadcasts_to(operand.shape, result.shape)
 
 
-class ConvolutionBase(PostOpsOp, WindowOp):
+class ScaledOp(PostOpsOp):
+    """A product that may be of ui8 and i8. It then multiplies each output channel by `scales`, before the bias."""
+
+    scales = option(TENSOR.or_none(), None)
+
+    def verify_alone(self) -> None:
+        super().verify_alone()
+        if self.scales is not None:
+            require([tensor(value).dtype for value in self.operands[:2]] == ["ui8", "i8"], "only scales ui8 times i8")
+            expected = TensorType.of("f32", self.type.shape[1:2])
+            require(self.scales.type == expected, f"'scales' must be {expected.text}")
+
+
+class ConvolutionBase(ScaledOp, WindowOp):
     WEIGHTS: ClassVar[tuple[str, ...]] = ("weights",)
     x = Param(TENSOR)
     weights = Param(TENSOR)
@@ -131,7 +144,7 @@ class DeconvolutionOp(ConvolutionBase):
 
 
 @irdl_op_definition
-class InnerProductOp(PostOpsOp):
+class InnerProductOp(ScaledOp):
     """`x[rows, in] @ weights[out, in].T + bias[out]`."""
 
     name = "onednn.inner_product"

@@ -21,7 +21,7 @@ class Target(Protocol):
 
 
 class FixedTarget:
-    """An imaginary AVX2 machine that has every f32 primitive, so that IR tests read the same on any CPU."""
+    """An imaginary AVX2 machine that has every f32 and int8 primitive, so that IR tests read the same on any CPU."""
 
     lanes = 8
 
@@ -29,7 +29,8 @@ class FixedTarget:
         dense_only = isinstance(op, onednn.InnerProductOp | onednn.ConvolutionBase)
         if dense_only and not (tensor(op.operands[0]).is_dense and op.type.is_dense):
             return None
-        return "fixed" if all(tensor(value).dtype == "f32" for value in (*op.operands, *op.results)) else None
+        dtypes = {tensor(value).dtype for value in (*op.operands, *op.results)}
+        return "fixed" if dtypes <= {"f32", "ui8", "i8"} else None
 
     def packed_weights(self, op: onednn.PrimitiveOp, sizes: Bindings) -> Sequence[TensorType] | None:
         if self.implementation(op, sizes) is None:

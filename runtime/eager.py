@@ -242,6 +242,8 @@ def _pool(op: fx.PoolOp) -> Kernel:
             return means
         return means / average(_pad(torch.ones_like(x[:1, :1]), before, after, 0, None), kernel, stride)
 
+    if op.type.dtype in ("ui8", "i8"):
+        return lambda x, **_: pool(x.float()).round_().to(x.dtype)
     return pool
 
 

@@ -41,6 +41,16 @@ class AutocastOp(SignatureOp):
         require(dtypes <= allowed, f"a result in {self.type.dtype} cannot come from {', '.join(sorted(dtypes))}")
 
 
+def check_groups(wide: TensorType, weight: TensorType, narrow: TensorType, groups: int) -> None:
+    rows = weight.shape[0]
+    require(
+        not differ(rows, narrow.shape[1])
+        and not differ(weight.shape[1] * groups, wide.shape[1])
+        and not (isinstance(rows, int) and rows % groups),
+        f"the weight {weight.text} does not fit the channels in {groups} group(s)",
+    )
+
+
 class ConvolutionBase(WindowOp, AutocastOp):
     x = Param(TENSOR)
     weight = Param(TENSOR)
@@ -51,13 +61,7 @@ class ConvolutionBase(WindowOp, AutocastOp):
         weight = tensor(self.weight)
         self.check_dtypes(self.x, self.weight, self.bias)
         self.check_window(wide, weight.shape[2:], narrow)
-        rows = weight.shape[0]
-        require(
-            not differ(rows, narrow.shape[1])
-            and not differ(weight.shape[1] * self.groups, wide.shape[1])
-            and not (isinstance(rows, int) and rows % self.groups),
-            f"the weight {weight.text} does not fit the channels in {self.groups} group(s)",
-        )
+        check_groups(wide, weight, narrow, self.groups)
         require_shape("bias", self.bias, self.type.shape[1])
 
 
@@ -288,7 +292,10 @@ class PoolingBase(WindowOp):
 
 @irdl_op_definition
 class PoolOp(PoolingBase):
-    """The maximum or average of each window. Only `average_with_padding` counts the padding, as zeros."""
+    """The maximum or average of each window. Only `average_with_padding` counts the padding, as zeros.
+
+    An average of 8-bit integers is rounded to the nearest, and ties to even.
+    """
 
     name = "fx.pool"
 

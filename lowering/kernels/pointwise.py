@@ -27,6 +27,12 @@ def minimum(a: Value, b: Value) -> Value:
     return a & b if a.kind == "i1" else _extreme(a, b, operator.lt)
 
 
+def _saturate(x: Value, low: Value, high: Value) -> Value:
+    """A clamp that turns NaN into `low`, since LLVM leaves its conversion to an integer undefined."""
+    x = (x > low).select(x, low)
+    return (x < high).select(x, high)
+
+
 def _sqrt(x: Value) -> Value:
     return x.intrinsic("sqrt")
 
@@ -61,6 +67,8 @@ FUNCTIONS: dict[str, Code] = {
     "rsqrt": Code(lambda x: 1.0 / _sqrt(x), 40),
     "floor": Code(lambda x: x.intrinsic("floor") if x.is_float else x),
     "ceil": Code(lambda x: x.intrinsic("ceil") if x.is_float else x),
+    "round": Code(lambda x: x.intrinsic("roundeven")),
+    "saturate": Code(_saturate, 2),
     "maximum": Code(maximum, 2),
     "minimum": Code(minimum, 2),
     "relu": Code(lambda x: maximum(x, x.like(0))),
