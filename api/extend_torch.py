@@ -10,7 +10,7 @@ import torch
 
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.frontend import conversions, layer_conversions  # noqa: F401  (ours register first, so theirs win)
+from fxdnn.frontend import conversions, layer_conversions, quantized  # noqa: F401  (ours first, so theirs win)
 from fxdnn.frontend.conversions import Conversion, Site
 from fxdnn.runtime import eager
 from fxdnn.runtime.eager import Kernel, flat_results

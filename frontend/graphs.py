@@ -20,6 +20,7 @@ from fxdnn.dialects.functions import (
     NAME,
     WEIGHT,
     SymbolInfo,
+    argument_attribute,
     functions,
     set_argument_attributes,
     set_symbol_table,
@@ -30,6 +31,7 @@ from fxdnn.dialects.types import symbols_of
 from fxdnn.frontend import layer_conversions  # noqa: F401  (registers them)
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.importer import Result, import_trace
+from fxdnn.frontend.quantized import mark_symmetric_weights
 from fxdnn.frontend.recorder import Recorder
 from fxdnn.frontend.torch_internals import FakeTensorMode, pytree
 from fxdnn.frontend.trace import Modes, Value, is_plain
@@ -154,6 +156,8 @@ def _name_arguments(module: ModuleOp, inputs: Sequence[Input]) -> None:
             for item, key, arg in zip(inputs, memory, main.args, strict=True)
         ]
     )
+    weights = (index for index in argument_attribute(main, WEIGHT) if is_plain(inputs[index].real))
+    mark_symmetric_weights(main.body.block, {main.args[index]: inputs[index].real for index in weights})
     for item, arg in zip(inputs, main.args, strict=True):
         hint = "".join(c if c.isascii() and c.isalnum() else "_" for c in item.name)
         arg.name_hint = hint if SSAValue.is_valid_name(hint) else f"_{hint}"

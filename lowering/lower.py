@@ -18,7 +18,7 @@ from fxdnn.dialects.blocks import drop_unattached_users, stamp_phases
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import compute_functions, inline_body
 from fxdnn.dialects.types import TensorType
-from fxdnn.lowering import products, simple, widening  # noqa: F401  (they register their lowerings)
+from fxdnn.lowering import int8, products, simple, widening  # noqa: F401  (they register their lowerings)
 from fxdnn.lowering.choices import Chooser, Lower, by_cost_rules
 from fxdnn.lowering.context import LOWERINGS, Lowering, Settings, is_plannable
 from fxdnn.lowering.kernels import launch  # noqa: F401  (likewise)
@@ -103,7 +103,7 @@ class LowerToOnednn(LoweringPass):
     name = "lower-to-onednn"
 
     target: Literal["avx2", "none"] = "avx2"
-    """`avx2` has every f32 primitive and reads the same on any CPU; `none` has no oneDNN."""
+    """`avx2` has every f32 and int8 primitive and reads the same on any CPU; `none` has no oneDNN."""
 
     def make_target(self) -> Target:
         return FixedTarget() if self.target == "avx2" else NoOnednn()

@@ -39,6 +39,13 @@ def _is_cheap(op: Operation) -> bool:
     return op.FUNCTION in _CHEAP if isinstance(op, fx.PointwiseOp) else not isinstance(op, RowOp)
 
 
+def _finds_range(op: fx.ReductionOp) -> bool:
+    """Whether it seeks an extreme of a tensor that is then quantized, which the same loop does from its cache."""
+    negation = op.x.owner
+    x = negation.operands[0] if isinstance(negation, fx.POINTWISE["neg"]) else op.x
+    return isinstance(op, fx.AmaxOp) and any(isinstance(use.operation, fx.QuantizeOp) for use in x.uses)
+
+
 def _exits(ops: Sequence[Operation]) -> list[SSAValue]:
     members = set(ops)
     return [value for op in ops for value in op.results if any(use.operation not in members for use in value.uses)]
@@ -90,7 +97,7 @@ class _Partition:
             problem = "the result is a broadcast"
         elif isinstance(op, fx.ReductionOp) and op.type.numel == 1:
             count = tensor(op.x).numel
-            if isinstance(count, int) and count > _LARGEST_LONE_ROW:
+            if isinstance(count, int) and count > _LARGEST_LONE_ROW and not _finds_range(op):
                 problem = "a loop would reduce this one long row on a single thread"
         if problem:
             self.verdicts[op] = Decline(problem)

@@ -16,7 +16,7 @@ from fxdnn.dialects.functions import MAIN, callee_name, functions
 from fxdnn.dialects.literals import FunctionRef, Term
 from fxdnn.dialects.sizes import Expr, evaluate
 from fxdnn.dialects.types import ScalarType, TensorType
-from fxdnn.runtime import weight_only, winograd  # noqa: F401  (they register how their ops run)
+from fxdnn.runtime import quantized, weight_only, winograd  # noqa: F401  (they register how their ops run)
 from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.eager import expected_result, flat_results, kernel_for
 from fxdnn.runtime.kernels import run_once

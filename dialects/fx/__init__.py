@@ -52,6 +52,15 @@ from fxdnn.dialects.fx.memory import (
     reshape,
     transpose,
 )
+from fxdnn.dialects.fx.quantized import (
+    AffineOp,
+    DequantizeOp,
+    Int8ConvOp,
+    Int8LinearOp,
+    Int8ProductOp,
+    QuantizeOp,
+    SymmetricOp,
+)
 from fxdnn.dialects.fx.structure import (
     AutocastEnterOp,
     AutocastExitOp,
@@ -81,6 +90,7 @@ FX = Dialect(
         *(ConvOp, ConvTransposeOp, LinearOp, MatmulOp, AttentionOp, LstmOp, EmbeddingOp, PoolOp),
         *(BatchNormOp, LayerNormOp, GroupNormOp, SoftmaxOp, SumOp, MeanOp, AmaxOp),
         *(WeightOnlyLinearOp, QuantizeWeightsOp),
+        *(QuantizeOp, DequantizeOp, SymmetricOp, Int8ConvOp, Int8LinearOp),
         *POINTWISE.values(),
     ],
     [TensorType, ScalarType, OpaqueType, LiteralAttr],

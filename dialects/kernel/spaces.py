@@ -17,7 +17,7 @@ from fxdnn.dialects.strides import Sizes
 from fxdnn.dialects.types import DTYPES, FLOATS, ORDINARY, TensorType, symbols_of, tensor
 
 RowOp = fx.ReductionOp | fx.SoftmaxOp | fx.LayerNormOp | fx.GroupNormOp
-LOOP_OPS = (fx.PointwiseOp, fx.CopyOp, fx.ConstantOp, fx.EmbeddingOp, *RowOp.__args__)
+LOOP_OPS = (fx.PointwiseOp, fx.AffineOp, fx.CopyOp, fx.ConstantOp, fx.EmbeddingOp, *RowOp.__args__)
 
 PREDICATES = frozenset({*fx.COMPARISONS, "logical_not"})
 _BITWISE = frozenset({"bitwise_and", "bitwise_or"})
@@ -133,7 +133,7 @@ def _shapes_agree(op: SignatureOp) -> bool:
             return operands[0] == shape and all(other == shape[-op.axes :] for other in operands[1:])
         case fx.GroupNormOp():
             return operands[0] == shape and all(other == shape[1:2] for other in operands[1:])
-        case fx.PointwiseOp():
+        case fx.PointwiseOp() | fx.AffineOp():
             return all(surely_broadcasts(other, shape) for other in operands)
     return all(other == shape for other in operands)
 

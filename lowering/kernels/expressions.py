@@ -127,6 +127,10 @@ class Expressions:
         match op:
             case fx.PointwiseOp():
                 result = self._pointwise(op)
+            case fx.QuantizeOp():
+                result = self._quantize(op)
+            case fx.DequantizeOp():
+                result = self._apply("mul", self._apply("sub", self._as(op.x, "f32"), op.zero_point), op.scale)
             case fx.CopyOp():
                 result = op.x
             case fx.ConstantOp():
@@ -154,6 +158,12 @@ class Expressions:
         exact = function in ("mul", "div", "leaky_relu")
         others = [v if exact and not isinstance(v, SSAValue) else self._as(v, dtype) for v in values[1:]]
         return self._apply(function, first, *others)
+
+    def _quantize(self, op: fx.QuantizeOp) -> Node:
+        apply = self._apply
+        inverse = apply("reciprocal", self._value(op.scale)) if isinstance(op.scale, SSAValue) else 1 / op.scale
+        steps = apply("add", apply("round", apply("mul", self._value(op.x), inverse)), op.zero_point)
+        return apply("saturate", steps, op.low, op.high)
 
     def _simple_power(self, x: Node, exponent: float) -> Node:
         if abs(exponent) == 0.5:
