@@ -30,6 +30,8 @@ from fxdnn.passes.fuse_loops import FuseLoops
 from fxdnn.passes.fuse_tails import FuseTails
 from fxdnn.passes.hoist import Hoist
 from fxdnn.passes.inline import Inline
+from fxdnn.passes.int8_products import Int8Products
+from fxdnn.passes.keep_int8 import KeepInt8
 from fxdnn.passes.merge_matmuls import MergeMatmuls
 from fxdnn.passes.move_views import MoveViews
 from fxdnn.passes.order import Order
@@ -74,6 +76,18 @@ class LowerForHost(LoweringPass):
         return HostTarget() if uses_onednn() else NoOnednn()
 
 
+@dataclass(frozen=True)
+class Int8ForHost(Int8Products):
+    """Does what `fx-int8-products` does if this machine's CPU has VNNI. It imports torch."""
+
+    name = "int8-for-host"
+
+    def objection(self) -> str | None:
+        from fxdnn.runtime.primitives import has_vnni, uses_onednn
+
+        return None if uses_onednn() and has_vnni() else "without VNNI, oneDNN's int8 products can saturate"
+
+
 def _added_at(point: str) -> list[ModulePass]:
     return [step for found in installed() for step in found.extension.passes.get(point, ())]
 
@@ -110,7 +124,9 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (some, [DeadCodeElimination(), ForwardWrites(), *clean_up]),
         (True, [*added_rules, *_added_at("after-cleanup")]),
         (full, [UpdateInPlace(), Recognize(strict_nan=options.strict_nan), SimplifyProducts(), RecognizeAttention()]),
-        (some, [RecoverLinear(), FoldBatchNorm()]),
+        (some, [RecoverLinear()]),
+        (fuses, [KeepInt8(), Int8ForHost(strict_nan=options.strict_nan)]),
+        (some, [FoldBatchNorm()]),
         (lower.tiled_products and hoists, [RecognizeWeightOnly()]),
         (full, [special_shapes, MergeMatmuls(batched=options.weights is None), Canonicalize(), PlaceConcats()]),
         (some, added_rules),

@@ -29,6 +29,9 @@ _INFERENCE = 96
 _USER_SCRATCHPAD = 1
 _QUERY_IMPLEMENTATION, _QUERY_ARGUMENT = 8, 255
 _SRC, _DST, _WEIGHTS, _BIAS, _SCALE, _SHIFT, _SCRATCHPAD, _POST_OP = 1, 17, 33, 41, 51, 52, 80, 32768
+_SCALES_OF = 4096
+_VNNI = 0x08 | 0x40
+"""The bits of the two instruction sets that sum products of 8-bit integers in 32 bits. All others saturate at 16."""
 _ELTWISE = {
     **{"relu": 32, "leaky_relu": 32, "tanh": 33, "abs": 36, "sqrt": 37, "linear": 38, "hardsigmoid": 40},
     **{"logistic": 41, "gelu_tanh": 43, "swish": 44, "clip": 46, "gelu_erf": 49, "hardswish": 52},
@@ -42,6 +45,7 @@ _ISA_FOR = {"bf16": 0xE7, "f16": 0x1EF}
 _ARGUMENT_OF = {
     **{"x": _SRC, "y": _SRC + 1, "hidden": _SRC + 1, "cell": _SRC + 2, "bias": _BIAS, "scale": _SCALE},
     **{"shift": _SHIFT, "weights": _WEIGHTS, "input_weights": _WEIGHTS, "hidden_weights": _WEIGHTS + 1},
+    "scales": _SCALES_OF | _WEIGHTS,
 }
 
 
@@ -94,6 +98,10 @@ def _attributes(problem: Problem) -> Handle:
     lib = required_library()
     attributes = lib.create("primitive_attr", "primitive_attr_create")
     lib.call("primitive_attr_set_scratchpad_mode", attributes, _USER_SCRATCHPAD)
+    if problem.arguments.get("scales"):
+        # The mask names the weights' axes of outputs: the first, and with groups the second too.
+        grouped = problem.operands[1].rank > problem.results[0].rank
+        lib.call("primitive_attr_set_scales_mask", attributes, _WEIGHTS, 0b11 if grouped else 0b1)
     if terms := problem.arguments.get("post_ops"):
         post_ops = lib.create("post_ops", "post_ops_create")
         for term in terms:
@@ -188,6 +196,8 @@ class Description:
     def is_faulty(self) -> bool:
         """Whether this implementation accepts the problem, but is known to get it wrong."""
         problem = self._problem
+        if problem.weights and problem.operands[0].dtype in ("ui8", "i8") and not has_vnni():
+            return True
         has_binary = any(term.name in _BINARY for term in problem.arguments.get("post_ops", ()))
         # oneDNN's fast matmuls find a post-op's operand from the destination's address, as if that were contiguous.
         return (
@@ -199,7 +209,14 @@ class Description:
 
     def argument(self, role: int) -> c_void_p:
         """The memory descriptor of an argument, which lives as long as this does."""
+        if role == _ARGUMENT_OF["scales"]:
+            return self._scales._as_parameter_
         return c_void_p(required_library().c.dnnl_primitive_desc_query_md(self._handle, _QUERY_ARGUMENT, role))
+
+    @cached_property
+    def _scales(self) -> Handle:
+        """A primitive descriptor has none for these."""
+        return required_library().descriptor(self._problem.operands[self._problem.arguments["scales"].index])
 
     @cached_property
     def primitive(self) -> Handle:
@@ -323,6 +340,10 @@ def reorder_call(source: TensorType, result: TensorType, site: Site) -> NativeCa
 def uses_onednn() -> bool:
     """Whether there is a libdnnl, and PyTorch's switch for oneDNN is on."""
     return is_mkldnn_enabled() and library() is not None
+
+
+def has_vnni() -> bool:
+    return bool(required_library().c.dnnl_get_effective_cpu_isa() & _VNNI)
 
 
 class HostTarget:
