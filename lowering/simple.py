@@ -1,16 +1,19 @@
 """Lowers the ops that are one primitive without weights: pooling, norms, softmax and pointwise ops."""
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.sizes import product
 from fxdnn.dialects.types import FLOATS, TensorType, tensor
-from fxdnn.lowering.context import Lowering, lowers
+from fxdnn.lowering.context import Lowering, is_plannable, lowers
+from fxdnn.lowering.kernels.launch import copy_by_kernel
 from fxdnn.lowering.tails import NO_IMPLEMENTATION, broadcast_operand
 from fxdnn.passes.fuse_tails import post_ops_for
 from fxdnn.passes.rules import Decline
 
+_MAX_PARTS_BY_KERNEL = 4
+"""Each may need code of its own."""
 _LOSES_NAN = Decline("strict_nan is set, and oneDNN's maximum does not keep NaN")
 
 
@@ -88,6 +91,18 @@ def _pointwise(op: fx.PointwiseOp, ctx: Lowering) -> Decline | None:
     return _bind_if_supported(op, onednn.BinaryOp(x, other, term.name, type=x.type), ctx)
 
 
+def _in_their_slots(parts: list[SSAValue], layout: TensorType, ctx: Lowering) -> list[SSAValue]:
+    """The parts, copied by kernels where they are not produced in place. Reorders would be made anew at each size."""
+    placed: list[SSAValue] = []
+    for part in parts:
+        slot = TensorType.of(tensor(part).dtype, tensor(part).shape, layout.strides)
+        in_place = part.type == slot and isinstance(part.owner, Operation) and part not in placed
+        if not (in_place or ctx.is_constant(part)) and is_plannable(slot) and is_plannable(tensor(part)):
+            part = copy_by_kernel(part, slot, ctx) or part
+        placed.append(part)
+    return placed
+
+
 @lowers(fx.ConcatOp)
 def _concat(op: fx.ConcatOp, ctx: Lowering) -> Decline | None:
     physical = [ctx.strided(part) for part in op.parts]
@@ -98,5 +113,8 @@ def _concat(op: fx.ConcatOp, ctx: Lowering) -> Decline | None:
     parts = [part if onednn.can_describe(tensor(part)) else ctx.copy(part, tensor(part).dense()) for part in physical]
     if not ctx.supports(ctx.emit(onednn.ReorderOp(parts[0], type=tensor(parts[0]).dense()))):
         return NO_IMPLEMENTATION
+    can_place = ctx.settings.in_place and not ctx.effects.is_written(op.result)
+    if can_place and layout.symbols and len(parts) <= _MAX_PARTS_BY_KERNEL:
+        parts = _in_their_slots(parts, layout, ctx)
     ctx.bind(op.result, onednn.ConcatOp(parts, dim=op.dim, type=layout).result)
     return None
