@@ -23,19 +23,22 @@ class Signature:
         self._ranges = symbol_table(module)
         self._guards = guards(module)
 
-    def bind(self, args: Sequence[Any], outer: dict[str, Any]) -> dict[str, Any]:
-        """The value of each symbol. Raises if an argument has the wrong device, dtype or shape."""
+    def bind(self, args: Sequence[Any], outer: dict[str, Any], only: Sequence[int] | None = None) -> dict[str, Any]:
+        """The value of each symbol. Raises if an argument (of `only` these) has a wrong device, dtype or shape."""
         if len(args) != len(self.types):
             raise FxdnnError(f"expected {len(self.types)} arguments, got {len(args)}")
-        bindings = outer | self._solve(args)
-        for index, value in enumerate(args):
-            if problem := self._problem(index, value, bindings):
+        bindings = outer | self._solve(args, only)
+        for index in self._indices(only):
+            if problem := self._problem(index, args[index], bindings):
                 raise FxdnnError(f"argument '{self.names[index]}' {problem}")
         return bindings
 
-    def _solve(self, args: Sequence[Any]) -> dict[str, Any]:
+    def _indices(self, only: Sequence[int] | None) -> Sequence[int]:
+        return range(len(self.types)) if only is None else only
+
+    def _solve(self, args: Sequence[Any], only: Sequence[int] | None = None) -> dict[str, Any]:
         bindings: dict[str, Any] = {}
-        symbolic = [index for index, type in enumerate(self.types) if symbols_of(type)]
+        symbolic = [index for index in self._indices(only) if symbols_of(self.types[index])]
         # A second sweep reads sizes such as `s0 + s1`, of which a later argument gave one part.
         for index in symbolic * 2:
             bind_symbols(self.types[index], args[index], bindings)
@@ -55,9 +58,9 @@ class Signature:
         bindings = self._solve(args)
         return self.accepts(args) and min(bindings.values(), default=2) >= 2 and self.fits_exactly(args, bindings)
 
-    def fits_exactly(self, args: Sequence[Any], bindings: dict[str, Any]) -> bool:
+    def fits_exactly(self, args: Sequence[Any], bindings: dict[str, Any], only: Sequence[int] | None = None) -> bool:
         """Whether the arguments have their types' strides, and sizes that meet the module's guards."""
-        pairs = ((value, type) for value, type in zip(args, self.types, strict=True) if isinstance(type, TensorType))
+        pairs = ((args[i], type) for i in self._indices(only) if isinstance(type := self.types[i], TensorType))
         return all(type_of(value) == type.bound(bindings) for value, type in pairs) and not self.unmet_guard(bindings)
 
     def _problem(self, index: int, value: Any, bindings: dict[str, Any]) -> str | None:

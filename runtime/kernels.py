@@ -43,6 +43,12 @@ def _span(type: TensorType, symbols: Bindings) -> int:
     return (last + 1) * DTYPES[type.dtype].bytes
 
 
+def as_word(number: kernel.ops.Number, symbols: Bindings) -> int:
+    """What a kernel's slot holds for the number."""
+    kind, value = number[0], number[1].evaluate(symbols)
+    return struct.unpack("Q", struct.pack("d", value))[0] if kind == "f64" else int(value)
+
+
 class KernelCall(NativeCall):
     def __init__(self, op: kernel.LaunchOp, symbols: Bindings, threads: int = 1) -> None:
         definition = op.definition
@@ -52,13 +58,13 @@ class KernelCall(NativeCall):
         self._location = op.location
         self.implementation = op.kernel.name
         types, numbers = (*definition.inputs, *definition.outputs), definition.numbers.value
-        slots = self._slots = (ctypes.c_uint64 * (len(types) + len(numbers) + 2))()
+        slots = self.slots = (ctypes.c_uint64 * (len(types) + len(numbers) + 2))()
         self.scratch_bytes = definition.scratch_bytes * threads
         if self.scratch_bytes:
             slots[len(types) + 1] = threads
-        for position, (kind, number) in enumerate(numbers, len(types) + (2 if self.scratch_bytes else 0)):
-            value = number.evaluate(symbols)
-            slots[position] = struct.unpack("Q", struct.pack("d", value))[0] if kind == "f64" else int(value)
+        self.numbers = list(enumerate(numbers, len(types) + (2 if self.scratch_bytes else 0)))
+        for position, number in self.numbers:
+            slots[position] = as_word(number, symbols)
         self.arguments = (ctypes.c_void_p(ctypes.addressof(slots)),)
         # An empty tensor has no address, yet a load that was hoisted out of an empty loop still runs.
         hollow = [i for i, type in enumerate(types) if any(evaluate(size, symbols) == 0 for size in type.shape)]
@@ -70,7 +76,7 @@ class KernelCall(NativeCall):
 
     def point(self, index: int, address: int) -> None:
         if index not in self._stand_ins:
-            self._slots[index] = address
+            self.slots[index] = address
 
     def failure(self, status: int) -> Exception:
         if status == kernel.BAD_INDEX:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
@@ -47,6 +47,10 @@ class Site:
     threads: int
     _types: dict[TensorType, TensorType] = field(default_factory=dict)
     _shared: dict[Any, Any] = field(default_factory=dict)
+
+    def at(self, symbols: Bindings) -> Site:
+        """The same plan's site at other sizes."""
+        return replace(self, symbols=symbols, _types={})
 
     def type(self, value: SSAValue) -> TensorType:
         """The value's type with numbers in place of its symbols."""

@@ -1,14 +1,16 @@
-"""A function at one shape: a flat list of calls, bound to their buffers."""
+"""A function at one shape at a time: a flat list of calls, bound to their buffers."""
 
 from __future__ import annotations
 
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from xdsl.ir import SSAValue
@@ -16,12 +18,14 @@ from xdsl.ir import SSAValue
 from fxdnn.dialects import onednn
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.errors import FxdnnError, at
-from fxdnn.dialects.sizes import evaluate
-from fxdnn.dialects.types import DTYPES, TensorType
+from fxdnn.dialects.sizes import Bindings, Expr, Size, evaluate
+from fxdnn.dialects.types import DTYPES, TensorType, tensor
 from fxdnn.runtime import arena
 from fxdnn.runtime.batches import Batch, can_batch
+from fxdnn.runtime.kernels import KernelCall
 from fxdnn.runtime.native import NATIVE, NativeCall, Site
 from fxdnn.runtime.primitives import reorder_call
+from fxdnn.runtime.resizing import Pointer, Variables
 from fxdnn.runtime.schedule import Buffer, Home, Schedule, concat_slots, is_native
 from fxdnn.runtime.tensors import TORCH_DTYPES, empty
 from fxdnn.runtime.torch_steps import Getter, Registers, Step, TorchSteps
@@ -29,9 +33,13 @@ from fxdnn.runtime.weights import Prepared
 
 _WORTH_A_BATCH = 4
 
-Address = tuple[Buffer, int]
-Pointer = tuple[Callable[[int, int], None], int, int]
-"""A call's `point`, which of its buffers to set, and how many bytes into ours that one starts."""
+
+class Address(NamedTuple):
+    buffer: Buffer
+    start: int
+    """In bytes."""
+    offset: Size = 0
+    """What `start` is at any sizes."""
 
 
 @dataclass
@@ -50,8 +58,8 @@ Observer = Callable[[Entry], AbstractContextManager[Any]]
 
 
 def _point(pointers: Iterable[Pointer], address: int) -> None:
-    for point, index, offset in pointers:
-        point(index, address + offset)
+    for pointer in pointers:
+        pointer.point(pointer.index, address + pointer.offset)
 
 
 def _merged(steps: Iterable[Step | NativeCall]) -> list[Step]:
@@ -77,8 +85,16 @@ def _merged(steps: Iterable[Step | NativeCall]) -> list[Step]:
 class Plan:
     """For one caller at a time. `attach` gives it an arena of at least `arena_bytes` before it runs."""
 
-    def __init__(self, schedule: Schedule, site: Site, subprogram: Callable[[str], Callable[..., Any]]) -> None:
-        self._schedule, self._site = schedule, site
+    def __init__(
+        self, schedule: Schedule, site: Site, subprogram: Callable[[str], Callable[..., Any]], *, grows: bool = False
+    ) -> None:
+        """With `grows`, buffers get room for larger sizes."""
+        self._schedule, self._site, self._subprogram = schedule, site, subprogram
+        self._variables = variables = Variables()
+        self._checked: set[tuple[Any, Any, Size]] = set()
+        self._shifting: set[Buffer] = set()
+        """The buffers with a pointer at a symbolic offset."""
+        self._layouts: dict[TensorType, list[Any]] = {}
         self._pointers: dict[Buffer, list[Pointer]] = defaultdict(list)
         self._repacked: dict[tuple[Address, TensorType, TensorType], list[Pointer]] = defaultdict(list)
         self._sizes: dict[Buffer, int] = {}
@@ -86,21 +102,56 @@ class Plan:
         self._arena_tensors: list[torch.Tensor] = []
         self._prepared: object = None
         self.arena: torch.Tensor | None = None
-        torch_steps = TorchSteps(site.symbols, self._getter, subprogram)
+        # What is remade must not keep the plan alive, or its arena would wait for the cycle collector.
+        this = weakref.proxy(self)
         self.entries = [Entry(op) for op in schedule.ops]
         for step, entry in enumerate(self.entries):
             op = entry.op
             if not is_native(op):
-                entry.steps.append(torch_steps.step(op, [schedule.places[r].buffer.register for r in op.results]))
+                make = partial(Plan._torch_step, this, op)
+                entry.steps.append(variables.remade(make) if op in schedule.varying else make())
             elif any(0 not in site.type(result).shape for result in op.results):
                 self._add_native(entry, step)
-        self._results = [self._getter(value) for value in schedule.results]
+            else:
+                variables.are_fixed |= op in schedule.varying
+        self._results = [
+            variables.remade(partial(Plan._getter, this, value))
+            if value not in schedule.owners and schedule.varies(value)
+            else self._getter(value)
+            for value in schedule.results
+        ]
         self._add_buffer_steps()
         self._steps = _merged(step for entry in self.entries for step in entry.steps)
         self._blank = [None] * (len(schedule.buffers) - len(schedule.arguments))
+        for buffer in self._sizes:
+            if isinstance(buffer.type, TensorType) and buffer.type.symbols and not variables.are_fixed:
+                self._sizes[buffer] *= 2 if grows else 1
+                variables.require(self._sizes[buffer] - buffer.type.nbytes)
         self.lifetimes = [arena.Lifetime(size, buffer.first, buffer.last) for buffer, size in self._sizes.items()]
         offsets, self.arena_bytes = arena.place(self.lifetimes)
         self._offsets = dict(zip(self._sizes, offsets, strict=True))
+
+    def is_resizable(self, threads: int) -> bool:
+        return not self._variables.are_fixed and threads == self._site.threads
+
+    def resize(self, symbols: Bindings) -> bool:
+        """Makes this the plan for other sizes, if they fit. That makes no primitive and moves no buffer."""
+        if not self._variables.allow(symbols):
+            return False
+        self._site = self._site.at(symbols)
+        self._variables.update(symbols)
+        for type, layout in self._layouts.items():
+            layout[:] = _layout(type.bound(symbols))
+        if self.arena is not None:
+            with torch.inference_mode(False):
+                self._point_at_arena(self.arena, self._shifting & self._offsets.keys())
+        if any(buffer.home is Home.CONSTANT for buffer in self._shifting):
+            self._prepared = None
+        return True
+
+    def _torch_step(self, op: SignatureOp) -> Step:
+        destinations = [self._schedule.places[result].buffer.register for result in op.results]
+        return TorchSteps(self._site.symbols, self._getter, self._subprogram).step(op, destinations)
 
     def _address(self, value: SSAValue) -> Address:
         """Where a value starts. Makes sure that all of it lies inside its buffer."""
@@ -113,19 +164,32 @@ class Plan:
         elif start < 0 or start + type.nbytes > room:
             raise FxdnnError(f"the view {type.text}{at(getattr(value.owner, 'location', type))} leaves its tensor")
         if buffer.home is Home.ARENA:
-            self._sizes[buffer] = room
-        return buffer, start
+            self._sizes.setdefault(buffer, room)
+        declared = tensor(value)
+        if self._schedule.varies(value) and (view := (buffer.type, declared, offset)) not in self._checked:
+            self._checked.add(view)
+            self._variables.are_fixed |= 0 in type.shape
+            spare = buffer.type.nbytes - offset - declared.nbytes
+            self._variables.require(offset, spare, *(size - 1 for size in (*declared.shape, *buffer.type.shape)))
+        return Address(buffer, start, offset)
 
     def _temporary(self, nbytes: Any, step: int) -> Address:
         buffer = Buffer(TensorType.of("ui8", (nbytes,)), Home.ARENA, -1, step, step)
         self._sizes[buffer] = nbytes
-        return buffer, 0
+        return Address(buffer, 0)
 
     def _add_call(self, entry: Entry, step: int, call: NativeCall, addresses: Sequence[Address | None]) -> None:
         scratch = self._temporary(call.scratch_bytes, step) if call.scratch_bytes else None
         for index, address in enumerate((*addresses, scratch)):
             if address is not None:
-                self._pointers[address[0]].append((call.point, index, address[1]))
+                self._pointers[address.buffer].append(pointer := Pointer(call.point, index, address.start))
+                if isinstance(address.offset, Expr):
+                    self._variables.add_pointer(pointer, address.offset)
+                    self._shifting.add(address.buffer)
+        if isinstance(call, KernelCall):
+            self._variables.add_kernel(call)
+        else:
+            self._variables.are_fixed |= entry.op in self._schedule.varying
         entry.steps.append(call)
 
     def _add_native(self, entry: Entry, step: int) -> None:
@@ -134,15 +198,20 @@ class Plan:
 
         def copy(value: SSAValue, type: TensorType, destination: Address) -> None:
             source = self._address(value)
-            if (source, site.type(value)) != (destination, type) and 0 not in type.shape:
+            if (source[:2], site.type(value)) != (destination[:2], type) and 0 not in type.shape:
                 self._add_call(entry, step, reorder_call(site.type(value), type, site), (source, destination))
 
         if isinstance(op, onednn.ConcatOp):
-            (buffer, start), total = results[0], sum(site.type(part).shape[op.dim] for part in op.parts)
+            (buffer, start, base), total = results[0], sum(site.type(part).shape[op.dim] for part in op.parts)
             if total != site.type(op.result).shape[op.dim]:
                 raise FxdnnError(f"the parts of {op.name}{at(op.location)} do not add up to its result")
             for part, (slot, offset) in zip(op.parts, concat_slots(op), strict=True):
-                copy(part, slot.bound(site.symbols), (buffer, start + evaluate(offset, site.symbols)))
+                if (part.type, self._schedule.place(part)) != (slot, (buffer, base + offset)):
+                    self._variables.are_fixed |= op in self._schedule.varying
+                    destination = Address(buffer, start + evaluate(offset, site.symbols), base + offset)
+                    copy(part, slot.bound(site.symbols), destination)
+            excess = sum(tensor(part).shape[op.dim] for part in op.parts) - op.type.shape[op.dim]
+            self._variables.require(excess, excess * -1)
             return
         if isinstance(op, onednn.PostOpsOp) and op.accumulator is not None:
             copy(op.accumulator, site.type(op.result), results[0])
@@ -150,7 +219,8 @@ class Plan:
         addresses: list[Address | None] = [*operands, *results]
         for index, layout in call.wanted_layouts.items():
             if operands[index][0].home is Home.CONSTANT:
-                self._repacked[operands[index], site.type(op.operands[index]), layout].append((call.point, index, 0))
+                key = operands[index], site.type(op.operands[index]), layout
+                self._repacked[key].append(Pointer(call.point, index, 0))
                 addresses[index] = None
             else:
                 converted = addresses[index] = self._temporary(layout.nbytes, step)
@@ -185,8 +255,10 @@ class Plan:
             pointers = self._pointers.get(buffer, [])
             if buffer.home is Home.FRESH:
                 assert isinstance(buffer.type, TensorType)
-                allocate = _allocation(buffer.register, buffer.type.bound(self._site.symbols), pointers)
-                self.entries[buffer.first].steps.insert(0, allocate)
+                layout = _layout(buffer.type.bound(self._site.symbols))
+                if buffer.type.symbols:
+                    layout = self._layouts.setdefault(buffer.type, layout)
+                self.entries[buffer.first].steps.insert(0, _allocation(buffer.register, layout, pointers))
             elif buffer.home is Home.GIVEN and pointers and buffer.first < 0:
                 self._inputs.append((buffer.register, pointers))
             elif buffer.home is Home.GIVEN and pointers:
@@ -200,16 +272,19 @@ class Plan:
         """Points the plan at an arena, or lets go of the one that it has."""
         self.arena = None
         self._arena_tensors.clear()
-        if memory is None:
-            return
-        for buffer, offset in self._offsets.items():
-            _point(self._pointers.get(buffer, ()), memory.data_ptr() + offset)
+        if memory is not None:
+            self._point_at_arena(memory, self._offsets)
+            self.arena = memory
+
+    def _point_at_arena(self, memory: torch.Tensor, buffers: Iterable[Buffer]) -> None:
+        for buffer in buffers:
+            _point(self._pointers.get(buffer, ()), memory.data_ptr() + self._offsets[buffer])
+        self._arena_tensors.clear()
         for value in self._arena_values:
-            (buffer, start), type = self._address(value), self._site.type(value)
+            (buffer, start, _), type = self._address(value), self._site.type(value)
             elements = memory.view(TORCH_DTYPES[type.dtype])
             offset = (self._offsets[buffer] + start) // elements.itemsize
             self._arena_tensors.append(elements.as_strided(type.shape, type.strides, offset))  # type: ignore[arg-type]
-        self.arena = memory
 
     def _point_at_weights(self, registers: Registers, prepared: Prepared) -> None:
         self._prepared = None
@@ -218,7 +293,7 @@ class Plan:
                 _point(pointers, registers[buffer.register].data_ptr())
         for key, pointers in self._repacked.items():
             if key not in prepared.repacked:
-                (buffer, offset), source, layout = key
+                (buffer, offset, _), source, layout = key
                 packed = _reordered(registers[buffer.register].data_ptr() + offset, source, layout, self._site)
                 prepared.repacked.setdefault(key, packed)
             _point(pointers, prepared.repacked[key].data_ptr())
@@ -243,11 +318,13 @@ class Plan:
         return [result(registers) for result in self._results]
 
 
-def _allocation(register: int, type: TensorType, pointers: list[Pointer]) -> Step:
-    model = empty(type)
-    shape, strides, dtype = model.shape, model.stride(), model.dtype
+def _layout(type: TensorType) -> list[Any]:
+    return [(type.nbytes,), (1,), torch.uint8] if type.packing else [type.shape, type.strides, TORCH_DTYPES[type.dtype]]
 
+
+def _allocation(register: int, layout: list[Any], pointers: list[Pointer]) -> Step:
     def allocate(registers: Registers) -> None:
+        shape, strides, dtype = layout
         fresh = registers[register] = torch.empty_strided(shape, strides, dtype=dtype, device=_CPU)
         _point(pointers, fresh.data_ptr())
 

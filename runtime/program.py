@@ -76,7 +76,10 @@ class Program:
         self.signature = signature = Signature(table[name], module)
         weights = set(schedule.weights)
         typed = (i for i, type in enumerate(signature.types) if isinstance(type, TensorType | ScalarType))
-        self._select_inputs = _selector([index for index in typed if index not in weights])
+        self._inputs = [index for index in typed if index not in weights]
+        self._select_inputs = _selector(self._inputs)
+        kinds: dict[Any, int] = {}
+        self._kinds = [kinds.setdefault(signature.types[index], len(kinds)) for index in self._inputs]
         self._select_weights = _selector(schedule.weights)
         self._workspaces: list[_Workspace] = []
         called = (name for op in schedule.ops for name in referenced_functions(op))
@@ -170,17 +173,26 @@ class Program:
         return results
 
     def _plan(
-        self, workspace: _Workspace, key: Hashable, args: Sequence[Any], outer: dict[str, Any]
+        self, workspace: _Workspace, key: tuple[Any, ...], args: Sequence[Any], outer: dict[str, Any]
     ) -> tuple[Plan, dict[str, Any] | None]:
-        symbols = self.signature.bind(args, outer)
+        # The weights are checked already, and one input stands for all with its type and fingerprint.
+        alike = zip(self._kinds, key[2:], strict=True)
+        distinct = sorted(dict(reversed(list(zip(alike, self._inputs, strict=True)))).values())
+        symbols = self.signature.bind(args, outer, distinct)
         if guard := self.signature.unmet_guard(symbols):
             raise FxdnnError(f"the program is right only where {guard}, and these arguments give {symbols}")
-        plan = Plan(self._schedule, Site(self._module, symbols, torch.get_num_threads()), self._subprograms.__getitem__)
+        plans, threads = workspace.plans, torch.get_num_threads()
+        # A plan that can follow the sizes does so, or else gives way to one with more room.
+        resizable = next((old for old in reversed(plans) if plans[old][0].is_resizable(threads)), None)
+        plan = None if resizable is None else plans.pop(resizable)[0]
+        if plan is None or not plan.resize(symbols):
+            site = Site(self._module, symbols, threads)
+            plan = Plan(self._schedule, site, self._subprograms.__getitem__, grows=plan is not None)
         self.plan_misses += 1
-        if len(workspace.plans) >= MAX_PLANS:
-            workspace.plans.popitem(last=False)
-        workspace.plans[key] = plan, None if self.signature.fits_exactly(args, symbols) else symbols
-        return workspace.plans[key]
+        if len(plans) >= MAX_PLANS:
+            plans.popitem(last=False)
+        plans[key] = plan, None if self.signature.fits_exactly(args, symbols, distinct) else symbols
+        return plans[key]
 
     @property
     def ops(self) -> Sequence[SignatureOp]:
