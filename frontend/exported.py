@@ -196,11 +196,13 @@ def import_exported(
     state: Mapping[str, Any] | None = None,
     *,
     static: Collection[str] = (),
+    guard: Callable[[Sequence[Any]], str | None] | None = None,
 ) -> Imported:
     """Imports the program for the strides of the flattened arguments `actual`, under the current autocast.
 
     `@main` takes the program's state, then the arguments that are not fixed Python values. The symbols
-    named in `static` are fixed at those of `actual`.
+    named in `static` are fixed at those of `actual`. With the program's `broken_guard` as `guard`, the module's
+    guards include those of the export.
     """
     recorded = user_inputs(program)
     actual = [example for _, example in recorded] if actual is None else actual
@@ -210,6 +212,11 @@ def import_exported(
     for (name, example), value in zip(recorded, actual, strict=True):
         if is_variable(example):
             inputs.append(Input(name, symbols.fake(name, example, value), False, value))
+    if guard is not None:
+        # Testing a condition on symbolic sizes records it.
+        fakes = (item.fake for item in inputs[len(state) :])
+        if condition := guard([next(fakes) if is_variable(example) else example for _, example in recorded]):
+            raise FxdnnError(f"the program was exported for arguments where {condition}, and these differ")
     recorder = Recorder(symbols.mode, same_symbols=False, check_dtypes=True)
     with torch.no_grad():
         return import_module(

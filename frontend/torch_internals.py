@@ -115,6 +115,18 @@ def schema_returns(op: OpOverload) -> Sequence[Any]:
     return op._schema.returns
 
 
+def dispatched_op(name: str) -> OpOverload | None:
+    """The op called `aten.add.Tensor`, if the dispatcher has it. `torch.ops` also leads to much that is no such op."""
+    if (parts := re.fullmatch(r"(\w+)\.(\w+)\.(\w+)", name, re.ASCII)) is None:
+        return None
+    namespace, packet, overload = parts.groups()
+    if namespace == "quantized_decomposed":
+        import torch.ao.quantization.fx._decomposed as _  # noqa: F401  (registers them)
+    if not torch._C._dispatch_has_kernel(f"{namespace}::{packet}" + f".{overload}" * (overload != "default")):
+        return None
+    return getattr(getattr(getattr(torch.ops, namespace), packet), overload)
+
+
 def module_registry(module: torch.nn.Module, name: str) -> dict[str, Any] | None:
     """The dictionary in which a module keeps its attribute of that name."""
     places = (module._parameters, module._buffers, module._modules, vars(module))

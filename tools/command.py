@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import argparse
 import os
-import shutil
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache
-from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import Any, NoReturn
 
 from xdsl.context import Context
 from xdsl.universe import Universe
 
 from fxdnn.dialects.errors import FxdnnError, suggestion
 from fxdnn.extensions import load_extensions
+from fxdnn.files import replacing
 from fxdnn.text import STDIN, SourceError, cause_of
 
 _INTERRUPTED = 130
@@ -87,28 +85,6 @@ def new_context() -> Context:
     for name, load in multiverse().all_dialects.items():
         context.register_dialect(name, load)
     return context
-
-
-@contextmanager
-def replacing(path: str) -> Iterator[IO[bytes]]:
-    """A stream whose contents become the file only when they are whole."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        with open(path, "wb") as device:
-            yield device
-        return
-    target = Path(path).resolve()
-    partial = target.with_name(f".fxdnn-{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as stream:
-            yield stream
-        if target.exists():
-            shutil.copymode(target, partial)
-        partial.replace(target)
-    except OSError as error:
-        raise FxdnnError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if partial.exists():
-            partial.unlink()
 
 
 def write_text(path: str | None, text: str) -> None:
