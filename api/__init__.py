@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fxdnn.importing import import_graph
     from fxdnn.options import Options
     from fxdnn.runtime.weights import refresh_weights
+    from fxdnn.saved.model import load
 
 _HOMES = {
     "CompiledModel": "compiled",
@@ -19,6 +20,7 @@ _HOMES = {
     "import_graph": "importing",
     "interpret": "executable",
     "last_executed_graph": "executable",
+    "load": "saved.model",
     "refresh_weights": "runtime.weights",
 }
 __all__ = [
@@ -29,6 +31,7 @@ __all__ = [
     "import_graph",
     "interpret",
     "last_executed_graph",
+    "load",
     "refresh_weights",
 ]
 

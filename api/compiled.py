@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
 from fxdnn.report import Report
 from fxdnn.runtime.weights import WeightsChanged
+from fxdnn.saved import saving
 from fxdnn.traced import Traced, current_autocast
 
 
@@ -90,6 +92,15 @@ class CompiledModel:
         variant = traced.variant_for(flat, weights)
         arguments = [*(variant.state.weights() or []), *variable_inputs(traced.program, flat), *variant.held]
         return make_report(variant.executable.build(), arguments, profile=profile)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the program and its weights, as they are now, to a file for `fxdnn.load`."""
+        traces = {}
+        for autocast in list(self._traces):
+            with saving.under_autocast(autocast):
+                traced = self._trace()
+                traces[autocast] = traced if traced.state.weights() is not None else self._trace(stale=traced)
+        saving.save(path, traces, self._model, self._examples(), self._options)
 
 
 def compile(

@@ -30,7 +30,7 @@ def function_named(module: ModuleOp, name: str) -> func.FuncOp:
     return table[name]
 
 
-def _require_memory(nbytes: int, what: str) -> None:
+def require_memory(nbytes: int, what: str) -> None:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     if nbytes > memory:
         raise FxdnnError(f"{what} would take {nbytes / 2**30:.3g} GiB; this machine has {memory / 2**30:.3g} GiB")
@@ -45,7 +45,7 @@ def _must_be_positive(argument: SSAValue, name: str) -> bool:
 
 def seeded_tensor(type: TensorType, generator: torch.Generator) -> torch.Tensor:
     """Floats are standard normal. All others are 0 or 1, so that they can serve as indices and masks."""
-    _require_memory(size_in_bytes(type, {}), type.text)
+    require_memory(size_in_bytes(type, {}), type.text)
     value, dtype = empty(type), TORCH_DTYPES[type.dtype]
     memory = torch.empty(0, dtype=dtype).set_(value.untyped_storage())
     numbers = torch.randn(memory.shape, generator=generator)
@@ -57,7 +57,7 @@ def _require_room(module: ModuleOp, sizes: Bindings) -> None:
     for op in module.walk():
         for type in op.result_types:
             if isinstance(type, TensorType):
-                _require_memory(size_in_bytes(type.dense(), sizes), type.text)
+                require_memory(size_in_bytes(type.dense(), sizes), type.text)
 
 
 def complete_arguments(
@@ -73,7 +73,7 @@ def complete_arguments(
     symbols = hints(module)
     symbols.update(bindings)
     _require_room(module, symbols)
-    _require_memory(sum(size_in_bytes(arg.type, symbols) for arg in function.args), "the arguments")
+    require_memory(sum(size_in_bytes(arg.type, symbols) for arg in function.args), "the arguments")
     generator, weights = torch.Generator().manual_seed(seed), argument_attribute(function, WEIGHT)
     values = []
     for argument, label in zip(function.args, argument_names(function), strict=True):

@@ -1,4 +1,4 @@
-"""Reads what the `fxdnn` command is given: a `.pt2` file, a factory or IR text, and files of inputs."""
+"""Reads what the `fxdnn` command is given: a `.pt2` file, a saved model, a factory or IR text, and files of inputs."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ from fxdnn.frontend import exported
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.inputs import complete_arguments, function_named, seeded_tensor
 from fxdnn.runtime.arguments import Signature
+from fxdnn.saved import archive
+from fxdnn.saved.contents import Saved
 from fxdnn.text import Source, cause_of, verify
 
 _TYPE = re.compile(r"\w+\[.*\]")
@@ -55,6 +57,7 @@ class Subject:
     arguments: list[Any]
     source: Source | None = None
     call: Call | None = None
+    saved: Saved | None = None
 
     def blamed(self) -> AbstractContextManager[None]:
         return self.source.blamed() if self.source else nullcontext()
@@ -182,8 +185,46 @@ def _imported(call: Call) -> Subject:
     flat = structure.flatten_up_to((call.args, {key: call.kwargs[key] for key in keywords.context}))
     inputs, declaration = variable_inputs(program, flat), exported.declaration(program)
     Signature(functions(declaration)[MAIN], declaration).bind(inputs, {})
-    imported = exported.import_exported(program, flat)
+    imported = exported.import_exported(program, flat, guard=exported.broken_guard(program))
     return Subject(imported.module, MAIN, [*exported.state_of(program).values(), *inputs, *imported.held], call=call)
+
+
+def _require_known_symbols(function: func.FuncOp, sizes: Mapping[str, int]) -> None:
+    known = sorted(argument_symbols(function))
+    if unknown := [symbol for symbol in sizes if symbol not in known]:
+        raise FxdnnError(f"there is no symbol '{unknown[0]}'; the arguments have {', '.join(known) or 'none'}")
+
+
+def _from_archive(
+    saved: Saved, positional: Sequence[Any], named: Mapping[str, Any], sizes: Mapping[str, int], seed: int
+) -> Subject:
+    """The program for the inputs. Those that are not given are seeded, at the example's sizes."""
+    first = saved.programs[0]
+    if len(positional) > len(first.places):
+        raise FxdnnError(f"{len(positional)} inputs are given, but there are {len(first.places)}")
+    _require_known_symbols(first.main, sizes)
+    given = first.stored | dict(zip(first.places, positional, strict=False)) | _by_position(first.main, (), named)
+    arguments = complete_arguments(first.module, MAIN, given, sizes, seed)
+    inputs = [arguments[place] for place in first.places]
+    program, _ = saved.choose(inputs, first.autocast[0])
+    replaced = _by_position(program.main, (), named)
+    arguments = [replaced.get(index, value) for index, value in enumerate(program.arguments(inputs))]
+    return Subject(program.module, MAIN, arguments, program.source, saved=saved)
+
+
+def is_model(name: str) -> bool:
+    """Whether the name is that of a `.pt2` file or a factory."""
+    if name.endswith(".py"):
+        raise FxdnnError(f"name the function that makes the model, as in {name}:make_model")
+    return name.endswith(".pt2") or bool(REFERENCE.fullmatch(name) and not Path(name).exists())
+
+
+def load_call(name: str, context: Context, inputs: Sequence[str], seed: int) -> Call:
+    load_torch_modules()
+    torch.manual_seed(seed)
+    positional, named = read_inputs(inputs, context, seed)
+    call = _call_of(name)
+    return Call(call.model, tuple(positional) or call.args, call.kwargs | named)
 
 
 def load(
@@ -196,24 +237,23 @@ def load(
     seed: int = 0,
 ) -> Subject:
     """A model with its own weights and example, or a module from text with seeded ones. `inputs` replace them."""
+    if is_model(name):
+        if function or sizes:
+            raise FxdnnError("--function and --size are for IR text; give a model other inputs with --input")
+        return _imported(load_call(name, context, inputs, seed))
     load_torch_modules()
     torch.manual_seed(seed)
     positional, named = read_inputs(inputs, context, seed)
-    if name.endswith(".pt2") or (REFERENCE.fullmatch(name) and not Path(name).exists()):
-        if function or sizes:
-            raise FxdnnError("--function and --size are for IR text; give a model other inputs with --input")
-        call = _call_of(name)
-        return _imported(Call(call.model, tuple(positional) or call.args, call.kwargs | named))
-    if name.endswith(".py"):
-        raise FxdnnError(f"name the function that makes the model, as in {name}:make_model")
+    if name.endswith(archive.SUFFIX) or (Path(name).is_file() and zipfile.is_zipfile(name)):
+        if function:
+            raise FxdnnError("--function is for IR text")
+        return _from_archive(Saved(archive.read(name)), positional, named, sizes or {}, seed)
     module, source = read_module(name, context)
     with source.blamed():
         function = function or _default_function(module)
         entry = function_named(module, function)
         _require_bound_symbols(module, entry)
-        known = sorted(argument_symbols(entry))
-        if unknown := [symbol for symbol in sizes or () if symbol not in known]:
-            raise FxdnnError(f"there is no symbol '{unknown[0]}'; the arguments have {', '.join(known) or 'none'}")
+        _require_known_symbols(entry, sizes or {})
         arguments = complete_arguments(module, function, _by_position(entry, positional, named), sizes or {}, seed)
         Signature(entry, module).bind(arguments, {})
     return Subject(module, function, arguments, source)

@@ -50,7 +50,7 @@ class Traced:
         self._is_flat = not self._keywords and all(child.is_leaf() for child in self._arguments.children())
         declaration = exported.declaration(program)
         self._declared = Signature(functions(declaration)[MAIN], declaration)
-        self._broken_guard = exported.broken_guard(program)
+        self.broken_guard = exported.broken_guard(program)
         if model is not None:
             # Only now: PyTorch builds the guards from the example.
             exported.release(program, self.state.in_module)
@@ -100,7 +100,7 @@ class Traced:
                 shown = "a tensor" if isinstance(value, torch.Tensor) else repr(value)[:80]
                 raise FxdnnError(f"argument '{name}' is {shown}, but the model was compiled for {example!r}")
         symbols = self._declared.bind([flat[index] for index in self._variable], {})
-        if self._model is None and (condition := self._broken_guard(flat)):
+        if self._model is None and (condition := self.broken_guard(flat)):
             raise FxdnnError(f"the program was exported for arguments where {condition}, and these differ")
         if self._model is None or self._is_right_for(flat):
             return self._own_variant(flat, weights)
@@ -117,7 +117,7 @@ class Traced:
         return (
             self._declared.accepts([flat[index] for index in self._variable])
             and all(exported.is_laid_out_alike(self._inputs[index][1], flat[index]) for index in self._variable)
-            and not self._broken_guard(flat)
+            and not self.broken_guard(flat)
         )
 
     def _own_variant(self, flat: Sequence[Any], weights: list[Any]) -> Variant:

@@ -133,7 +133,8 @@ class Recorder:
             if isinstance(target, HigherOrderOperator):
                 returned, recorded = self._call_higher_order(target, args, kwargs, recorded)
             else:
-                returned = run(*args, **kwargs)
+                with internals.without_kernel_guards(self.fake_mode, target):
+                    returned = run(*args, **kwargs)
                 returned = with_eager_layout(target, args, returned) if self.any_layout else returned
             outputs = [Value(leaf) for leaf in _flatten(returned)]
         self._values.update({id(v.example): v for v in outputs if not isinstance(v.example, NUMBERS)})

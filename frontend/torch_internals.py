@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import CodeType
 from typing import Any
 
@@ -85,6 +85,12 @@ def faking(mode: FakeTensorMode, *, symbolic: bool) -> Iterator[None]:
             yield
     finally:
         mode.allow_non_fake_inputs = allowed
+
+
+def without_kernel_guards(mode: FakeTensorMode, op: Any) -> AbstractContextManager[Any]:
+    """A fake convolution guards on all that picks PyTorch's kernel, such as a batch below 16. Each gives one result."""
+    picks_kernel = op is torch.ops.aten.convolution.default
+    return mode.shape_env.suppress_guards() if picks_kernel and mode.shape_env else nullcontext()
 
 
 def storage_key(tensor: torch.Tensor) -> int:

@@ -21,13 +21,14 @@ from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.executable import Build, interpret, program_of
 from fxdnn.explaining import make_report
+from fxdnn.files import replacing
 from fxdnn.host import host_facts
-from fxdnn.loading import Subject, argument_symbols, eager, flattened, load, read_module
+from fxdnn.loading import Subject, argument_symbols, eager, flattened, is_model, load, load_call, read_module
 from fxdnn.options import Options
 from fxdnn.report import one_line
 from fxdnn.text import module_text, verify
 from fxdnn.tools.checking import check, fault_in, in_order, is_lowered, observe
-from fxdnn.tools.command import new_context, replacing, write_text
+from fxdnn.tools.command import new_context, write_text
 from fxdnn.tools.comparing import default_tolerance, difference
 from fxdnn.tools.pipelines import Pipeline, options_of
 from fxdnn.tools.reducing import Reducer, op_count, seeded
@@ -46,17 +47,23 @@ def _subject(args: Namespace, context: Context) -> Subject:
     return subject
 
 
-def _options(args: Namespace) -> Options:
+def _options(args: Namespace, **given: Any) -> Options:
     if args.threads:
         torch.set_num_threads(args.threads)
-    return options_of(args, **({} if args.opt_level is None else {"opt_level": args.opt_level}))
+    return options_of(args, **given | ({} if args.opt_level is None else {"opt_level": args.opt_level}))
 
 
 def _job(args: Namespace, passes: str | None, context: Context) -> tuple[Subject, Pipeline]:
     """Unless passes or a level are named, lowered IR is taken as it stands."""
+
+    def pipeline_of(options: Options) -> Pipeline:
+        return Pipeline.parse(f"O{options.opt_level}" if passes is None else passes, options)
+
     options = _options(args)
-    pipeline = Pipeline.parse(f"O{options.opt_level}" if passes is None else passes, options)
-    subject = _subject(args, context)
+    pipeline, subject = pipeline_of(options), _subject(args, context)
+    if subject.saved is not None:
+        saved = subject.saved.options({"rules": options.rules} if options.rules else {})
+        pipeline = pipeline_of(_options(args, **vars(saved)))
     as_it_stands = passes is None and args.opt_level is None and is_lowered(subject.module)
     return subject, replace(pipeline, passes=()) if as_it_stands else pipeline
 
@@ -79,6 +86,14 @@ def import_model(args: Namespace) -> None:
     if args.save_inputs:
         _save(args.save_inputs, subject.arguments)
     write_text(args.output_file, text)
+
+
+def compile_model(args: Namespace) -> None:
+    options = _options(args)
+    if not is_model(args.model):
+        raise FxdnnError(f"compile takes a .pt2 file or a factory, and {args.model} is neither")
+    call = load_call(args.model, new_context(), args.input, args.seed)
+    compile(call.model, call.args, call.kwargs, **vars(options)).save(args.output_file)
 
 
 def _summary(value: Any) -> str:
@@ -228,5 +243,6 @@ def info(args: Namespace) -> None:
 
 ACTIONS: dict[str, Callable[[Namespace], None]] = {
     "import": import_model,
+    "compile": compile_model,
     **{action.__name__: action for action in (run, bench, explain, reduce, info)},
 }

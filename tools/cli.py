@@ -15,6 +15,7 @@ from fxdnn.tools.pipelines import add_compiler_arguments
 PROGRAM = "fxdnn"
 COMMANDS = {
     "import": "write a model as fx text",
+    "compile": "compile a model, and save it with its weights for fxdnn.load",
     "run": "run a model, or IR at any stage",
     "bench": "time a model against eager",
     "explain": "say what runs where, what was fused, and what was not and why",
@@ -48,20 +49,27 @@ def _parser(command: str) -> ArgumentParser:
         if command in commands.split():
             parser.add_argument(*flags, **settings)
 
-    compiling, checking = "run bench explain reduce", "run reduce"
-    loading = f"import {compiling}"
+    compiling, checking = "compile run bench explain reduce", "run reduce"
+    loading = "import run bench explain reduce"
+    models = "a .pt2 file, package.module:factory, file.py:factory"
+    add(loading, "model", help=f"{models}, a saved model, or IR text (- for standard input)")
+    add("compile", "model", help=models)
+    add("compile", "-o", "--output-file", metavar="FILE", required=True, help="the saved model, such as model.fxdnn")
     add(
-        loading, "model", help="a .pt2 file, package.module:factory, file.py:factory, or IR text (- for standard input)"
-    )
-    add(
-        *(loading, "-i", "--input"),
+        *(f"compile {loading}", "-i", "--input"),
         action="append",
         default=[],
         metavar="[NAME=]VALUE",
         help="a .pt or .npy file, or a type such as 'f32[1, 3]' to fill from the seed",
     )
-    add(loading, "--seed", type=_bounded(int, 0, 2**63), default=0, help="for made-up inputs and random ops")
-    add(loading, "--size", type=_size, action="append", default=[], metavar="SYMBOL=N", help="a size in IR text")
+    add(
+        f"compile {loading}",
+        "--seed",
+        type=_bounded(int, 0, 2**63),
+        default=0,
+        help="for made-up values and draws",
+    )
+    add(loading, "--size", type=_size, action="append", default=[], metavar="SYMBOL=N", help="a symbol's value")
     add(loading, "--function", help="the function of IR text to run, if not @main")
     add(loading, "--trust-llvm", action="store_true", help="accept kernels whose LLVM code was edited")
     add("import explain reduce", "-o", "--output-file", metavar="FILE", help="instead of standard output")

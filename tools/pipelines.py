@@ -49,7 +49,8 @@ def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def options_of(args: argparse.Namespace, **given: Any) -> Options:
-    given |= {name: [word for words in getattr(args, name) for word in words.split(",")] for name in _LISTS}
+    for name in _LISTS:
+        given[name] = [*given.get(name, ()), *(word for words in getattr(args, name) for word in words.split(","))]
     given |= {"rules": [find(reference) for reference in args.rule], "dump_dir": args.dump_dir}
     for setting in args.option:
         name, _, text = setting.partition("=")

@@ -1,0 +1,120 @@
+"""What an archive holds, read and checked, and which of its programs a call needs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from fxdnn.dialects import fx
+from fxdnn.dialects.effects import Effects
+from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.functions import MAIN, functions, returned
+from fxdnn.dialects.types import TensorType
+from fxdnn.options import Options, parse_options
+from fxdnn.pipeline import check_names
+from fxdnn.runtime.arguments import Signature
+from fxdnn.runtime.tensors import type_of
+from fxdnn.saved import nesting, programs, tensors
+from fxdnn.saved.archive import MANIFEST, Archive, refusing
+from fxdnn.text import Source
+
+
+class SavedProgram:
+    def __init__(self, entry: Mapping[str, Any], source: Source, stored: Mapping[str, torch.Tensor]) -> None:
+        self.source, self.autocast, self.exact_strides = source, list(entry["autocast"]), entry["exact_strides"]
+        self.module = programs.parse(source)
+        self.main = functions(self.module)[MAIN]
+        self.signature = Signature(self.main, self.module)
+        given = [argument for argument, _ in zip(entry["arguments"], self.main.args, strict=True)]
+        self.stored = {index: stored[item["tensor"]] for index, item in enumerate(given) if "tensor" in item}
+        self.places = [given.index({"input": index}) for index in range(len(given) - len(self.stored))]
+        """Where each input stands among the arguments of `@main`."""
+        self._arguments = [self.stored.get(index) for index in range(len(given))]
+        self.nest = nesting.builder(entry["outputs"], len(self.main.function_type.outputs))
+
+    def arguments(self, inputs: Sequence[Any]) -> list[Any]:
+        arguments = self._arguments.copy()
+        for place, value in zip(self.places, inputs, strict=True):
+            arguments[place] = value
+        return arguments
+
+    def must_not_overlap(self, inputs: Sequence[Any], symbols: Mapping[str, Any]) -> list[tuple[int, int]]:
+        """Inputs with other strides are copied. Raises if that would show, or gives the pairs for which it may."""
+        args = [self.main.args[place] for place in self.places]
+        types = {index: arg.type for index, arg in enumerate(args) if isinstance(arg.type, TensorType)}
+        copied = [index for index, type in types.items() if type_of(inputs[index]) != type.bound(symbols)]
+        if not copied:
+            return []
+        block = self.main.body.block
+        effects = Effects(block, distinct=True)
+        by_strides = (op.operands[0] for op in block.ops if isinstance(op, fx.CallOp) and "as_strided" in op.target)
+        seen = set(map(effects.memory, (*returned(block), *by_strides)))
+        for index in copied:
+            if effects.memory(args[index]) in seen:
+                raise FxdnnError(
+                    f"argument '{self.signature.names[self.places[index]]}' has the strides "
+                    f"{list(inputs[index].stride())}, but the model returns or restrides a view of it, and was saved "
+                    f"for {list(types[index].bound(symbols).strides)}"
+                )
+        pairs = ((a, b) for a in copied for b in types if a != b)
+        return [pair for pair in pairs if any(effects.is_written(args[index]) for index in pair)]
+
+
+class Saved:
+    def __init__(self, archive: Archive) -> None:
+        self.archive, manifest = archive, archive.manifest
+        with refusing(archive.name, MANIFEST), torch.inference_mode(False):
+            stored = tensors.unpack(manifest["tensors"], archive.memories)
+            self.programs = [
+                SavedProgram(entry, Source(archive.texts[entry["file"]], f"{archive.name}/{entry['file']}"), stored)
+                for entry in manifest["programs"]
+            ]
+            (self._count,) = {len(program.places) for program in self.programs}
+            slots = list(map(nesting.Slot, range(self._count)))
+            self._args, self._kwargs = nesting.builder(manifest["inputs"], self._count, "input")(slots)
+            self._is_flat = not self._kwargs and list(map(id, self._args)) == list(map(id, slots))
+            self._options, self._rules = dict(manifest["options"]), list(map(str, manifest["rules"]))
+
+    def options(self, given: Mapping[str, Any]) -> Options:
+        """The saved options, with those given in their place."""
+        with refusing(self.archive.name, MANIFEST):
+            if self._rules and "rules" not in given:
+                names = ", ".join(self._rules)
+                raise FxdnnError(f"it was compiled with the rules {names}; pass them again as `rules`, or `rules=()`")
+            options = parse_options({**self._options, **given})
+            if options.dump_dir is not None and "dump_dir" not in given:
+                raise FxdnnError("a saved model may not set the option 'dump_dir'")
+            check_names(options)
+        return options
+
+    def flatten(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Sequence[Any]:
+        if self._is_flat and not kwargs and len(args) == self._count:
+            return args
+        if len(args) != len(self._args) or kwargs.keys() != self._kwargs.keys():
+            raise FxdnnError(
+                f"expected {len(self._args)} positional argument(s) and the keywords {list(self._kwargs)}, "
+                f"as in the example, but got {len(args)} and {list(kwargs)}"
+            )
+        inputs = [None] * self._count
+        nesting.gather(self._args, args, inputs, "args")
+        nesting.gather(self._kwargs, kwargs, inputs, "kwargs")
+        return inputs
+
+    def choose(self, inputs: Sequence[Any], autocast: str | None) -> tuple[SavedProgram, list[tuple[int, int]]]:
+        """The first program that is right for the inputs, and the pairs of them that must not overlap."""
+        candidates = [program for program in self.programs if autocast in program.autocast]
+        if not candidates:
+            state = f"under autocast to {autocast}" if autocast else "without autocast"
+            raise FxdnnError(f"{self.archive.name} has no program for a call {state}; save the model again {state}")
+        for program in candidates:
+            symbols = programs.admits(program.signature, program.arguments(inputs), exact_strides=program.exact_strides)
+            if symbols is not None:
+                return program, program.must_not_overlap(inputs, symbols)
+        nearest = next((p for p in candidates if p.signature.accepts(p.arguments(inputs))), candidates[0])
+        symbols = nearest.signature.bind(nearest.arguments(inputs), {})
+        guard = nearest.signature.unmet_guard(symbols)
+        shapes = [list(value.shape) if isinstance(value, torch.Tensor) else value for value in inputs]
+        cause = f"its trace needs {guard}, and they give {symbols}" if guard else "it was not traced for them"
+        raise FxdnnError(f"{self.archive.name} has no program for arguments of the sizes {shapes}: {cause}")

@@ -1,0 +1,77 @@
+"""One program of a saved model: what its text may hold, and which calls it is right for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import Builtin, ModuleOp
+from xdsl.dialects.func import Func
+from xdsl.ir import Operation
+
+from fxdnn.dialects import fx
+from fxdnn.dialects.blocks import MisplacedOp
+from fxdnn.dialects.errors import at
+from fxdnn.dialects.literals import Term
+from fxdnn.dialects.sizes import Bindings
+from fxdnn.extensions import installed, load_torch_modules
+from fxdnn.frontend.torch_internals import dispatched_op, schema_arguments
+from fxdnn.runtime.arguments import Signature
+from fxdnn.text import Source, verify
+
+_HIGHER_ORDER = re.compile(
+    r"higher_order\.(associative_scan|auto_functionalized(_v2)?|cond|flex_attention|hints_wrapper|invoke_subgraph"
+    r"|map_impl|out_dtype|print|scan|while_loop|with_effects)"
+)
+_ABOUT_FILES = re.compile(r"(\b|_)(file|filename|filepath|path|dir|directory|folder|url|debugprims)(\b|_)")
+
+
+def _named_ops(argument: Any) -> Iterator[str]:
+    if isinstance(argument, Term) and argument.name == "op":
+        yield from map(str, argument.args)
+    elif isinstance(argument, Term | tuple):
+        for item in argument.args if isinstance(argument, Term) else argument:
+            yield from _named_ops(item)
+
+
+def _objection(name: str) -> str | None:
+    if _HIGHER_ORDER.fullmatch(name):
+        return None
+    if (op := dispatched_op(name)) is None:
+        return "is no op that PyTorch has; if a package defines it, import that first"
+    strings = (argument.name for argument in schema_arguments(op) if "str" in str(argument.type))
+    if any(map(_ABOUT_FILES.search, (name, *strings))):
+        return "touches files, which a saved model may not"
+    return None
+
+
+def refusal(op: Operation) -> str | None:
+    """Why a saved model may not hold the op."""
+    names = (op.target, *_named_ops((op.args, op.kwargs))) if isinstance(op, fx.CallOp) else ()
+    return next((f"'{name}'{at(op.location)} {why}" for name in names if (why := _objection(name))), None)
+
+
+def parse(source: Source) -> ModuleOp:
+    """Only the dialects of imported IR are known here, so the text can hold no machine code."""
+    load_torch_modules()
+    context = Context()
+    for dialect in (Builtin, Func, fx.FX, *(dialect for found in installed() for dialect in found.extension.dialects)):
+        context.load_dialect(dialect)
+    module = source.parse(context)
+    with source.blamed():
+        verify(module)
+        for op in module.walk():
+            if why := refusal(op):
+                raise MisplacedOp(op, why)
+    return module
+
+
+def admits(signature: Signature, arguments: Sequence[Any], *, exact_strides: bool) -> Bindings | None:
+    """The symbols, if the program is right for the arguments. It takes for granted that none is 0 or 1."""
+    if not signature.accepts(arguments):
+        return None
+    symbols = signature.bind(arguments, {})
+    fits = signature.fits_exactly(arguments, symbols) if exact_strides else not signature.unmet_guard(symbols)
+    return symbols if fits and min(symbols.values(), default=2) >= 2 else None

@@ -1,0 +1,279 @@
+"""Imports an exported program as often as its sizes need, and describes the result as an archive."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, fields
+from importlib.metadata import version
+from itertools import combinations, count, islice, product
+from pathlib import PurePath
+from typing import Any
+
+import torch
+from torch.export import Dim, ExportedProgram, ShapesCollection
+from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, NameLoc, StringAttr
+
+from fxdnn.dialects.blocks import is_marker
+from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.functions import MAIN, functions
+from fxdnn.dialects.sizes import evaluate
+from fxdnn.dialects.strides import dense_strides
+from fxdnn.dialects.types import ScalarType, TensorType
+from fxdnn.frontend import exported
+from fxdnn.frontend.graphs import Imported
+from fxdnn.frontend.importer import Result
+from fxdnn.frontend.trace import DTYPE_NAMES
+from fxdnn.options import Options
+from fxdnn.runtime.arguments import Signature
+from fxdnn.runtime.tensors import TORCH_DTYPES, type_of
+from fxdnn.saved import nesting, tensors
+from fxdnn.saved.archive import Archive, write
+from fxdnn.saved.programs import admits, refusal
+from fxdnn.text import module_text
+from fxdnn.traced import Traced
+
+AUTOCASTS = (None, torch.bfloat16, torch.float16)
+MAX_PROGRAMS = 16
+"""For each autocast state."""
+_MAX_IMPORTS, _MAX_PROBES = 32, 256
+_NOT_SAVED = ("rules", "dump_dir")
+
+
+def under_autocast(dtype: torch.dtype | None) -> AbstractContextManager[Any]:
+    return torch.autocast("cpu", dtype, enabled=dtype is not None)
+
+
+@dataclass(frozen=True)
+class Capture:
+    """An exported program with its weights as they are now, and its `broken_guard`."""
+
+    program: ExportedProgram
+    state: Mapping[str, Any]
+    guard: Any
+
+    def imported(self, flat: Sequence[Any], static: Iterable[str] = ()) -> Imported:
+        return exported.import_exported(self.program, flat, self.state, static=list(static), guard=self.guard)
+
+
+@dataclass(frozen=True)
+class _Program:
+    capture: Capture
+    imported: Imported
+    signature: Signature
+    exact_strides: bool
+
+    def admits(self, inputs: Sequence[Any]) -> bool:
+        arguments = [*self.capture.state.values(), *inputs, *self.imported.held]
+        return admits(self.signature, arguments, exact_strides=self.exact_strides) is not None
+
+
+def _signature(module: ModuleOp) -> Signature:
+    return Signature(functions(module)[MAIN], module)
+
+
+def _probes(example: Mapping[str, int]) -> Iterator[dict[str, int]]:
+    """Sizes at which a trace may go another way, likeliest first. Symbols that are equal mostly change together."""
+    ordinary = {name: max(size, 2) for name, size in example.items()}
+    alike = defaultdict(list)
+    for name, size in example.items():
+        alike[size].append(name)
+    yield dict(example)
+    for choices in ((1,), (2, None), (1, 0)):
+        for units in (list(alike.values()), [[name] for name in example]):
+            changes = (
+                zip(chosen, sizes, strict=True)
+                for number in range(len(units) + 1)
+                for chosen in combinations(units, number)
+                for sizes in product(choices, repeat=number)
+            )
+            for change in islice(changes, _MAX_PROBES):
+                changed = {name: size for unit, size in change for name in unit}
+                yield ordinary | {name: 2 * ordinary[name] if n is None else n for name, n in changed.items()}
+
+
+class _Coverage:
+    """The programs that together take the sizes that the export declares."""
+
+    def __init__(self, capture: Capture, model: torch.nn.Module | None, example: Sequence[Any]) -> None:
+        self._capture, self._model, self._example = capture, model, example
+        recorded = exported.user_inputs(capture.program)
+        self._variable = [index for index, (_, value) in enumerate(recorded) if exported.is_variable(value)]
+        self._declared = _signature(exported.declaration(capture.program))
+        self.programs: list[_Program] = []
+        inputs = self._inputs(example)
+        for type, name in zip(self._declared.types, self._declared.names, strict=True):
+            if not isinstance(type, TensorType | ScalarType):
+                raise FxdnnError(f"argument '{name}' is not a plain tensor")
+        dense = all(type_of(value).is_dense for value in inputs if isinstance(value, torch.Tensor))
+        self._add(example, exact_strides=not dense)
+        tried: set[str] = set()
+        for sizes in _probes(self._declared.bind(inputs, {})):
+            if repr(sizes) in tried or (flat := self._resized(sizes)) is None:
+                continue
+            inputs = self._inputs(flat)
+            if self._declared.accepts(inputs) and not any(program.admits(inputs) for program in self.programs):
+                tried.add(repr(sizes))
+                # The model need not work at these sizes. If it does not, the saved one refuses them.
+                with suppress(FxdnnError):
+                    self._add(flat, exact_strides=False)
+            if len(self.programs) == MAX_PROGRAMS or len(tried) == _MAX_IMPORTS:
+                break
+
+    def _inputs(self, flat: Sequence[Any]) -> list[Any]:
+        return [flat[index] for index in self._variable]
+
+    def _resized(self, sizes: Mapping[str, int]) -> list[Any] | None:
+        """Blank, dense arguments with the example's order of axes. None if a size would be negative."""
+        flat = list(self._example)
+        for index, type in zip(self._variable, self._declared.types, strict=True):
+            if isinstance(type, ScalarType):
+                flat[index] = evaluate(type.data, sizes)
+                continue
+            assert isinstance(type, TensorType)
+            shape, given = [evaluate(size, sizes) for size in type.shape], type_of(flat[index])
+            if min(shape, default=0) < 0:
+                return None
+            order = None if given.is_contiguous or 0 in given.strides else given.order
+            strides: Any = dense_strides([max(size, 1) for size in shape], order)
+            flat[index] = torch.empty_strided(shape, strides, dtype=TORCH_DTYPES[type.dtype], device="cpu")
+        return flat
+
+    def _exported_again(self, model: torch.nn.Module, flat: Sequence[Any]) -> Capture:
+        """The module's trace for these arguments, in which those dynamic sizes that are not 0 or 1 stay dynamic."""
+        shapes = ShapesCollection()
+        for value, type in zip(self._inputs(flat), self._declared.types, strict=True):
+            if isinstance(type, TensorType):
+                pairs = enumerate(zip(type.shape, value.shape, strict=True))
+                shapes[value] = {axis: Dim.AUTO for axis, (size, now) in pairs if not isinstance(size, int) and now > 1}
+        args, kwargs = self._capture.program.call_spec.in_spec.unflatten(flat)
+        program = exported.export(model, args, kwargs, shapes.dynamic_shapes(model, args, kwargs))
+        return Capture(program, exported.state_of(program), exported.broken_guard(program))
+
+    def _add(self, flat: Sequence[Any], *, exact_strides: bool) -> None:
+        capture, inputs = self._capture, self._inputs(flat)
+        if self._model is not None and capture.guard(flat):
+            capture = self._exported_again(self._model, flat)
+        symbols = _signature(exported.declaration(capture.program)).bind(inputs, {})
+        for static in ([name for name, size in symbols.items() if size < 2], symbols):
+            imported = capture.imported(flat, static)
+            program = _Program(capture, imported, _signature(imported.module), exact_strides)
+            if program.admits(inputs):
+                self.programs.append(program)
+                return
+        raise FxdnnError("the imported program does not take its own example")
+
+    def ignores(self, autocast: torch.dtype | None) -> bool:
+        """Whether the program is the same under this other autocast state."""
+
+        def ops(imported: Imported) -> list[Any]:
+            return [(op.name, op.result_types) for op in imported.module.walk() if not is_marker(op)]
+
+        symbols = self._declared.bind(self._inputs(self._example), {})
+        try:
+            with under_autocast(autocast):
+                other = self._capture.imported(self._example, [name for name, size in symbols.items() if size < 2])
+        except FxdnnError:
+            return False
+        return ops(other) == ops(self.programs[0].imported)
+
+
+def _without_folders(location: Any) -> Any:
+    if isinstance(location, NameLoc):
+        return NameLoc(location.desc, _without_folders(location.location))
+    if isinstance(location, FileLineColLoc):
+        return FileLineColLoc(StringAttr(PurePath(location.filename.data).name), location.line, location.column)
+    return location
+
+
+def _text(module: ModuleOp) -> str:
+    for op in module.walk():
+        if why := refusal(op):
+            raise FxdnnError(why)
+        op.location = _without_folders(op.location)
+    return module_text(module, locations=True)
+
+
+def _describe(program: _Program, stored: dict[str, Any]) -> dict[str, Any]:
+    """A program's arguments and outputs. Its tensors are added to `stored`."""
+
+    def tensor(name: str, value: Any) -> dict[str, str]:
+        # Each trace makes constants of its own, and gives them the same names.
+        names = (f"{name}#{number}" if number else name for number in count())
+        return {"tensor": next(name for name in names if stored.setdefault(name, value) is value)}
+
+    state, held, names = program.capture.state, program.imported.held, program.signature.names
+    arguments = [
+        *map(tensor, state, state.values()),
+        *({"input": index} for index in range(len(names) - len(state) - len(held))),
+        *map(tensor, names[len(names) - len(held) :], held),
+    ]
+    outputs = program.imported.outputs
+    leaves = ({"result": leaf.index} if isinstance(leaf, Result) else nesting.constant(leaf) for leaf in outputs)
+    nested = nesting.describe(program.capture.program.call_spec.out_spec, leaves)
+    return {"exact_strides": program.exact_strides, "arguments": arguments, "outputs": nested}
+
+
+def describe_options(options: Options) -> dict[str, Any]:
+    """Those that are not at their defaults, so that a later release's defaults apply."""
+    saved = (field.name for field in fields(Options) if field.name not in _NOT_SAVED)
+    changed = {name: getattr(options, name) for name in saved if getattr(options, name) != getattr(Options, name)}
+    return {"options": changed, "rules": [rule.name for rule in options.rules]}
+
+
+def _archive(
+    captures: Mapping[torch.dtype | None, Capture],
+    model: torch.nn.Module | None,
+    example: Sequence[Any],
+    options: Options,
+) -> Archive:
+    stored: dict[str, Any] = {}
+    texts: dict[str, str] = {}
+    programs = []
+    unmet = [autocast for autocast in AUTOCASTS if autocast not in captures]
+    for autocast, capture in captures.items():
+        with under_autocast(autocast):
+            coverage = _Coverage(capture, model, example)
+        states = [autocast, *filter(coverage.ignores, unmet)]
+        unmet = [other for other in unmet if other not in states]
+        for program in coverage.programs:
+            file = f"program-{len(texts)}.mlir"
+            texts[file] = _text(program.imported.module)
+            names = list(map(DTYPE_NAMES.get, states))
+            programs.append({"file": file, "autocast": names, **_describe(program, stored)})
+    indices = count()
+    leaves = (
+        {"input": next(indices)} if exported.is_variable(value) else nesting.constant(value)
+        for _, value in exported.user_inputs(capture.program)
+    )
+    entries, memories = tensors.pack(stored)
+    manifest = {
+        "written_by": {package: version(package) for package in ("fxdnn", "torch")},
+        **describe_options(options),
+        "inputs": nesting.describe(capture.program.call_spec.in_spec, leaves),
+        "programs": programs,
+        "tensors": entries,
+    }
+    return Archive("", manifest, texts, memories)
+
+
+def save(
+    path: str | os.PathLike[str],
+    traces: Mapping[torch.dtype | None, Traced],
+    model: torch.nn.Module | ExportedProgram,
+    example: tuple[tuple[Any, ...], dict[str, Any]],
+    options: Options,
+) -> None:
+    """`traces` has the model's current trace under each autocast state that it has met."""
+    captures = {}
+    for autocast, traced in traces.items():
+        state = dict(zip(traced.state.names, traced.state.weights() or [], strict=True))
+        captures[autocast] = Capture(traced.program, state, traced.broken_guard)
+    try:
+        module = model if isinstance(model, torch.nn.Module) else None
+        archive = _archive(captures, module, traced.flatten(*example), options)
+    except FxdnnError as error:
+        raise FxdnnError(f"cannot save {path}: {error}") from error
+    write(archive, path)
