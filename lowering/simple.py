@@ -32,7 +32,7 @@ def _dense(value: SSAValue, ctx: Lowering) -> SSAValue:
 
 @lowers(fx.PoolOp)
 def _pool(op: fx.PoolOp, ctx: Lowering) -> Decline | None:
-    if op.kind == "max" and ctx.settings.strict_nan:
+    if op.kind == "max" and op.type.dtype in FLOATS and ctx.settings.strict_nan:
         return _LOSES_NAN
     arguments = op.arguments
     arguments["x"] = ctx.laid_out(op.x, tensor(op.x).channels_last())
