@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-import torch.ao.quantization.fx._decomposed  # noqa: F401  (defines the ops)
+import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
 from models import both_entry_points, check, net, op_counts, profiled, through_compile, trained
 from torch import nn
