@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from fxdnn.frontend.torch_internals import OpOverload, pytree, schema_arguments, suggest_memory_format
 from fxdnn.frontend.trace import is_plain, size_of
@@ -120,12 +121,32 @@ WHOLE_OPS: dict[Any, WholeOp] = {
 }
 
 
+class LstmAutocast(TorchFunctionMode):
+    """Casts an LSTM's operands while a module is exported. The fake LSTM ignores autocast; the real one obeys."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._on_onednn = torch.backends.mkldnn.enabled  # Export turns it off, and it decides what autocast does.
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is torch.lstm and self._on_onednn:
+            flags = torch.backends.mkldnn.set_flags(True)
+            applies = WHOLE_OPS[func].applies(args, kwargs)
+            torch.backends.mkldnn.set_flags(*flags)
+            args, kwargs = WHOLE_OPS[func].cast(args, kwargs) if applies else (args, kwargs)
+        return func(*args, **kwargs)
+
+
 _BATCH_NORMS = (aten.native_batch_norm, aten._native_batch_norm_legit, aten._native_batch_norm_legit_no_training)
+
+
+def batch_norm_layout(x: Tensor) -> torch.memory_format:
+    return torch.contiguous_format if x.is_contiguous() else suggest_memory_format(x)
 
 
 def with_eager_layout(op: Any, args: Any, returned: Any) -> Any:
     """A fake batch norm keeps any order of axes, but the real one gives only contiguous or channels-last results."""
     if getattr(op, "overloadpacket", None) not in _BATCH_NORMS:
         return returned
-    layout = torch.contiguous_format if args[0].is_contiguous() else suggest_memory_format(args[0])
-    return returned[0].contiguous(memory_format=layout), *returned[1:]
+    return returned[0].contiguous(memory_format=batch_norm_layout(args[0])), *returned[1:]

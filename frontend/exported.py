@@ -21,6 +21,7 @@ from fxdnn.dialects.sizes import evaluate, solve
 from fxdnn.dialects.strides import dense_strides
 from fxdnn.dialects.types import TensorType
 from fxdnn.frontend import torch_internals as internals
+from fxdnn.frontend.composites import LstmAutocast
 from fxdnn.frontend.graphs import Imported, Input, import_module
 from fxdnn.frontend.recorder import Recorder, user_frame
 from fxdnn.frontend.torch_internals import pytree
@@ -36,7 +37,7 @@ def export(
     # One tensor passed twice would be traced as one input.
     args, kwargs = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
     try:
-        with torch.no_grad(), warnings.catch_warnings():
+        with torch.no_grad(), warnings.catch_warnings(), LstmAutocast():
             # PyTorch's own RNNs assign this attribute, and nothing is wrong with that.
             warnings.filterwarnings("ignore", r"The tensor attributes? \S*_flat_weights")
             return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)

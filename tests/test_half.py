@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
-from models import both_entry_points, net, profiled
+from models import both_entry_points, net, profiled, trained
 from torch import nn
 from torch.utils import _pytree as pytree
 
@@ -106,3 +106,39 @@ def test_a_layer_rounds_once(case, dtype):
 @both_dtypes
 def test_lstm(dtype):
     check(nn.LSTM(8, 16, num_layers=2, bidirectional=True).eval(), dtype, torch.randn(5, 3, 8), roundings=3)
+
+
+def _block(m, x):
+    features = m.pool((m.norm(m.conv(x)) + x).relu()).flatten(2).mT
+    centred = features - features.mean(-1, keepdim=True)
+    tokens = centred / (centred.pow(2).mean(-1, keepdim=True) + 1e-5).sqrt()
+    q, k, v = (part(tokens).unflatten(-1, (2, 8)).transpose(1, 2) for part in (m.q, m.k, m.v))
+    y = m.out(((q @ k.mT / 8**0.5).softmax(-1) @ v).transpose(1, 2).flatten(2))
+    return y * y.sigmoid()
+
+
+@both_dtypes
+@pytest.mark.parametrize("autocast", [False, True], ids=["cast", "autocast"])
+@torch.no_grad()
+def test_the_fusions_are_those_of_f32(dtype, autocast):
+    linears = {name: nn.Linear(16, 16) for name in ("q", "k", "v", "out")}
+    conv, norm = nn.Conv2d(16, 16, 3, padding=1), trained(nn.BatchNorm2d(16))
+    model, x = net(_block, conv=conv, norm=norm, pool=nn.MaxPool2d(2), **linears), image(16)
+    exact, fired = model(x), fxdnn.compile(model, (x,)).explain().hits
+    model, x = (model, x) if autocast else (model.to(dtype), x.to(dtype))
+    with torch.autocast("cpu", dtype, enabled=autocast):
+        compiled = fxdnn.compile(model, (x,))
+        actual, eager = compiled(x), model(x)
+        assert not left_to_pytorch(compiled, x)
+        narrow = compiled.explain().hits
+    assert actual.dtype == eager.dtype and (actual - exact).norm() <= 2 * (eager - exact).norm()
+    assert set(fired) <= set(narrow), (fired, narrow)
+
+
+@both_entry_points
+@torch.no_grad()
+def test_lstm_under_autocast(build):
+    model, x = net(lambda m, x: m.rnn(x)[0], rnn=nn.LSTM(8, 16)), torch.randn(5, 3, 8)
+    with torch.autocast("cpu"), torch._dynamo.config.patch(allow_rnn=True):
+        actual = build(model, (x,))(x)
+    assert_rounded(actual, model.double()(x.double()), torch.bfloat16, roundings=3)
