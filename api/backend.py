@@ -12,11 +12,13 @@ import torch
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.executable import Executable
 from fxdnn.extensions import load_torch_modules
-from fxdnn.frontend import dynamo
+from fxdnn.frontend import decompositions, dynamo
 from fxdnn.frontend.graphs import Imported
+from fxdnn.frontend.saved_images import SavedImages
 from fxdnn.frontend.torch_internals import aot_autograd, boxed, dynamo_modules, unset_fake_temporarily
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
+from fxdnn.runtime.primitives import uses_onednn
 
 
 def backend(
@@ -37,13 +39,23 @@ def backend(
     if needs_gradients and (modules := dynamo_modules()) and not any(module.training for module in modules):
         _warn_of_gradients()
 
-    def compiler(inference: bool) -> Callable[..., Any]:
-        return lambda part, inputs: boxed(_callable(dynamo.import_aot_graph(part, inputs, inference=inference), parsed))
+    def compiler(inference: bool, adjust: Callable[[Imported], None] | None = None) -> Callable[..., Any]:
+        def compile_part(part: torch.fx.GraphModule, inputs: Sequence[Any]) -> Any:
+            imported = dynamo.import_aot_graph(part, inputs, inference=inference)
+            if adjust and is_native:
+                adjust(imported)
+            return boxed(_callable(imported, parsed))
 
+        return compile_part
+
+    images, is_native = SavedImages(), uses_onednn()
+    fuses = needs_gradients and is_native and parsed.opt_level >= 2 and parsed.generated_kernels
     differentiating = aot_autograd(
-        fw_compiler=compiler(False),
-        bw_compiler=compiler(False),
+        fw_compiler=compiler(False, images.save),
+        bw_compiler=compiler(False, images.restore),
         inference_compiler=compiler(True),
+        partition_fn=images.partition,
+        decompositions=decompositions.for_training() if fuses else None,
         keep_inference_input_mutations=True,
     )
     return differentiating(graph, list(examples))

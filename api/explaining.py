@@ -47,6 +47,8 @@ def _flops(op: SignatureOp, sizes: Bindings) -> int:
             return sum(_flops(member, sizes) for member in op.members if isinstance(member, SignatureOp))
         case onednn.ConvolutionOp() | fx.ConvOp():
             return 2 * math.prod(outputs()) * math.prod(shape(1)) // max(outputs()[1], 1)
+        case onednn.ConvolutionWeightGradientOp() | fx.ConvWeightGradientOp():
+            return 2 * math.prod(outputs()) * math.prod(shape(1)) // max(shape(1)[1], 1)
         case kernel.WinogradConvOp():
             return 2 * math.prod(outputs()) * 9 * shape(0)[1]
         case onednn.DeconvolutionOp() | fx.ConvTransposeOp():

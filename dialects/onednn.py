@@ -57,11 +57,15 @@ def can_describe(type: TensorType) -> bool:
 class PrimitiveOp(SignatureOp):
     READS_PACKED: ClassVar[bool] = True
     WEIGHTS: ClassVar[tuple[str, ...]] = ()
-    """The parameters whose layout oneDNN may choose."""
+    """The parameters whose layout oneDNN may choose, or `result`."""
+
+    @property
+    def free_layouts(self) -> list[SSAValue]:
+        return [getattr(self, name) for name in self.WEIGHTS]
 
     def verify_alone(self) -> None:
         super().verify_alone()
-        weights = [self.argument(name) for name in self.WEIGHTS]
+        weights = self.free_layouts
         for value in (*self.operands, *self.results):
             type = tensor(value)
             require(can_describe(type), f"oneDNN cannot describe {type.text}")
@@ -92,6 +96,16 @@ def _broadcasts(operand: TensorType, result: TensorType) -> bool:
     return operand.rank == result.rank and broadcasts_to(operand.shape, result.shape)
 
 
+def _kernel(source: TensorType, weights: TensorType, result: TensorType) -> tuple[Any, ...]:
+    """Checks the channels of a convolution, and returns its kernel's sizes."""
+    require(source.rank >= 3 and weights.rank - source.rank in (0, 1), "the weights have the wrong rank")
+    groups, outputs, inputs, *kernel = weights.shape if weights.rank > source.rank else (1, *weights.shape)
+    require(result.rank == source.rank, "keeps the rank")
+    fits = not (differ(groups * inputs, source.shape[1]) or differ(groups * outputs, result.shape[1]))
+    require(fits, "the weights do not fit the channels")
+    return tuple(kernel)
+
+
 class ScaledOp(PostOpsOp):
     """A product that may be of ui8 and i8. It then multiplies each output channel by `scales`, before the bias."""
 
@@ -113,14 +127,9 @@ class ConvolutionBase(ScaledOp, WindowOp):
 
     def check_channels(self) -> tuple[Any, ...]:
         """Returns the kernel's sizes."""
-        source, shape = tensor(self.x), tensor(self.weights).shape
-        require(source.rank >= 3 and len(shape) - source.rank in (0, 1), "the weights have the wrong rank")
-        groups, outputs, inputs, *kernel = shape if len(shape) > source.rank else (1, *shape)
-        require(self.type.rank == source.rank, "keeps the rank")
-        fits = not (differ(groups * inputs, source.shape[1]) or differ(groups * outputs, self.type.shape[1]))
-        require(fits, "the weights do not fit the channels")
+        kernel = _kernel(tensor(self.x), tensor(self.weights), self.type)
         require_shape("bias", self.bias, self.type.shape[1])
-        return tuple(kernel)
+        return kernel
 
 
 @irdl_op_definition
@@ -141,6 +150,20 @@ class DeconvolutionOp(ConvolutionBase):
 
     def check(self) -> None:
         self.check_window(self.type, self.check_channels(), tensor(self.x))
+
+
+@irdl_op_definition
+class ConvolutionWeightGradientOp(PrimitiveOp, WindowOp):
+    """The gradient of the weights of the convolution of `x` whose result has this `gradient`."""
+
+    name = "onednn.convolution_weight_gradient"
+    WEIGHTS: ClassVar[tuple[str, ...]] = ("result",)
+    x = Param(TENSOR)
+    gradient = Param(TENSOR)
+
+    def check(self) -> None:
+        source, gradient = tensor(self.x), tensor(self.gradient)
+        self.check_window(source, _kernel(source, self.type, gradient), gradient)
 
 
 @irdl_op_definition
@@ -309,7 +332,7 @@ class LstmOp(PrimitiveOp):
 ONEDNN = Dialect(
     "onednn",
     [
-        *(ConvolutionOp, DeconvolutionOp, InnerProductOp, MatmulOp, LstmOp, PoolingOp),
+        *(ConvolutionOp, DeconvolutionOp, ConvolutionWeightGradientOp, InnerProductOp, MatmulOp, LstmOp, PoolingOp),
         *(LayerNormOp, SoftmaxOp, EltwiseOp, BinaryOp, ReorderOp, WidenOp, ConcatOp),
     ],
     [],

@@ -5,7 +5,7 @@ from typing import Any
 
 from fxdnn.dialects.base import COUNT, INDEX, SignatureOp, option, require
 from fxdnn.dialects.sizes import Size, differ
-from fxdnn.dialects.types import TensorType
+from fxdnn.dialects.types import TensorType, tensor
 
 
 class WindowOp(SignatureOp):
@@ -18,7 +18,7 @@ class WindowOp(SignatureOp):
 
     def window(self) -> dict[str, tuple[int, ...]]:
         """The four lists, each with one entry for each spatial axis."""
-        axes = self.type.rank - 2
+        axes = tensor(self.operands[0]).rank - 2
         return {
             "stride": self.stride or (1,) * axes,
             "dilation": self.dilation or (1,) * axes,

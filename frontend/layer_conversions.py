@@ -52,6 +52,29 @@ def _convolution(site: Site, x: SSAValue, weight: SSAValue, bias: SSAValue | Non
     ).result
 
 
+@converts("convolution_backward")
+def _convolution_backward(site: Site, gradient: SSAValue, x: SSAValue, weight: SSAValue, _: Any, *options: Any) -> Any:
+    stride, padding, dilation, transposed, _, groups, wanted = options
+    rank, dtype = tensor(x).rank, site.out.dtype
+    stride, padding, dilation = (_each_axis(values, rank - 2) for values in (stride, padding, dilation))
+    types = [tensor(value) for value in (gradient, x, weight)]
+    if dtype not in FLOATS or len(site.outs) != sum(wanted) or any(t.dtype != dtype or 0 in t.shape for t in types):
+        return None
+    window = shortened({"stride": stride, "dilation": dilation, "pad_before": padding, "pad_after": padding})
+    outs, results = iter(site.outs), []
+    if wanted[0]:
+        opposite = fx.ConvOp if transposed else fx.ConvTransposeOp
+        results.append(opposite(gradient, weight, groups=groups, **window, type=next(outs)).result)
+    if wanted[1]:
+        wide, narrow = (gradient, x) if transposed else (x, gradient)
+        results.append(fx.ConvWeightGradientOp(wide, narrow, groups=groups, **window, type=next(outs)).result)
+    if wanted[2]:
+        channels = tensor(gradient).shape[1]
+        kept = TensorType.of(dtype, (1, channels, *[1] * (rank - 2)))
+        results.append(fx.reshape(fx.SumOp(gradient, dims=(0, *range(2, rank)), type=kept).result, (channels,)))
+    return results
+
+
 def _attention(site: Site, query: SSAValue, key: SSAValue, value: SSAValue, mask: Any, causal: Any, scale: Any) -> Any:
     size = tensor(query).shape[-1]
     if scale is None and isinstance(size, int) and size:

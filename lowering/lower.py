@@ -18,7 +18,7 @@ from fxdnn.dialects.blocks import drop_unattached_users, stamp_phases
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import compute_functions, inline_body
 from fxdnn.dialects.types import TensorType
-from fxdnn.lowering import int8, products, simple, widening  # noqa: F401  (they register their lowerings)
+from fxdnn.lowering import gradients, int8, products, simple, widening  # noqa: F401  (they register their lowerings)
 from fxdnn.lowering.choices import Chooser, Lower, by_cost_rules
 from fxdnn.lowering.context import LOWERINGS, Lowering, Settings, is_plannable
 from fxdnn.lowering.kernels import launch  # noqa: F401  (likewise)
@@ -51,7 +51,8 @@ def _lower_op(op: Operation, ctx: Lowering) -> None:
             if declines[-1] is None:
                 return
         for decline in filter(None, declines[:1]):
-            current_log().declines[f"lower {op.name}", decline.reason, op.location] = None
+            if decline.reason:
+                current_log().declines[f"lower {op.name}", decline.reason, op.location] = None
     mapping: dict[SSAValue, SSAValue] = {operand: ctx.exact(operand) for operand in op.operands}
     for value, physical in zip(op.results, ctx.emit(op.clone(mapping)).results, strict=True):
         ctx.bind_exact(value, physical)

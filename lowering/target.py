@@ -35,12 +35,12 @@ class FixedTarget:
     def packed_weights(self, op: onednn.PrimitiveOp, sizes: Bindings) -> Sequence[TensorType] | None:
         if self.implementation(op, sizes) is None:
             return None
-        weights = [tensor(op.argument(name)) for name in op.WEIGHTS]
+        weights = [tensor(value) for value in op.free_layouts]
         if isinstance(op, onednn.MatmulOp | onednn.LstmOp):
             return [weight.dense() for weight in weights]
         (weight,) = weights
         axes = "abcdef"[: weight.rank]
-        grouped = weight.rank > op.type.rank
+        grouped = weight.rank > tensor(op.operands[0]).rank
         outputs = axes[grouped]
         return [weight.packed(f"{axes.replace(outputs, outputs.upper())}8{outputs}")]
 

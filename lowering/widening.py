@@ -87,5 +87,5 @@ def lower_widened(op: SignatureOp, ctx: Lowering) -> Decline | None:
 
 
 # At the end, so that every other lowering is tried first.
-for kind in (fx.ConvOp, fx.ConvTransposeOp, fx.LinearOp, fx.MatmulOp, fx.PoolOp, fx.LstmOp):
+for kind in (fx.ConvOp, fx.ConvTransposeOp, fx.ConvWeightGradientOp, fx.LinearOp, fx.MatmulOp, fx.PoolOp, fx.LstmOp):
     LOWERINGS[kind].append(lower_widened)

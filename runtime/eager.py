@@ -218,6 +218,17 @@ def _conv_transpose(op: fx.ConvTransposeOp) -> Kernel:
     return conv
 
 
+def _conv_weight_gradient(op: fx.ConvWeightGradientOp) -> Kernel:
+    stride, dilation, before, after = op.window().values()
+    function = (torch.nn.grad.conv1d_weight, torch.nn.grad.conv2d_weight, torch.nn.grad.conv3d_weight)[len(stride) - 1]
+
+    def of_weight(x: Tensor, gradient: Tensor, groups: int, out: Any, **_: Any) -> Tensor:
+        x, padding = (x, before) if before == after else (_pad(x, before, after, 0, None), (0,) * len(stride))
+        return function(x, out.shape, gradient, stride, padding, dilation, groups)
+
+    return of_weight
+
+
 def _avg_pool3d(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """PyTorch has no kernel for 16-bit floats, though its adaptive pooling has."""
     return F.avg_pool3d(x.float() if x.itemsize == 2 else x, *args, **kwargs).to(x.dtype)
@@ -248,6 +259,7 @@ def _pool(op: fx.PoolOp) -> Kernel:
 
 
 KERNELS.update({fx.ConvOp: _conv, fx.ConvTransposeOp: _conv_transpose, fx.PoolOp: _pool})
+KERNELS[fx.ConvWeightGradientOp] = _conv_weight_gradient
 
 
 @runs(fx.LinearOp)

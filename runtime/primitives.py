@@ -32,6 +32,7 @@ _SRC, _DST, _WEIGHTS, _BIAS, _SCALE, _SHIFT, _SCRATCHPAD, _POST_OP = 1, 17, 33, 
 _SCALES_OF = 4096
 _VNNI = 0x08 | 0x40
 """The bits of the two instruction sets that sum products of 8-bit integers in 32 bits. All others saturate at 16."""
+_DIFF_DST, _DIFF_WEIGHTS = 145, 161
 _ELTWISE = {
     **{"relu": 32, "leaky_relu": 32, "tanh": 33, "abs": 36, "sqrt": 37, "linear": 38, "hardsigmoid": 40},
     **{"logistic": 41, "gelu_tanh": 43, "swish": 44, "clip": 46, "gelu_erf": 49, "hardswish": 52},
@@ -43,6 +44,7 @@ _DIRECT = {onednn.ConvolutionOp: 1, onednn.DeconvolutionOp: 10}
 _ISA_FOR = {"bf16": 0xE7, "f16": 0x1EF}
 """The bits of the first instruction set that computes in each dtype. Below it, oneDNN at best emulates."""
 _ARGUMENT_OF = {
+    "gradient": _DIFF_DST,
     **{"x": _SRC, "y": _SRC + 1, "hidden": _SRC + 1, "cell": _SRC + 2, "bias": _BIAS, "scale": _SCALE},
     **{"shift": _SHIFT, "weights": _WEIGHTS, "input_weights": _WEIGHTS, "hidden_weights": _WEIGHTS + 1},
     "scales": _SCALES_OF | _WEIGHTS,
@@ -73,7 +75,8 @@ class Problem:
 
     @property
     def weights(self) -> list[int]:
-        return [self.arguments[name].index for name in self.kind.WEIGHTS]
+        """Their positions among the operands and then the results."""
+        return [len(self.operands) if name == "result" else self.arguments[name].index for name in self.kind.WEIGHTS]
 
     @cached_property
     def roles(self) -> dict[int, int]:
@@ -82,11 +85,13 @@ class Problem:
         for position, term in enumerate(self.arguments.get("post_ops", ())):
             if term.name in _BINARY:
                 roles[term.args[0].index] = _POST_OP * (position + 1) | _SRC + 1
-        return roles | {len(self.operands) + index: _DST + index for index in range(len(self.results))}
+        first = _DIFF_WEIGHTS if self.kind is onednn.ConvolutionWeightGradientOp else _DST
+        return roles | {len(self.operands) + index: first + index for index in range(len(self.results))}
 
     def with_weights(self, layouts: Sequence[TensorType]) -> Problem:
         chosen = dict(zip(self.weights, layouts, strict=True))
-        return replace(self, operands=tuple(chosen.get(index, own) for index, own in enumerate(self.operands)))
+        types = tuple(chosen.get(index, own) for index, own in enumerate(self.operands + self.results))
+        return replace(self, operands=types[: len(self.operands)], results=types[len(self.operands) :])
 
 
 def _eltwise(term: Term) -> tuple[int, c_float, c_float]:
@@ -146,6 +151,11 @@ def _creation_arguments(problem: Problem, free_weights: bool) -> tuple[Any, ...]
             kernel = problem.operands[1].shape[2 - problem.results[0].rank :]
             name = problem.kind.name.removeprefix("onednn.")
             return f"{name}_forward", *forward, _DIRECT[problem.kind], *product, *_window(problem, kernel)
+        case onednn.ConvolutionWeightGradientOp:
+            weights, kernel = problem.results[0], slice(2 - problem.operands[0].rank, None)
+            tensors = (x, lib.descriptor(weights, free_weights), None, md["gradient"])
+            window = _window(problem, weights.shape[kernel])
+            return "convolution_backward_weights", lib.engine, _DIRECT[onednn.ConvolutionOp], *tensors, *window, None
         case onednn.InnerProductOp:
             return "inner_product_forward", *forward, *product
         case onednn.MatmulOp:
@@ -262,7 +272,7 @@ def best_weights(problem: Problem) -> list[TensorType] | None:
         return None
     layouts = []
     for index in problem.weights:
-        own = problem.operands[index]
+        own = (problem.operands + problem.results)[index]
         layouts.append(required_library().layout_of(free.argument(problem.roles[index]), own) or own.dense())
     return layouts if _is_optimized(describe(problem.with_weights(layouts))) else None
 
@@ -271,7 +281,8 @@ class PrimitiveCall(NativeCall):
     def __init__(self, problem: Problem, site: Site, place: str = "", *, own_stream: bool = False) -> None:
         lib = required_library()
         description = describe(problem)
-        if not _is_optimized(description) and problem.weights and (layouts := best_weights(problem)):
+        can_repack = problem.weights and "result" not in problem.kind.WEIGHTS
+        if not _is_optimized(description) and can_repack and (layouts := best_weights(problem)):
             self.wanted_layouts = dict(zip(problem.weights, layouts, strict=True))
             description = describe(problem.with_weights(layouts))
         self._name = problem.kind.name + place

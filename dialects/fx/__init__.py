@@ -13,6 +13,7 @@ from fxdnn.dialects.fx.elementwise import (
     SumOp,
     pointwise,
 )
+from fxdnn.dialects.fx.gradients import KEEP_CHANNELS_LAST, ConvWeightGradientOp
 from fxdnn.dialects.fx.layers import (
     AttentionOp,
     AutocastOp,
@@ -91,6 +92,7 @@ FX = Dialect(
         *(BatchNormOp, LayerNormOp, GroupNormOp, SoftmaxOp, SumOp, MeanOp, AmaxOp),
         *(WeightOnlyLinearOp, QuantizeWeightsOp),
         *(QuantizeOp, DequantizeOp, SymmetricOp, Int8ConvOp, Int8LinearOp),
+        ConvWeightGradientOp,
         *POINTWISE.values(),
     ],
     [TensorType, ScalarType, OpaqueType, LiteralAttr],
