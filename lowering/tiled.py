@@ -8,7 +8,7 @@ from fxdnn.dialects import fx, kernel, onednn
 from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES
 from fxdnn.dialects.kernel.row_attention import has_few_queries
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
-from fxdnn.dialects.kernel.tiled import PANEL, attention_obstacle
+from fxdnn.dialects.kernel.tiled import PANEL, attention_obstacle, can_pair
 from fxdnn.dialects.sizes import evaluate, product
 from fxdnn.dialects.strides import channels_last_order, reshaped_strides
 from fxdnn.dialects.types import TensorType, tensor
@@ -83,14 +83,15 @@ def _objection(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> str | None:
     return None
 
 
-def _packed(weight: SSAValue, ctx: Lowering) -> SSAValue:
+def _packed(weight: SSAValue, ctx: Lowering, *, in_pairs: bool = False) -> SSAValue:
     outputs, inputs = tensor(weight).shape[:2]
     assert isinstance(outputs, int)
     matrix, missing = ctx.reshape(ctx.strided(weight), (outputs, inputs)), -outputs % PANEL
     if missing:
         padded = TensorType.of(tensor(weight).dtype, (outputs + missing, inputs))
         matrix = ctx.emit(fx.PadOp(matrix, before=(0, 0), after=(missing, 0), type=padded)).result
-    panels = fx.permute(ctx.reshape(matrix, ((outputs + missing) // PANEL, PANEL, inputs)), (0, 2, 1))
+    row = (inputs // 2, 2) if in_pairs else (inputs,)
+    panels = fx.permute(ctx.reshape(matrix, ((outputs + missing) // PANEL, PANEL, *row)), (0, 2, 1, 3)[: 2 + len(row)])
     return ctx.copy(panels, tensor(panels).dense())
 
 
@@ -148,7 +149,10 @@ def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
         inputs = op.in_features
     if source is None or (*tensor(source).shape, columns) != (rows, inputs, outputs):
         return False
-    operands = [source, *(_packed(value, ctx) for value in _weights(op))]
+    values, *factors = _weights(op)
+    groups = tensor(factors[0]).shape[1] if factors else 1
+    in_pairs = can_pair(tensor(values).dtype, evaluate(inputs, {}), evaluate(groups, {}))
+    operands = [source, _packed(values, ctx, in_pairs=in_pairs), *(_packed(value, ctx) for value in factors)]
     if op.bias is not None:
         operands.append(ctx.reshape(ctx.contiguous(op.bias), (1, columns)))
 

@@ -41,7 +41,10 @@ def _linear(x: Tensor, weight: Tensor, bias: Any, scales: Any, offsets: Any, out
 
 @runs(kernel.UnpackOp)
 def _unpack(values: Tensor, scales: Any, offsets: Any, out: Any) -> Tensor:
-    matrices = (p if p is None else p.mT.flatten(0, 1)[: out.shape[0]] for p in (values, scales, offsets))
+    matrices = (
+        p if p is None else p.transpose(1, 2).flatten(2).flatten(0, 1)[: out.shape[0]]
+        for p in (values, scales, offsets)
+    )
     return _widened(*matrices).to(TORCH_DTYPES[out.dtype])
 
 

@@ -1,5 +1,7 @@
 """`kernel.linear` on weights, sources and results that are narrower than f32, against sums in f64."""
 
+import math
+
 import pytest
 import torch
 from kernel_support import source
@@ -55,6 +57,8 @@ def seeded_weights(inputs, outputs, dtype, weight, groups, has_offsets):
         (16, 8, 131, 33, "f32", "f16", 0, False),
         (8, "s0", 403, 50, "f32", "i8", 1, False),
         (16, 2, 64, 48, "bf16", "i8", 1, False),
+        (8, "s0", 448, 35, "f32", "i8", 7, True),
+        (4, 1, 32, 5, "f16", "i8", 1, False),
         (16, 13, 21, 100, "f16", "i8", 3, False),
         (8, 30, 1001, 17, "f32", "i8", 1, True),
         (16, "s0", 416, 70, "f32", "ui8", 13, True),
@@ -77,3 +81,19 @@ def test_only_the_result_is_rounded(lanes, rows, inputs, outputs, dtype, weight,
         for module, slack in (native, 1e-5), (readable, 8 * ROUNDING[dtype]), (parse(text), 8 * ROUNDING[dtype]):
             (got,) = interpret(module, x, residual, *weights)
             torch.testing.assert_close(got.double(), want, rtol=ROUNDING[dtype], atol=slack)
+
+
+@pytest.mark.parametrize("rows", [1, 4, 9])
+def test_integer_weights_take_sources_of_any_size(rows):
+    lower = "lower-to-onednn{target=none generated_kernels=true tiled_products=true},kernel-to-llvm{lanes=8}"
+    text = layer(rows, 64, 16, "f32", "i8", 1, False).replace("fx.relu", "fx.neg")
+    native = run_passes(parse(text), lower)
+    torch.manual_seed(0)
+    (weight, bias, scales), _ = seeded_weights(64, 16, torch.float32, "i8", 1, False)
+    weight[:8, 5], bias = 0, bias * 0
+    for size, odd in (1e30, 0), (1e-30, 0), (0, 0), (1, 1e4), (1, math.inf), (1, -math.inf), (1, math.nan):
+        x = (torch.randn(rows, 67) * size)[:, :64]
+        x[0, 5] = odd
+        (got,) = interpret(native, x, torch.zeros(rows, 16), weight, bias, scales)
+        want = x.double() @ (weight.double() * scales).T
+        torch.testing.assert_close(got.double(), want, rtol=1e-5, atol=1e-5 * size, equal_nan=True)

@@ -16,6 +16,8 @@ from fxdnn.dialects.types import TensorType, tensor
 MAX_HEAD_SIZE = 512
 PANEL = 16
 """The outputs in one panel of packed weights, whatever the width of the CPU's vectors."""
+PAIRED_BLOCK = 32
+"""Integer weights can be packed in pairs if their rows and groups are multiples of so many inputs."""
 TAIL_FUNCTIONS = frozenset(
     {"add", "sub", "mul", "div", "neg", "abs", "sqrt", "relu", "leaky_relu", "clamp"}
     | {"sigmoid", "tanh", "silu", "gelu", "gelu_tanh", "hardswish", "hardsigmoid"}
@@ -61,12 +63,17 @@ class AttentionOp(AttentionBase):
     name = "kernel.attention"
 
 
+def can_pair(dtype: str, inputs: int, groups: int) -> bool:
+    return dtype in ("i8", "ui8") and inputs % (groups * PAIRED_BLOCK) == 0
+
+
 @irdl_op_definition
 class UnpackOp(SignatureOp):
     """The `[outputs, inputs]` weights that panels stand for: `values * scales + offsets`.
 
     Each operand is a contiguous `[panels, n, 16]`: the transposes of 16 rows after another, with padding after the
-    last. The rows are floats, or as `fx.weight_only_linear` takes them.
+    last. The rows are floats, or as `fx.weight_only_linear` takes them. Integer `values` may be
+    `[panels, n / 2, 16, 2]`, where each two bytes of a row stay together, if the groups are multiples of 32 inputs.
     """
 
     name = "kernel.unpack"
@@ -82,11 +89,17 @@ class UnpackOp(SignatureOp):
 
         def matrix(panels: SSAValue) -> TensorType:
             type = tensor(panels)
-            fits = type.rank == 3 and type.shape[::2] == (count, PANEL) and type.is_contiguous
+            in_pairs = panels is self.values and type.shape[3:] == (2,)
+            fits = type.rank == 3 + in_pairs and type.shape[::2] == (count, PANEL) and type.is_contiguous
             require(fits, f"{type.text} must be a contiguous [{count}, n, {PANEL}]")
-            return TensorType.of(type.dtype, (shape[0], type.shape[1]))
+            return TensorType.of(type.dtype, (shape[0], type.shape[1] * (1 + in_pairs)))
 
         check_narrow_weights(shape, *(value and matrix(value) for value in self.arguments.values()))
+        values, groups = tensor(self.values), evaluate(tensor(self.scales).shape[1], {}) if self.scales else 1
+        require(
+            values.rank == 3 or can_pair(values.dtype, evaluate(shape[1], {}), groups),
+            f"only integers in groups of a multiple of {PAIRED_BLOCK} can be in pairs",
+        )
 
 
 @irdl_op_definition

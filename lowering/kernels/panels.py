@@ -27,7 +27,8 @@ class Panels:
         self.inputs = evaluate(weights.type.shape[1], {})
         self.dtype = self._types[_VALUES].dtype
         self._in_element = self.inputs // self._depth(_VALUES)
-        self.step = PANEL * DTYPES[self.dtype].bytes // self._in_element
+        self.in_pairs = self._types[_VALUES].rank == 4
+        self.step = PANEL * self._size(_VALUES) // self._in_element
         """The bytes of a panel for each input."""
         self.scales_sums = weights.scales is not None and weights.offsets is None and self._depth(_SCALES) == 1
         """Whether each output has one scale, which `sweep` leaves to be applied to its sum."""
@@ -37,8 +38,12 @@ class Panels:
     def _depth(self, position: int) -> int:
         return evaluate(self._types[position].shape[1], {})
 
+    def _size(self, position: int) -> int:
+        """The bytes that lie together for one output."""
+        return 2 if position == _VALUES and self.in_pairs else DTYPES[self._types[position].dtype].bytes
+
     def _place(self, function: KernelFunction, position: int, output: Index, row: Index) -> Value:
-        size = DTYPES[self._types[position].dtype].bytes
+        size = self._size(position)
         return function.buffer(position).advanced(
             ((output // PANEL * self._depth(position) + row) * PANEL + output % PANEL) * size
         )
@@ -53,19 +58,29 @@ class Panels:
 
     def distance(self, outputs: int) -> int:
         """The bytes from a weight of a panel's first output to that of one so many further on."""
-        return outputs // PANEL * self.inputs * self.step + outputs % PANEL * DTYPES[self.dtype].bytes
+        return outputs // PANEL * self.inputs * self.step + outputs % PANEL * self._size(_VALUES)
 
     def scale_of_sums(self, function: KernelFunction, output: Index, lanes: int) -> Value:
         """Reads past the last output, so the lanes must end within its panel."""
         return self._load(_SCALES, self._place(function, _SCALES, output, 0), lanes)
 
-    def _widened(self, address: Value, count: int, lanes: int) -> list[Value]:
-        """The numbers stored for `count` inputs."""
-        places = range(0, count * self.step, self._in_element * self.step)
-        stored = [self._load(_VALUES, address.advanced(place), lanes) for place in places]
-        if self._in_element == 2:
-            stored = [half for pair in stored for half in (pair & 15, pair >> 4)]
-        return [vector.to("f32") for vector in stored]
+    def factors(self, function: KernelFunction, output: Index, first: Index, lanes: int) -> list[Value]:
+        """The scales, and any offsets, of the group that holds the input `first`; none unless `group` is set."""
+        found = []
+        for position in range(_SCALES, len(self._types)) if self.group else ():
+            address = self._place(function, position, output, first // self.group)
+            prefetch(address.advanced(_GROUPS_AHEAD * PANEL * self._size(position)))
+            found.append(self._load(position, address, lanes))
+        return found
+
+    def _widened(self, address: Value, lanes: int) -> list[Value]:
+        """The numbers that lie together there, for one input after another."""
+        stored = address.load("i16", lanes).to("i32") if self.in_pairs else self._load(_VALUES, address, lanes)
+        if self.dtype == "ui8":
+            numbers = [(stored >> 4 * n) & 15 for n in range(self._in_element)]
+        else:
+            numbers = [stored << 24 >> 24, stored >> 8] if self.in_pairs else [stored]
+        return [vector.to("f32") for vector in numbers]
 
     def sweep(
         self,
@@ -93,7 +108,7 @@ class Panels:
                     for address in addresses:
                         prefetch(address.advanced(place))
                 for n in range(0, size, self._in_element):
-                    loaded = [self._widened(a.advanced(n * self.step), self._in_element, lanes) for a in addresses]
+                    loaded = [self._widened(a.advanced(n * self.step), lanes) for a in addresses]
                     for within, vectors in enumerate(zip(*loaded, strict=True)):
                         weights = [_scaled(v, *factor) for v, factor in zip(vectors, factors, strict=True)]
                         values = visit(done, n + within, weights, values) or ()
@@ -108,12 +123,7 @@ class Panels:
             return function.loop(whole, length, unit, lambda k, *values: turn(unit, k, values), carried)
 
         def group(start: Index, *values: Value) -> Values:
-            factors: list[list[Value]] = [[] for _ in outputs]
-            for output, factor in zip(outputs, factors, strict=True):
-                for position in range(_SCALES, len(self._types)):
-                    address = self._place(function, position, output, (first + start) // self.group)
-                    prefetch(address.advanced(_GROUPS_AHEAD * PANEL * DTYPES[self._types[position].dtype].bytes))
-                    factor.append(self._load(position, address, lanes))
+            factors = [self.factors(function, output, first + start, lanes) for output in outputs]
             return inputs(start, self.group, factors, values)
 
         if self.group:

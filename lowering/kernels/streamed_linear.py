@@ -1,7 +1,7 @@
 """Generates a `kernel.linear` for so few rows that reading the weights takes the time.
 
-Each weight is read once and widened in a register. A thread reads two far-apart runs of panels from start to end,
-and prefetches along both.
+Each weight is read once, and widened in a register unless `fixed_point` takes it. A thread reads a few far-apart runs
+of panels from start to end, and prefetches along each.
 """
 
 from __future__ import annotations
@@ -11,13 +11,14 @@ import operator
 from functools import reduce
 
 from fxdnn.dialects.kernel.tiled import PANEL
+from fxdnn.lowering.kernels import fixed_point
 from fxdnn.lowering.kernels.builder import Index, Value, Values, least
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
 from fxdnn.lowering.kernels.product import Product
 from fxdnn.lowering.kernels.tiles import LINE, covering
 
-_STREAMS = 2
-_AHEAD = 2048
+_STREAMS = 4
+_AHEAD = 3072
 _CHAINS = 8
 """So many registers of sums hide the latency of a multiplication."""
 
@@ -36,12 +37,15 @@ def heights(product: Product) -> list[int]:
 
 
 def scratch_bytes(product: Product) -> int:
-    return max(heights(product), default=0) * (_STREAMS * LINE + product.widened_row)
+    encoded = fixed_point.row_bytes(product.panels) if product.panels.in_pairs else 0
+    return max(heights(product), default=0) * (_STREAMS * LINE + product.widened_row + encoded)
 
 
 def stream(frame: Frame, product: Product, height: int) -> None:
     """Makes the entry compute the product, which has from 1 to `height` rows."""
-    streams = min(_STREAMS, _panels_in_registers(product.lanes) // height)
+    in_integers = product.panels.in_pairs and height <= fixed_point.MOST_ROWS
+    # With integer weights, more streams only make more code.
+    streams = min(_STREAMS // (1 + product.panels.in_pairs), _panels_in_registers(product.lanes) // height)
     panels, sums_in_chain = covering(product.outputs, PANEL), height * streams
     run = covering(panels, streams)
     chains = min(4, max(1, _CHAINS * product.lanes // (sums_in_chain * PANEL)))
@@ -50,6 +54,12 @@ def stream(frame: Frame, product: Product, height: int) -> None:
         rows, scratch = function.size(product.rows), function.scratch
         source = product.source(function, 0, rows, scratch.advanced(sums_in_chain * LINE))
         sources = [source.stream(least(row, rows - 1) if row else 0) for row in range(height)]
+        encoded: Values = ()
+        if in_integers:
+            start = sums_in_chain * LINE + height * product.widened_row
+            encoded = [scratch.advanced(start + n * fixed_point.row_bytes(product.panels)) for n in range(height)]
+            for row, target in zip(sources, encoded, strict=True):
+                fixed_point.encode(function, product.panels, row, target)
 
         def multiply(start: Index, distance: int, weights: Values, sums: Values) -> Values:
             places = (row.address.advanced(start * row.step).advanced(distance * row.step) for row in sources)
@@ -71,8 +81,11 @@ def stream(frame: Frame, product: Product, height: int) -> None:
 
         def compute(panel: Index) -> None:
             columns = [least(panel + n * run, panels - 1) * PANEL for n in range(streams)]
-            zeros = [function.constant(0, "f32", PANEL)] * (chains * sums_in_chain)
-            sums = product.panels.sweep(function, columns, PANEL, 0, product.inputs, multiply, zeros, _AHEAD)
+            if encoded:
+                sums = fixed_point.multiply(function, product.panels, encoded, columns, _AHEAD)
+            else:
+                zeros = [function.constant(0, "f32", PANEL)] * (chains * sums_in_chain)
+                sums = product.panels.sweep(function, columns, PANEL, 0, product.inputs, multiply, zeros, _AHEAD)
             for item in range(sums_in_chain):
                 scratch.advanced(item * LINE).store(reduce(operator.add, sums[item::sums_in_chain]))
             function.loop(0, rows * streams, 1, lambda item: finish(panel, item))
