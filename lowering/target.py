@@ -9,10 +9,6 @@ from fxdnn.dialects.types import TensorType, tensor
 
 
 class Target(Protocol):
-    @property
-    def lanes(self) -> int:
-        """The f32 elements in a vector register. It guides choices; what is chosen runs on any CPU."""
-
     def implementation(self, op: onednn.PrimitiveOp, sizes: Bindings) -> str | None:
         """oneDNN's name for the code that would run the op; None if there is none, or only a reference one."""
 
@@ -22,8 +18,6 @@ class Target(Protocol):
 
 class FixedTarget:
     """An imaginary AVX2 machine that has every f32 and int8 primitive, so that IR tests read the same on any CPU."""
-
-    lanes = 8
 
     def implementation(self, op: onednn.PrimitiveOp, sizes: Bindings) -> str | None:
         dense_only = isinstance(op, onednn.InnerProductOp | onednn.ConvolutionBase)
@@ -47,8 +41,6 @@ class FixedTarget:
 
 class NoOnednn:
     """A machine without libdnnl."""
-
-    lanes = 8
 
     def implementation(self, op: onednn.PrimitiveOp, sizes: Bindings) -> str | None:
         return None

@@ -22,10 +22,8 @@ Product = fx.LinearOp | fx.WeightOnlyLinearOp | fx.ConvOp
 
 _SMALL_WEIGHTS = 128 * 128
 _LEAST_WORK = 1 << 16
-_FEW_ROWS = 128
+_LEAST_WORK_ON_SMALL_WEIGHTS = 1 << 25
 _FEW_NARROW_ROWS = 4
-_LARGE_WEIGHTS = 1 << 19
-"""So many f32 fit no second-level cache."""
 
 
 @lowers(fx.AttentionOp)
@@ -67,19 +65,17 @@ def _onednn_multiplies(dtype: str, ctx: Lowering) -> bool:
 
 
 def _objection(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> str | None:
-    """The kernel gains most where oneDNN waits for weights. With AVX-512, that is all that it gains."""
+    """The kernel gains most where oneDNN waits for weights, and a little from the tail."""
     dtype, weight = op.type.dtype, tensor(op.weight)
     if dtype != "f32" and not _onednn_multiplies(dtype, ctx):
         return None
     weights, outputs, results = (evaluate(n, ctx.sizes) for n in (weight.numel, weight.shape[0], op.type.numel))
     rows = results // outputs
-    if weights <= _SMALL_WEIGHTS or rows * weights < _LEAST_WORK or outputs < PANEL // 2:
+    least_work = _LEAST_WORK_ON_SMALL_WEIGHTS if weights <= _SMALL_WEIGHTS else _LEAST_WORK
+    if rows * weights < least_work or outputs < PANEL // 2:
         return "the product is small"
-    if dtype != "f32":
-        return f"oneDNN multiplies {dtype} without widening it" if rows > _FEW_NARROW_ROWS else None
-    may_be_few = rows <= _FEW_ROWS or (isinstance(op, fx.LinearOp) and op.type.symbols)
-    if ctx.target.lanes >= 16 and not may_be_few and weights < _LARGE_WEIGHTS:
-        return "oneDNN is as fast on many rows when the weights fit the cache"
+    if dtype != "f32" and rows > _FEW_NARROW_ROWS:
+        return f"oneDNN multiplies {dtype} without widening it"
     return None
 
 
