@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 SOURCE := dialects passes lowering frontend runtime tools
 
-.PHONY: demo test test-models lint bench clean
+.PHONY: demo test test-models conformance lint bench clean
 
 demo: $(VENV)/.models
 	$(BIN)/python examples/resnet50.py
@@ -15,6 +15,10 @@ test: $(VENV)/.installed
 
 test-models: $(VENV)/.models
 	$(BIN)/pytest -q -m download
+
+conformance: $(VENV)/.models
+	OMP_WAIT_POLICY=passive $(BIN)/python tests/conformance.py $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n auto --maxprocesses 8 -m slow
 
 # mypy and import-linter do not see through an editable install, so they get the tree as a wheel has it.
 lint: $(VENV)/.installed
