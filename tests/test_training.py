@@ -63,13 +63,18 @@ CONVOLUTIONS = {
     "3-D, of data": lambda: (nn.Conv3d(3, 8, (1, 2, 3)), torch.randn(2, 3, 3, 4, 5)),
     "transposed": lambda: (nn.ConvTranspose2d(8, 6, 3, stride=2, padding=1, output_padding=1), leaf(2, 8, 5, 4)),
     "frozen": lambda: (nn.Conv2d(8, 8, 1, stride=2).requires_grad_(False), leaf(2, 8, 6, 6)),
-    "by Winograd": lambda: (nn.Conv2d(32, 40, 3, padding=(1, 0)), leaf(4, 32, 27, 30)),
 }
 
 
 @pytest.mark.parametrize("case", CONVOLUTIONS)
 def test_backward_convolutions_are_native(case):
     assert check(*CONVOLUTIONS[case]()) <= {"fx.constant"}
+
+
+@pytest.mark.parametrize(("size", "pays"), [(30, True), (4, False)])
+def test_changing_weights_are_transformed_only_where_that_pays(size, pays):
+    check(nn.Conv2d(64, 60, 3, padding=(1, 0)), leaf(2, 64, size + 1, size))
+    assert any(op.name == "kernel.winograd" for op in fxdnn.last_executed_graph().ops) == pays
 
 
 def test_backward_convolutions_without_onednn():

@@ -15,7 +15,7 @@ from fxdnn.lowering.kernels.launch import define
 from fxdnn.lowering.tails import broadcast_operand
 
 
-def usable_tail(conv: fx.ConvOp, ctx: Lowering) -> list[fx.PointwiseOp]:
+def usable_tail(conv: fx.ConvolutionBase, ctx: Lowering) -> list[fx.PointwiseOp]:
     """As much of the tail as a kernel can take at the op that is being lowered."""
     members: list[fx.PointwiseOp] = []
     value = conv.result
@@ -58,7 +58,7 @@ class StagedKernel:
         usable = [v for v in ctx.versions(value) if has_adjacent_channels(tensor(v)) and is_plannable(tensor(v))]
         return self.argument(usable[0] if usable else ctx.laid_out(value, wanted))
 
-    def add(self, conv: fx.ConvOp, inner: SignatureOp, tail: Sequence[fx.PointwiseOp]) -> SSAValue:
+    def add(self, conv: fx.ConvolutionBase, inner: SignatureOp, tail: Sequence[fx.PointwiseOp]) -> SSAValue:
         """Adds `inner`, which stands for `conv`, and then the tail. Returns the stage's result."""
         chain, natural = conv.result, conv.type.channels_last()
         self._body.add_op(inner)

@@ -47,7 +47,8 @@ func.func @small_image(%x: !t, %w: !w {fx.weight = "w"}) -> !t {
 
 // -----
 
-// Not with a stride, a dilation, groups, another window, few channels, a tiny image, or weights that may change.
+// Not with a stride, a dilation, groups, another window, few channels, a tiny image, or a small one with weights that
+// may change.
 // CHECK-LABEL: func.func @direct
 // CHECK-NOT:     winograd
 !t = !fx.tensor<f32[1, 64, 16, 16]>
@@ -55,7 +56,7 @@ func.func @small_image(%x: !t, %w: !w {fx.weight = "w"}) -> !t {
 !half = !fx.tensor<f32[1, 64, 8, 8]>
 !narrow = !fx.tensor<f32[1, 31, 16, 16]>
 !tiny = !fx.tensor<f32[1, 64, 2, 2]>
-func.func @direct(%x: !t, %dot: !tiny, %given: !w, %w: !w {fx.weight = "w"}) -> (!half, !t, !t, !t, !narrow, !tiny, !t) {
+func.func @direct(%x: !t, %dot: !tiny, %small: !half, %given: !w, %w: !w {fx.weight = "w"}) -> (!half, !t, !t, !t, !narrow, !tiny, !half) {
   %w1 = fx.mul(%w, 0.05) : !w
   %strided = fx.conv(%x, %w1, stride = [2, 2], pad_before = [1, 1], pad_after = [1, 1]) : !half
   %dilated = fx.conv(%x, %w1, dilation = [2, 2], pad_before = [2, 2], pad_after = [2, 2]) : !t
@@ -67,6 +68,21 @@ func.func @direct(%x: !t, %dot: !tiny, %given: !w, %w: !w {fx.weight = "w"}) -> 
   %few = fx.conv(%x, %w4, pad_before = [1, 1], pad_after = [1, 1]) : !narrow
   %tiny = fx.conv(%dot, %w1, pad_before = [1, 1], pad_after = [1, 1]) : !tiny
   %w5 = fx.mul(%given, 0.05) : !w
-  %changing = fx.conv(%x, %w5, pad_before = [1, 1], pad_after = [1, 1]) : !t
-  func.return %strided, %dilated, %grouped, %oblong, %few, %tiny, %changing : !half, !t, !t, !t, !narrow, !tiny, !t
+  %changing = fx.conv(%small, %w5, pad_before = [1, 1], pad_after = [1, 1]) : !half
+  func.return %strided, %dilated, %grouped, %oblong, %few, %tiny, %changing : !half, !t, !t, !t, !narrow, !tiny, !half
+}
+
+// -----
+
+// On a large image it pays to transform weights on every call. A transposed convolution has the opposite padding.
+// CHECK-LABEL: func.func @main
+// CHECK:         onednn.matmul({{.*}}) : !fx.tensor<f32[36, 2048]>
+// CHECK:         kernel.winograd_conv({{.*}}, pad_before = [2, 1], pad_after = [0, 1])
+!x = !fx.tensor<f32[2, 32, 24, 24]>
+!y = !fx.tensor<f32[2, 64, 24, 24]>
+!w = !fx.tensor<f32[32, 64, 3, 3]>
+func.func @main(%x: !x, %w: !w) -> !y {
+  %small = fx.mul(%w, 0.05) : !w
+  %0 = fx.conv_transpose(%x, %small, pad_before = [0, 1], pad_after = [2, 1]) : !y
+  func.return %0 : !y
 }
