@@ -11,6 +11,7 @@ from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
+from fxdnn.dialects.fx.quantized import literal
 from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES
 from fxdnn.dialects.sizes import evaluate
 from fxdnn.dialects.types import FLOATS, tensor
@@ -134,6 +135,19 @@ def weight_only_linear(root: fx.LinearOp, values: Arrangement, steps: list[Step]
     return fx.WeightOnlyLinearOp(root.x, values.build(), root.bias, scales, offsets, type=root.type)
 
 
+def _is_int8_weight(weight: fx.DequantizeOp, effects: Effects) -> bool:
+    return tensor(weight.x).dtype == "i8" and effects.is_constant(weight.result)
+
+
+@rule(ops.linear(weight=ops.dequantize().named("weight").shared()), guard=_is_int8_weight)
+def dequantized_weights(root: fx.LinearOp, weight: fx.DequantizeOp) -> Operation:
+    """Spells the op out, for the rule above."""
+    shift, scale = (fx.cast(v, "f32") if isinstance(v, SSAValue) else v for v in (weight.zero_point, weight.scale))
+    values = fx.cast(weight.x, "f32")
+    centred = values if literal(weight.zero_point) == 0 else fx.pointwise("sub", values, shift)
+    return root.changed(weight=fx.pointwise("mul", centred, scale))
+
+
 def _scales_outputs(layer: Any, factor: Any, root: fx.PointwiseOp, effects: Effects) -> bool:
     is_constant = isinstance(factor, SSAValue) and effects.is_constant(factor)
     return is_constant and is_per_channel(factor, layer) and root.type.dtype == layer.type.dtype
@@ -153,4 +167,4 @@ class RecognizeWeightOnly(RulePass):
     """Keeps int8 weights narrow where a linear reads them through casts, scales and zero points."""
 
     name = "fx-recognize-weight-only"
-    RULES = (weight_only_linear, scale_narrow_weights, reshaped_linear)
+    RULES = (weight_only_linear, dequantized_weights, scale_narrow_weights, reshaped_linear)

@@ -1,0 +1,61 @@
+// RUN: fxdnn-opt %s -p fx-keep-int8 | filecheck %s
+
+!q = !fx.tensor<ui8[1, 2, 6, 6]>
+!f = !fx.tensor<f32[1, 2, 6, 6]>
+
+// CHECK-LABEL: @moves
+// CHECK-NEXT:    %[[C:.*]] = fx.concat([%a, %b], dim = 1) : !fx.tensor<ui8[1, 4, 6, 6]>
+// CHECK-NEXT:    %[[M:.*]] = fx.pool(%[[C]], {{.*}}kind = "max") : !fx.tensor<ui8[1, 4, 3, 3]>
+// CHECK-NEXT:    %[[A:.*]] = fx.pool(%[[M]], {{.*}}kind = "average") : !fx.tensor<ui8[1, 4, 1, 1]>
+// CHECK-NEXT:    func.return %[[A]]
+func.func @moves(%a: !q, %b: !q) -> !fx.tensor<ui8[1, 4, 1, 1]> {
+  %0 = fx.dequantize(%a, 0.1, 3) : !f
+  %1 = fx.dequantize(%b, 0.1, 3) : !f
+  %2 = fx.concat([%0, %1], dim = 1) : !fx.tensor<f32[1, 4, 6, 6]>
+  %3 = fx.pool(%2, stride = [2, 2], kernel = [2, 2], kind = "max") : !fx.tensor<f32[1, 4, 3, 3]>
+  %4 = fx.pool(%3, kernel = [3, 3], kind = "average") : !fx.tensor<f32[1, 4, 1, 1]>
+  %5 = fx.quantize(%4, 0.1, 3, low = 0, high = 255) : !fx.tensor<ui8[1, 4, 1, 1]>
+  func.return %5 : !fx.tensor<ui8[1, 4, 1, 1]>
+}
+
+// The second quantization has a shorter range than the integers may have.
+
+// CHECK-LABEL: @views
+// CHECK-NOT:     f32
+// CHECK:         fx.clamp(%{{.*}}, 1, 127) : !fx.tensor<ui8[12, 6]>
+func.func @views(%a: !q) -> !fx.tensor<ui8[12, 6]> {
+  %0 = fx.dequantize(%a, 0.1, 3) : !f
+  %1 = fx.permute(%0, [0, 1, 3, 2]) : !fx.tensor<f32[1, 2, 6, 6] strides [72, 36, 1, 6]>
+  %2 = fx.copy(%1) : !f
+  %3 = fx.reshape(%2) : !fx.tensor<f32[12, 6]>
+  %4 = fx.quantize(%3, 0.1, 3, low = 1, high = 127) : !fx.tensor<ui8[12, 6]>
+  func.return %4 : !fx.tensor<ui8[12, 6]>
+}
+
+// CHECK-LABEL: @signed
+// CHECK:         fx.constant([125])
+// CHECK:         fx.quantize({{.*}}low = 1, high = 255) : !fx.tensor<ui8
+func.func @signed(%x: !f) -> !f {
+  %0 = fx.quantize(%x, 0.01, -3, low = -127, high = 127) : !fx.tensor<i8[1, 2, 6, 6]>
+  %1 = fx.dequantize(%0, 0.01, -3) : !f
+  func.return %1 : !f
+}
+
+// Other parameters, a negative scale, and padding that counts as 0 where the zero point is 3.
+
+// CHECK-LABEL: @stays
+// CHECK:         fx.concat({{.*}}f32
+// CHECK:         fx.pool({{.*}}"max") : !fx.tensor<f32
+// CHECK:         fx.quantize(%{{.*}}, 0.1, 4,
+// CHECK:         fx.pool({{.*}}"average_with_padding") : !fx.tensor<f32
+func.func @stays(%a: !q) -> (!fx.tensor<f32[2, 2, 6, 6]>, !f, !q, !q) {
+  %0 = fx.dequantize(%a, 0.1, 3) : !f
+  %1 = fx.dequantize(%a, 0.2, 3) : !f
+  %2 = fx.concat([%0, %1], dim = 0) : !fx.tensor<f32[2, 2, 6, 6]>
+  %3 = fx.dequantize(%a, -0.1, 3) : !f
+  %4 = fx.pool(%3, pad_before = [1, 1], pad_after = [1, 1], kernel = [3, 3], kind = "max") : !f
+  %5 = fx.quantize(%0, 0.1, 4, low = 0, high = 255) : !q
+  %6 = fx.pool(%0, pad_before = [1, 1], pad_after = [1, 1], kernel = [3, 3], kind = "average_with_padding") : !f
+  %7 = fx.quantize(%6, 0.1, 3, low = 0, high = 255) : !q
+  func.return %2, %4, %5, %7 : !fx.tensor<f32[2, 2, 6, 6]>, !f, !q, !q
+}
