@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fxdnn.executable import interpret, last_executed_graph
     from fxdnn.importing import import_graph
     from fxdnn.options import Options
+    from fxdnn.runtime.counters import cache_info
     from fxdnn.runtime.weights import refresh_weights
     from fxdnn.saved.model import load
 
@@ -16,6 +17,7 @@ _HOMES = {
     "CompiledModel": "compiled",
     "FxdnnError": "dialects.errors",
     "Options": "options",
+    "cache_info": "runtime.counters",
     "compile": "compiled",
     "import_graph": "importing",
     "interpret": "executable",
@@ -27,6 +29,7 @@ __all__ = [
     "CompiledModel",
     "FxdnnError",
     "Options",
+    "cache_info",
     "compile",
     "import_graph",
     "interpret",

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import io
 import os
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -16,13 +16,16 @@ from fxdnn.executable import last_executed_graph
 from fxdnn.explaining import make_report
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend import exported
+from fxdnn.frontend.examples import Examples
+from fxdnn.frontend.state import tracing
+from fxdnn.frontend.torch_internals import picklable_shapes
 from fxdnn.loading import variable_inputs
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
 from fxdnn.report import Report
 from fxdnn.runtime.weights import WeightsChanged
 from fxdnn.saved import saving
-from fxdnn.traced import Traced, current_autocast
+from fxdnn.traced import Traced, Variant, current_autocast
 
 
 class CompiledModel:
@@ -30,33 +33,51 @@ class CompiledModel:
 
     def __init__(
         self,
-        model: torch.nn.Module | ExportedProgram,
+        model: torch.nn.Module | ExportedProgram | Callable[..., Any],
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         dynamic_shapes: Any,
         options: Options,
     ) -> None:
-        self._model, self._dynamic_shapes, self._options = model, dynamic_shapes, options
+        self.__setstate__((model, Examples(args, kwargs), dynamic_shapes, options))
+        self._compile_for(args, kwargs)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A copy has its own copy of the model, and compiles it when it is first called."""
+        source: Any = self._source
+        if isinstance(source, ExportedProgram):
+            torch.export.save(source, source := io.BytesIO())
+        return source, self._examples, picklable_shapes(self._dynamic_shapes), self._options
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        source, self._examples, self._dynamic_shapes, self._options = state
+        self._source = torch.export.load(io.BytesIO(source.getvalue())) if isinstance(source, io.BytesIO) else source
+        is_model = isinstance(self._source, torch.nn.Module | ExportedProgram)
+        self._model = self._source if is_model else exported.as_module(self._source)
         self._traces: dict[torch.dtype | None, Traced] = {}
-        self._lock = threading.Lock()
-        self._examples = exported.blank_examples((args, kwargs))
-        self._latest = traced = self._trace()
-        weights = traced.state.weights()
-        assert weights is not None
-        traced.variant_for(traced.flatten(args, kwargs), weights)
+        self._latest: Traced | None = None
+
+    def _compile_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Variant:
+        self._latest = traced = self._current_trace()
+        return traced.variant_for(traced.flatten(args, kwargs), traced.state.weights() or [])
 
     def _trace(self, stale: Traced | None = None) -> Traced:
         """The trace for the present autocast state. A module is traced again for each; a program cannot be."""
-        with self._lock:
+        with tracing():
             autocast = current_autocast()
             if self._traces.get(autocast) is stale:
+                load_torch_modules()
                 if isinstance(self._model, ExportedProgram):
                     self._traces[autocast] = Traced(self._model, None, self._options)
                 else:
-                    args, kwargs = self._examples()
+                    args, kwargs = self._examples.for_tracing(self._model, self._dynamic_shapes)
                     program = exported.export(self._model, args, kwargs, self._dynamic_shapes)
                     self._traces[autocast] = Traced(program, self._model, self._options, self._dynamic_shapes)
             return self._traces[autocast]
+
+    def _current_trace(self) -> Traced:
+        traced = self._trace()
+        return traced if traced.state.weights() is not None else self._trace(stale=traced)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         traced = self._traces.get(current_autocast()) or self._trace()
@@ -83,11 +104,9 @@ class CompiledModel:
         With `profile` it also times each op, and leaves the arguments and the model's state as they were.
         """
         if not (args or kwargs or profile):
-            assert self._latest.latest is not None
-            return make_report(self._latest.latest.executable.build())
-        traced = self._trace()
-        if traced.state.weights() is None:
-            traced = self._trace(stale=traced)
+            latest = (self._latest and self._latest.latest) or self._compile_for(*self._examples())
+            return make_report(latest.executable.build())
+        traced = self._current_trace()
         flat, weights = traced.flatten(args, kwargs), traced.state.weights() or []
         variant = traced.variant_for(flat, weights)
         arguments = [*(variant.state.weights() or []), *variable_inputs(traced.program, flat), *variant.held]
@@ -96,10 +115,9 @@ class CompiledModel:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the program and its weights, as they are now, to a file for `fxdnn.load`."""
         traces = {}
-        for autocast in list(self._traces):
+        for autocast in list(self._traces) or [current_autocast()]:
             with saving.under_autocast(autocast):
-                traced = self._trace()
-                traces[autocast] = traced if traced.state.weights() is not None else self._trace(stale=traced)
+                traces[autocast] = self._current_trace()
         saving.save(path, traces, self._model, self._examples(), self._options)
 
 
@@ -127,8 +145,6 @@ def compile(
             raise FxdnnError("an exported program has its shapes already; give dynamic_shapes to torch.export.export")
         if not args and not kwargs and model.example_inputs is not None:
             args, kwargs = model.example_inputs
-    elif not isinstance(model, torch.nn.Module):
-        if not callable(model):
-            raise FxdnnError(f"compile takes a module, a function or an exported program, not a {type(model).__name__}")
-        model = exported.as_module(model)
+    elif not callable(model):
+        raise FxdnnError(f"compile takes a module, a function or an exported program, not a {type(model).__name__}")
     return CompiledModel(model, args, kwargs, dynamic_shapes, parsed)

@@ -12,12 +12,15 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.functions import MAIN
+from fxdnn.dialects.locks import may_lock
 from fxdnn.extensions import load_torch_modules
+from fxdnn.frontend.state import is_tracing, tracing
 from fxdnn.lowering.kernels.to_llvm import KernelToLlvm
 from fxdnn.options import Options
 from fxdnn.passes.rules import RuleLog
 from fxdnn.pipeline import run_pipeline
 from fxdnn.runtime import interpreter
+from fxdnn.runtime.counters import counts
 from fxdnn.runtime.jit import host_lanes
 from fxdnn.runtime.primitives import uses_onednn
 from fxdnn.runtime.program import Program
@@ -62,12 +65,19 @@ class Executable:
     def build(self) -> Build:
         """The build for PyTorch's present setting of `torch.backends.mkldnn.enabled`."""
         native = uses_onednn()
+        if native not in self._builds and is_tracing():
+            # An export in another thread turns the setting off for a while.
+            if self._builds:
+                return self._builds[not native]
+            with tracing():
+                native = uses_onednn()
         if native not in self._builds:
-            with self._lock:
+            with may_lock(), self._lock:
                 if native not in self._builds:
                     module = self._imported.clone()
                     log = run_pipeline(module, self._options, native=native)
                     self._builds[native] = Build(module, log, program_of(module))
+                    counts.compilations += 1
         return self._builds[native]
 
     def __call__(self, args: Sequence[Any]) -> list[Any]:

@@ -24,7 +24,6 @@ from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.executable import Build
 from fxdnn.inputs import copies
 from fxdnn.report import KERNEL, ONEDNN, PYTORCH, Declined, Report, Row
-from fxdnn.runtime.plan import Entry
 from fxdnn.runtime.primitives import HostTarget
 from fxdnn.runtime.schedule import is_native
 
@@ -91,10 +90,10 @@ def _timings(build: Build, function: func.FuncOp, arguments: Sequence[Any]) -> d
     samples: dict[Operation, list[float]] = defaultdict(list)
 
     @contextmanager
-    def timed(entry: Entry) -> Iterator[None]:
+    def timed(op: Operation) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        samples[entry.op].append(time.perf_counter() - start)
+        samples[op].append(time.perf_counter() - start)
 
     effects = Effects(function.body.block)
     written = {argument.index for argument in function.args if effects.is_written(argument)}
@@ -131,7 +130,7 @@ def make_report(
         sizes.update(program.signature.bind(arguments, {}))
     seconds = _timings(build, entry, arguments) if profile and arguments is not None else {}
     plan = program.last_plan if profile or arguments is None else None
-    planned = {entry.op: entry.implementation for entry in plan.entries} if plan else {}
+    planned = plan.implementations if plan else {}
     reasons = {(rule.removeprefix(_LOWER), at): why for rule, why, at in build.log.declines if rule.startswith(_LOWER)}
 
     def row(op: SignatureOp) -> Row:

@@ -2,35 +2,55 @@
 
 from __future__ import annotations
 
+import math
 import threading
-from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.functions import MAIN, functions
+from fxdnn.dialects.functions import MAIN, Hints, functions
+from fxdnn.dialects.locks import may_lock
 from fxdnn.executable import Executable
-from fxdnn.frontend import exported
-from fxdnn.frontend.state import LiveState
+from fxdnn.frontend import exported, size_one
+from fxdnn.frontend.state import LiveState, tracing
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.options import Options
 from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.program import fingerprint
 
 _MAX_REMEMBERED_CALLS = 4096
+_MAX_VARIANTS = 32
 
 
-@dataclass(frozen=True)
 class Variant:
+    """The program imported for one layout of its arguments, and with the symbols in `static` fixed."""
+
     executable: Executable
-    signature: Signature
-    assemble: Callable[[list[Any]], Any]
-    held: list[Any]
-    returns: pytree.TreeSpec
-    state: LiveState
+
+    def __init__(self, traced: Traced, flat: Sequence[Any], weights: list[Any], static: frozenset[str]) -> None:
+        self.state, self.static, self.returns = traced.state, static, traced.program.call_spec.out_spec
+        state = dict(zip(self.state.names, weights, strict=True))
+        with tracing():
+            imported = exported.import_exported(traced.program, flat, state, static=static)
+        self.imported, self.assemble, self.held = imported.module, imported.assemble, imported.held
+        self.signature = Signature(functions(self.imported)[MAIN], self.imported)
+        self._holds_at: dict[frozenset[str], bool] = {}
+
+    def fits(self, weights: list[Any], inputs: list[Any]) -> bool:
+        """Whether it is right for these arguments as they are. The weights are checked when it runs."""
+        args, indices = [*weights, *inputs, *self.held], range(len(weights), len(weights) + len(inputs))
+        distinct = self.signature.distinct(indices, map(fingerprint, inputs))
+        symbols = self.signature.match(args, distinct)
+        if symbols is None or 0 in symbols.values() or not self.signature.fits_exactly(args, symbols, distinct):
+            return False
+        ones = frozenset(name for name, size in symbols.items() if size == 1)
+        if ones and ones not in self._holds_at:
+            self._holds_at[ones] = size_one.holds_at(self.imported, symbols)
+        return not ones or self._holds_at[ones]
 
 
 def current_autocast() -> torch.dtype | None:
@@ -42,7 +62,8 @@ class Traced:
         self, program: ExportedProgram, model: torch.nn.Module | None, options: Options, dynamic_shapes: Any = None
     ) -> None:
         self.program, self._model, self._options, self._dynamic_shapes = program, model, options, dynamic_shapes
-        self.state = LiveState(model, exported.state_of(program))
+        with tracing():
+            self.state = LiveState(model, exported.state_of(program))
         self._inputs = exported.user_inputs(program)
         self._variable = [index for index, (_, example) in enumerate(self._inputs) if exported.is_variable(example)]
         self._arguments, keywords = program.call_spec.in_spec.children()
@@ -51,12 +72,13 @@ class Traced:
         declaration = exported.declaration(program)
         self._declared = Signature(functions(declaration)[MAIN], declaration)
         self.broken_guard = exported.broken_guard(program)
+        self._assumptions = size_one.assumptions(program)
         if model is not None:
             # Only now: PyTorch builds the guards from the example.
             exported.release(program, self.state.in_module)
-        self._others: list[Traced] = []
+        self._others: deque[Traced] = deque(maxlen=_MAX_VARIANTS)
         """Traces of the same module, for arguments at which this one may be wrong."""
-        self._variants: list[Variant] = []
+        self._variants: deque[Variant] = deque(maxlen=_MAX_VARIANTS)
         self._chosen: dict[Hashable, Variant] = {}
         self._lock = threading.Lock()
         self.latest: Variant | None = None
@@ -78,7 +100,7 @@ class Traced:
         key = tuple(map(fingerprint, flat))
         variant = self._chosen.get(key)
         if variant is None:
-            with self._lock:
+            with may_lock(), self._lock:
                 variant = self._choose(flat, weights)
                 if len(self._chosen) >= _MAX_REMEMBERED_CALLS:
                     self._chosen.clear()
@@ -99,48 +121,47 @@ class Traced:
             if not exported.is_variable(example) and repr(value) != repr(example):
                 shown = "a tensor" if isinstance(value, torch.Tensor) else repr(value)[:80]
                 raise FxdnnError(f"argument '{name}' is {shown}, but the model was compiled for {example!r}")
-        symbols = self._declared.bind([flat[index] for index in self._variable], {})
+        inputs = [flat[index] for index in self._variable]
+        distinct = self._declared.distinct(range(len(inputs)), map(fingerprint, inputs))
+        symbols = self._declared.bind(inputs, {}, distinct)
         if self._model is None and (condition := self.broken_guard(flat)):
             raise FxdnnError(f"the program was exported for arguments where {condition}, and these differ")
-        if self._model is None or self._is_right_for(flat):
-            return self._own_variant(flat, weights)
-        other = next((other for other in self._others if other._is_right_for(flat)), None)
-        if other is None:
-            # Export refuses to call a size of 0 or 1 dynamic.
-            dynamic_shapes = self._dynamic_shapes if min(symbols.values(), default=2) >= 2 else None
+        if self._model is None or self._was_traced_for(flat, inputs):
+            return self._own_variant(flat, weights, symbols)
+        for other in self._others:
+            if (known := other._declared.match(inputs)) is not None and other._was_traced_for(flat, inputs):
+                return other._own_variant(flat, other.state.weights() or [], known)
+        if min(symbols.values(), default=2) >= 2:
             args, kwargs = self.program.call_spec.in_spec.unflatten(flat)
-            other = Traced(exported.export(self._model, args, kwargs, dynamic_shapes), self._model, self._options)
-            self._others.append(other)
-        return other._own_variant(flat, other.state.weights() or [])
+            program = exported.export(self._model, args, kwargs, self._dynamic_shapes)
+        else:
+            program = exported.export_like(self.program, self._model, flat)
+        other = Traced(program, self._model, self._options)
+        self._remember(self._others, other)
+        return other._own_variant(flat, other.state.weights() or [], other._declared.bind(inputs, {}))
 
-    def _is_right_for(self, flat: Sequence[Any]) -> bool:
-        return (
-            self._declared.accepts([flat[index] for index in self._variable])
-            and all(exported.is_laid_out_alike(self._inputs[index][1], flat[index]) for index in self._variable)
-            and not self.broken_guard(flat)
-        )
+    def _remember(self, kept: deque[Any], new: Any) -> None:
+        if len(kept) == kept.maxlen:
+            self._chosen.clear()
+        kept.append(new)
 
-    def _own_variant(self, flat: Sequence[Any], weights: list[Any]) -> Variant:
-        inputs = [flat[index] for index in self._variable]
-        symbols = self._declared.bind(inputs, {})
+    def _was_traced_for(self, flat: Sequence[Any], inputs: list[Any]) -> bool:
+        return all(map(exported.is_laid_out_alike, self._declared.types, inputs)) and not self.broken_guard(flat)
 
-        def fits(variant: Variant) -> bool:
-            return variant.signature.accepts_exactly([*weights, *inputs, *variant.held])
-
-        found = next(filter(fits, self._variants), None)
-        if found is None:
-            # A symbolic program takes for granted that no size is 0 or 1, and tracing may find more conditions.
-            found = self._compile(flat, weights, static=[name for name, size in symbols.items() if size < 2])
-            if symbols and not fits(found):
-                found = self._compile(flat, weights, static=symbols)
-            self._variants.append(found)
+    def _own_variant(self, flat: Sequence[Any], weights: list[Any], symbols: dict[str, Any]) -> Variant:
+        inputs, sizes = [flat[index] for index in self._variable], Hints(symbols)
+        # The symbols that a program must have fixed, since its ops have other shapes at these sizes.
+        fixed = frozenset().union(*(test.symbols for test in self._assumptions if not test.evaluate(sizes)))
+        found = next((v for v in self._variants if fixed <= v.static and v.fits(weights, inputs)), None)
+        if found is not None:
+            return found
+        # Tracing takes for granted that no size is 0 or 1, and may find more conditions.
+        limits = (2, math.inf) if self._variants else (1, 2, math.inf)
+        for static in dict.fromkeys(fixed.union(s for s in symbols if symbols[s] < limit) for limit in limits):
+            found = Variant(self, flat, weights, static)
+            if found.fits(weights, inputs):
+                break
+        assert found is not None
+        found.executable = Executable(found.imported, self._options)
+        self._remember(self._variants, found)
         return found
-
-    def _compile(self, flat: Sequence[Any], weights: list[Any], *, static: Collection[str]) -> Variant:
-        state = dict(zip(self.state.names, weights, strict=True))
-        imported = exported.import_exported(self.program, flat, state, static=static)
-        signature = Signature(functions(imported.module)[MAIN], imported.module)
-        executable = Executable(imported.module, self._options)
-        return Variant(
-            executable, signature, imported.assemble, imported.held, self.program.call_spec.out_spec, self.state
-        )

@@ -90,7 +90,7 @@ def _expand(site: Site, x: SSAValue, *_: Any) -> SSAValue:
     return fx.ExpandOp(x, type=site.out).result
 
 
-def _start(index: Size | None, size: Size) -> Size:
+def slice_start(index: Size | None, size: Size) -> Size:
     """Where a slice begins, as Python counts and clamps it."""
     if not index:
         return 0
@@ -105,7 +105,8 @@ def _slice(site: Site, x: SSAValue, dim: int, start: Size | None, end: Any, step
     size, length = tensor(x).shape[dim], site.out.shape[dim]
     # A slice of a known, positive length was not clamped at its start.
     inside = isinstance(start, int) and start >= 0 and length != 0 and "max" not in str(length)
-    return fx.SliceOp(x, dim=dim, start=start if inside else _start(start, size), step=step, type=site.out).result
+    start = start if inside else slice_start(start, size)
+    return fx.SliceOp(x, dim=dim, start=start or 0, step=step, type=site.out).result
 
 
 @converts("select.int")

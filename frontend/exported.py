@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
+import os
+import sys
+import threading
 import traceback
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial, wraps
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache, wraps
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
-from torch.export import ExportedProgram
+from torch.export import Dim, ExportedProgram, ShapesCollection
 from torch.export.graph_signature import InputKind, OutputKind
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block
+from xdsl.ir import Attribute, Block
 
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, NAME, SymbolInfo, make_function, set_argument_attributes, set_symbol_table
-from fxdnn.dialects.sizes import evaluate, solve
+from fxdnn.dialects.sizes import Expr, Size, evaluate, solve
 from fxdnn.dialects.strides import dense_strides
 from fxdnn.dialects.types import TensorType
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.composites import LstmAutocast
 from fxdnn.frontend.graphs import Imported, Input, import_module
 from fxdnn.frontend.recorder import Recorder, user_frame
+from fxdnn.frontend.state import tracing
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.frontend.trace import Value, is_plain, size_of
 
 _STATE = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR, InputKind.CUSTOM_OBJ)
 _WRITE_BACKS = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION, OutputKind.USER_INPUT_MUTATION)
+_TORCH = str(Path(torch.__file__).parent) + os.sep
+_TORCH_LAYERS = _TORCH + "nn" + os.sep
+_BRANCHES: WeakKeyDictionary[ExportedProgram, dict[Size, bool]] = WeakKeyDictionary()
+"""For each program that `export` made, how the model's tests of sizes came out."""
 
 
 def export(
@@ -37,10 +47,10 @@ def export(
     # One tensor passed twice would be traced as one input.
     args, kwargs = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
     try:
-        with torch.no_grad(), warnings.catch_warnings(), LstmAutocast():
+        with tracing(), torch.no_grad(), warnings.catch_warnings(), LstmAutocast(), _noting_branches() as branches:
             # PyTorch's own RNNs assign this attribute, and nothing is wrong with that.
             warnings.filterwarnings("ignore", r"The tensor attributes? \S*_flat_weights")
-            return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
+            program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
     except Exception as error:
         frames = [
             frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) != Path(__file__)
@@ -50,6 +60,41 @@ def export(
         lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
         cause = " ".join(lines[:2]) if lines[0].startswith("Constraints violated") else lines[0]
         raise FxdnnError(f"cannot trace {type(model).__name__}{place}: {cause[:400]}") from error
+    _BRANCHES[program] = {size_of(condition): taken for condition, taken in branches}
+    return program
+
+
+@contextmanager
+def _noting_branches() -> Iterator[list[tuple[torch.SymBool, bool]]]:
+    """Notes the model's own tests of sizes. PyTorch keeps no guard for one that holds from 2 on, such as `n > 1`."""
+    branches, decide, thread = [], torch.SymBool.__bool__, threading.get_ident()
+
+    def noted(condition: torch.SymBool) -> bool:
+        taken, frame = decide(condition), sys._getframe(1)
+        while frame.f_code.co_filename == torch.__file__ and frame.f_back:
+            frame = frame.f_back
+        file = frame.f_code.co_filename
+        if threading.get_ident() == thread and (file.startswith(_TORCH_LAYERS) or not file.startswith(_TORCH)):
+            branches.append((condition, taken))
+        return taken
+
+    try:
+        torch.SymBool.__bool__ = noted  # type: ignore[assignment, method-assign]
+        yield branches
+    finally:
+        torch.SymBool.__bool__ = decide  # type: ignore[method-assign]
+
+
+def export_like(program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any]) -> ExportedProgram:
+    """The module's trace for other arguments, in which the program's dynamic sizes stay dynamic unless 0 or 1."""
+    flat = [value.detach() if isinstance(value, torch.Tensor) else value for value in flat]
+    shapes = ShapesCollection()
+    for (_, example), value in zip(user_inputs(program), flat, strict=True):
+        if is_plain(example):
+            pairs = enumerate(zip(example.shape, value.shape, strict=True))
+            shapes[value] = {axis: Dim.AUTO for axis, (size, now) in pairs if not isinstance(size, int) and now > 1}
+    args, kwargs = program.call_spec.in_spec.unflatten(flat)
+    return export(model, args, kwargs, shapes.dynamic_shapes(model, args, kwargs))
 
 
 def as_module(function: Callable[..., Any]) -> torch.nn.Module:
@@ -61,18 +106,6 @@ def as_module(function: Callable[..., Any]) -> torch.nn.Module:
     if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
         module.owner = owner
     return module
-
-
-def blank_examples(examples: Any) -> Callable[[], Any]:
-    """A way to make arguments like these for a later trace, which keeps none of their memory."""
-    leaves, structure = pytree.tree_flatten(examples)
-    blanks = [
-        partial(torch.empty_strided, leaf.shape, leaf.stride(), dtype=leaf.dtype, device="cpu")
-        if is_plain(leaf) and not internals.is_subclass(leaf)
-        else partial(lambda same: same, leaf)
-        for leaf in leaves
-    ]
-    return lambda: structure.unflatten([blank() for blank in blanks])
 
 
 def state_of(program: ExportedProgram) -> dict[str, Any]:
@@ -112,21 +145,55 @@ def declared_ranges(program: ExportedProgram) -> dict[str, SymbolInfo]:
 def broken_guard(program: ExportedProgram) -> Callable[[Sequence[Any]], str | None]:
     """Gives a condition that tracing took for granted, such as a branch on a size, if flattened arguments break one."""
     guards = internals.export_guards(program)
+    branches = _BRANCHES.get(program)
+    places = _sizes(program) if branches is not None else {}
 
     def check(flat: Sequence[Any]) -> str | None:
         try:
             guards(*flat)
         except AssertionError as error:
             return str(error).removeprefix("Guard failed: ")
+        symbols = _symbols(places, flat)
+        if branches is not None and min(symbols.values(), default=2) < 2:
+            # A test for 0 leaves no trace at all.
+            if 0 in symbols.values():
+                return "no size is 0"
+            for test, taken in branches.items():
+                if isinstance(test, Expr) and test.symbols <= symbols.keys() and bool(test.evaluate(symbols)) != taken:
+                    return f"{test} is {taken}"
         return None
 
     return check
 
 
-def is_laid_out_alike(example: Any, value: Any) -> bool:
+def _sizes(program: ExportedProgram) -> dict[Size, tuple[int, int | None]]:
+    """For each symbolic size, a flattened argument that has it and the axis."""
+    places: dict[Size, tuple[int, int | None]] = {}
+    for index, (_, example) in enumerate(user_inputs(program)):
+        for axis, size in enumerate(example.shape) if is_plain(example) else [(None, example)]:
+            if isinstance(size, torch.SymInt):
+                places.setdefault(size_of(size), (index, axis))
+    return places
+
+
+def _symbols(places: Mapping[Size, tuple[int, int | None]], flat: Sequence[Any]) -> dict[str, Any]:
+    symbols: dict[str, Any] = {}
+    for size, (index, axis) in [*places.items()] * 2:
+        solve(size, internals.hint_of(flat[index] if axis is None else flat[index].shape[axis]), symbols)
+    return symbols
+
+
+@lru_cache(maxsize=256)
+def _is_contiguous(type: TensorType) -> bool:
+    return type.is_contiguous
+
+
+def is_laid_out_alike(old: Attribute, value: Any) -> bool:
     """Export drops each `contiguous()` that its example does not need, so other layouts need their own trace."""
-    old, new = Value(example).type, Value(value).type
-    if not (isinstance(old, TensorType) and isinstance(new, TensorType)) or 0 in new.shape:
+    if not isinstance(old, TensorType) or (value.is_contiguous() and _is_contiguous(old)):
+        return True
+    new = Value(value).type
+    if not isinstance(new, TensorType) or 0 in new.shape:
         return True
     orders = [[axis for axis in type.order if new.shape[axis] != 1] for type in (old, new)]
     return old.is_dense == new.is_dense and orders[0] == orders[1]
@@ -148,12 +215,7 @@ class _Symbols:
     def __init__(self, program: ExportedProgram, actual: Sequence[Any], static: Collection[str]) -> None:
         self.mode = internals.new_fake_mode()
         self.ranges: dict[str, SymbolInfo] = {}
-        sizes: dict[str, Any] = {}
-        for (_, recorded), value in [*zip(user_inputs(program), actual, strict=True)] * 2:
-            pairs = zip(recorded.shape, value.shape, strict=True) if is_plain(recorded) else [(recorded, value)]
-            for size, number in pairs:
-                if isinstance(size, torch.SymInt):
-                    solve(size_of(size), internals.hint_of(number), sizes)
+        sizes = _symbols(_sizes(program), actual)
         declared = declared_ranges(program)
         self.values = {
             name: number if name in static else self.fresh(name, number, declared.get(name, SymbolInfo(number)))

@@ -2,13 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from operator import getitem, is_
 from typing import Any
 
 import torch
 
+from fxdnn.dialects.locks import may_lock
 from fxdnn.frontend.torch_internals import children_of, hooks_of, module_registry, parameters_and_buffers
+
+_REAL = {torch.Tensor, torch.nn.Parameter}
+_TRACING = threading.RLock()
+_unchanged: object | None = object()
+"""None during a trace, and a new object after each."""
+
+
+@contextmanager
+def tracing() -> Iterator[None]:
+    """While PyTorch traces a module it puts fake weights and its own hooks there, which no other thread may see."""
+    global _unchanged
+    with may_lock(), _TRACING:
+        outermost = _unchanged is not None
+        try:
+            _unchanged = None
+            yield
+        finally:
+            _unchanged = object() if outermost else None
+
+
+def is_tracing() -> bool:
+    return _unchanged is None
 
 
 def _find(root: torch.nn.Module | None, path: str) -> tuple[dict[str, Any], str] | None:
@@ -52,6 +77,16 @@ class LiveState:
 
     def weights(self) -> list[Any] | None:
         """The weights now; None if a submodule, a hook or a mode changed, or weights came, went or were untied."""
+        before = _unchanged
+        weights = self._checked()
+        if (before is not None and before is _unchanged) or (
+            weights is not None and _REAL.issuperset(map(type, weights))
+        ):
+            return weights
+        with may_lock(), _TRACING:
+            return self._checked()
+
+    def _checked(self) -> list[Any] | None:
         try:
             weights = self._read()
             if self._containers != self._contents or not all(
@@ -60,4 +95,4 @@ class LiveState:
                 return None
         except KeyError:
             return None
-        return weights if all(weights[index] is weights[twin] for index, twin in self._ties) else None
+        return None if self._ties and any(weights[i] is not weights[twin] for i, twin in self._ties) else weights

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 from types import CodeType
 from typing import Any
 
@@ -17,6 +18,7 @@ from torch._library.fake_class_registry import maybe_to_fake_obj
 from torch._ops import HigherOrderOperator, OpOverload
 from torch._prims_common import suggest_memory_format
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
+from torch.export import dynamic_shapes as shapes
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -72,6 +74,41 @@ def export_guards(program: torch.export.ExportedProgram) -> Callable[..., None]:
     """Takes the flattened arguments, and raises AssertionError for sizes at which the graph may be wrong."""
     guards = getattr(program.module(), "_guards_fn", None) if program._guards_code else None
     return guards or (lambda *_: None)
+
+
+def declared_dynamic(model: torch.nn.Module, args: Any, kwargs: Any, dynamic_shapes: Any) -> list[tuple[Any, set[int]]]:
+    """Each tensor argument, and the axes that must stay dynamic. Export itself reports a malformed declaration."""
+    found = []
+
+    def visit(path: Any, value: Any, declared: Any) -> None:
+        if isinstance(value, torch.Tensor) and isinstance(declared, dict | tuple | list):
+            pairs = declared.items() if isinstance(declared, dict) else enumerate(declared)
+            found.append((value, {axis for axis, dim in pairs if is_dynamic(dim)}))
+
+    def is_dynamic(dim: Any) -> bool:
+        if isinstance(dim, shapes._DimHint):
+            return dim.type == shapes._DimHintType.DYNAMIC
+        return type(dim) is shapes.Dim and dim.max >= 2
+
+    if isinstance(dynamic_shapes, dict | tuple | list) and dynamic_shapes:
+        with suppress(torch._dynamo.exc.UserError, TypeError, ValueError):
+            named = shapes._combine_args(model, args, kwargs)
+            given = named if isinstance(dynamic_shapes, dict) else type(dynamic_shapes)(named.values())
+            shapes._tree_map_with_path(visit, given, dynamic_shapes, tree_name="inputs")
+    return found
+
+
+def picklable_shapes(dynamic_shapes: Any) -> Any:
+    """A derived size such as `2 * n + 1` holds a lambda, and gets an equal function that pickles."""
+
+    def linear(dim: Any) -> Any:
+        return shapes._DerivedDim(dim.__name__, dim.root, partial(_linear, dim.fn(1) - dim.fn(0), dim.fn(0)))
+
+    return pytree.tree_map_only(shapes._DerivedDim, linear, dynamic_shapes)
+
+
+def _linear(factor: int, offset: int, size: Any) -> Any:
+    return factor * size + offset
 
 
 @contextmanager

@@ -14,13 +14,19 @@ class Lifetime(NamedTuple):
     last: int
 
 
+def aligned(nbytes: int) -> int:
+    return -(-nbytes // ALIGNMENT) * ALIGNMENT
+
+
 def place(buffers: Sequence[Lifetime]) -> tuple[list[int], int]:
     """The offset of each buffer, and the arena's size. The largest go first, each into the tightest gap."""
     offsets, total = [0] * len(buffers), 0
     taken: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for index in sorted(range(len(buffers)), key=lambda index: -buffers[index].nbytes):
         nbytes, first, last = buffers[index]
-        size = -(-nbytes // ALIGNMENT) * ALIGNMENT
+        if not nbytes:
+            break
+        size = aligned(nbytes)
         gaps, end = [], 0
         for start, stop in sorted({span for step in range(first, last + 1) for span in taken[step]}):
             if start - end >= size:

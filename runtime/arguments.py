@@ -1,6 +1,6 @@
 """Checks the arguments of a call against a function's types, and reads the symbols from them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,6 +22,15 @@ class Signature:
         self.names = argument_names(function)
         self._ranges = symbol_table(module)
         self._guards = guards(module)
+        numbers: dict[Any, int] = {}
+        self._type_numbers = [numbers.setdefault(type, len(numbers)) for type in self.types]
+
+    def distinct(self, indices: Iterable[int], fingerprints: Iterable[Hashable]) -> list[int]:
+        """Of arguments with one type and one fingerprint, as in a key-value cache, the first stands for all."""
+        first: dict[Hashable, int] = {}
+        for index, fingerprint in zip(indices, fingerprints, strict=True):
+            first.setdefault((self._type_numbers[index], fingerprint), index)
+        return list(first.values())
 
     def bind(self, args: Sequence[Any], outer: dict[str, Any], only: Sequence[int] | None = None) -> dict[str, Any]:
         """The value of each symbol. Raises if an argument (of `only` these) has a wrong device, dtype or shape."""
@@ -50,13 +59,12 @@ class Signature:
 
     def accepts(self, args: Sequence[Any]) -> bool:
         """Whether `bind` would succeed."""
-        bindings = self._solve(args)
-        return not any(self._problem(index, value, bindings) for index, value in enumerate(args))
+        return self.match(args) is not None
 
-    def accepts_exactly(self, args: Sequence[Any]) -> bool:
-        """Whether a call needs no copy, breaks no guard, and gives no symbol a value below 2."""
-        bindings = self._solve(args)
-        return self.accepts(args) and min(bindings.values(), default=2) >= 2 and self.fits_exactly(args, bindings)
+    def match(self, args: Sequence[Any], only: Sequence[int] | None = None) -> dict[str, Any] | None:
+        """What `bind` returns; None where it would raise."""
+        bindings = self._solve(args, only)
+        return None if any(self._problem(index, args[index], bindings) for index in self._indices(only)) else bindings
 
     def fits_exactly(self, args: Sequence[Any], bindings: dict[str, Any], only: Sequence[int] | None = None) -> bool:
         """Whether the arguments have their types' strides, and sizes that meet the module's guards."""

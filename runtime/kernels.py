@@ -43,12 +43,6 @@ def _span(type: TensorType, symbols: Bindings) -> int:
     return (last + 1) * DTYPES[type.dtype].bytes
 
 
-def as_word(number: kernel.ops.Number, symbols: Bindings) -> int:
-    """What a kernel's slot holds for the number."""
-    kind, value = number[0], number[1].evaluate(symbols)
-    return struct.unpack("Q", struct.pack("d", value))[0] if kind == "f64" else int(value)
-
-
 class KernelCall(NativeCall):
     def __init__(self, op: kernel.LaunchOp, symbols: Bindings, threads: int = 1) -> None:
         definition = op.definition
@@ -58,25 +52,21 @@ class KernelCall(NativeCall):
         self._location = op.location
         self.implementation = op.kernel.name
         types, numbers = (*definition.inputs, *definition.outputs), definition.numbers.value
-        slots = self.slots = (ctypes.c_uint64 * (len(types) + len(numbers) + 2))()
+        slots = self._slots = (ctypes.c_uint64 * (len(types) + len(numbers) + 2))()
         self.scratch_bytes = definition.scratch_bytes * threads
         if self.scratch_bytes:
             slots[len(types) + 1] = threads
-        self.numbers = list(enumerate(numbers, len(types) + (2 if self.scratch_bytes else 0)))
-        for position, number in self.numbers:
-            slots[position] = as_word(number, symbols)
+        for position, (kind, number) in enumerate(numbers, len(types) + (2 if self.scratch_bytes else 0)):
+            value = number.evaluate(symbols)
+            slots[position] = struct.unpack("Q", struct.pack("d", value))[0] if kind == "f64" else int(value)
         self.arguments = (ctypes.c_void_p(ctypes.addressof(slots)),)
         # An empty tensor has no address, yet a load that was hoisted out of an empty loop still runs.
         hollow = [i for i, type in enumerate(types) if any(evaluate(size, symbols) == 0 for size in type.shape)]
         self._stand_ins = {i: ctypes.create_string_buffer(_span(types[i], symbols)) for i in hollow}
         for position, stand_in in self._stand_ins.items():
             slots[position] = ctypes.addressof(stand_in)
-        if not hollow:
-            self.point = slots.__setitem__  # type: ignore[method-assign, assignment]
-
-    def point(self, index: int, address: int) -> None:
-        if index not in self._stand_ins:
-            self.slots[index] = address
+        buffers, start = range(len(types) + bool(self.scratch_bytes)), ctypes.addressof(slots)
+        self.setters = {index: [(0, start + 8 * index, 0)] for index in buffers if index not in hollow}
 
     def failure(self, status: int) -> Exception:
         if status == kernel.BAD_INDEX:
@@ -95,8 +85,5 @@ def run_once(op: kernel.LaunchOp, operands: Sequence[torch.Tensor], symbols: Bin
     # Asking also gives a new thread the limit that torch.set_num_threads set.
     call = KernelCall(op, symbols, torch.get_num_threads())
     scratch = [empty(TensorType.of("ui8", (call.scratch_bytes,)))] if call.scratch_bytes else []
-    for index, buffer in enumerate((*operands, *results, *scratch)):
-        call.point(index, buffer.data_ptr())
-    if status := call.function(*call.arguments):
-        raise call.failure(status)
+    call.run([buffer.data_ptr() for buffer in (*operands, *results, *scratch)])
     return results

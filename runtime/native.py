@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
@@ -13,6 +13,9 @@ from fxdnn.dialects.sizes import Bindings
 from fxdnn.dialects.types import TensorType, tensor
 
 T = TypeVar("T")
+Setter = tuple[int, int, int]
+"""`(function, target, offset)`: calls `function(target, address + offset)`, or for 0 stores that sum at `target`."""
+_SETTER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class NativeCall:
@@ -29,37 +32,51 @@ class NativeCall:
     scratch_bytes: int = 0
     wanted_layouts: Mapping[int, TensorType] = {}
     """Operands that the plan must first convert, since at this shape their own layout would be slow."""
+    setters: Mapping[int, Sequence[Setter]] = {}
+    """How to set where each buffer starts. With these in place of a `point` of its own, a call needs no Python."""
 
     def point(self, index: int, address: int) -> None:
-        """Sets where a buffer starts. Called once for the arena, and on every call for inputs and outputs."""
-        raise NotImplementedError
+        """Sets where a buffer starts. Called before each run."""
+        for function, target, offset in self.setters.get(index, ()):
+            if not function:
+                ctypes.c_uint64.from_address(target).value = address + offset
+            elif status := _SETTER(function)(target, address + offset):
+                raise self.failure(status)
+
+    @property
+    def is_pointed_natively(self) -> bool:
+        return getattr(self.point, "__func__", None) is NativeCall.point
+
+    def run(self, addresses: Sequence[int]) -> None:
+        for index, address in enumerate(addresses):
+            self.point(index, address)
+        if status := self.function(*self.arguments):
+            raise self.failure(status)
 
     def failure(self, status: int) -> Exception:
         raise NotImplementedError
 
 
-@dataclass
-class Site:
-    """The shape that is being planned."""
+class Site(dict[Callable[..., Any], Any]):
+    """The shape that is being planned. `site[function]` is `function(site)`, computed once."""
 
-    module: ModuleOp
-    symbols: Bindings
-    threads: int
-    _types: dict[TensorType, TensorType] = field(default_factory=dict)
-    _shared: dict[Any, Any] = field(default_factory=dict)
+    def __init__(self, module: ModuleOp, symbols: Bindings, threads: int) -> None:
+        self.module, self.symbols, self.threads = module, symbols, threads
+        self._types: dict[TensorType, TensorType] = {}
+        self._shared: dict[Any, Any] = {}
 
-    def at(self, symbols: Bindings) -> Site:
-        """The same plan's site at other sizes."""
-        return replace(self, symbols=symbols, _types={})
+    def __missing__(self, function: Callable[[Site], T]) -> T:
+        result = self[function] = function(self)
+        return result
 
     def type(self, value: SSAValue) -> TensorType:
         """The value's type with numbers in place of its symbols."""
         declared = tensor(value)
         if not declared.symbols:
             return declared
-        if declared not in self._types:
-            self._types[declared] = declared.bound(self.symbols)
-        return self._types[declared]
+        if (bound := self._types.get(declared)) is None:
+            bound = self._types[declared] = declared.bound(self.symbols)
+        return bound
 
     def shared(self, make: Callable[[], T]) -> T:
         """One result of `make` for the whole plan."""

@@ -17,6 +17,7 @@ from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.dialects.literals import LiteralAttr, Slot, Term
 from fxdnn.dialects.sizes import Bindings
 from fxdnn.dialects.types import HALVES, TensorType, tensor
+from fxdnn.runtime.batches import address_of
 from fxdnn.runtime.dnnl import DnnlError, ExecArg, Handle, dims, library, required_library
 from fxdnn.runtime.jit import host_lanes
 from fxdnn.runtime.native import NativeCall, Site, native
@@ -247,7 +248,7 @@ def _halves_as_bytes(problem: Problem) -> Problem:
     return Problem.reorder(source, result, problem.threads)
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=512)
 def describe(problem: Problem, free_weights: bool = False) -> Description | None:
     if not all(map(onednn.can_describe, problem.operands + problem.results)):
         return None
@@ -301,14 +302,10 @@ class PrimitiveCall(NativeCall):
             *(ExecArg(roles[i], memory._as_parameter_) for i, memory in self._memories.items())
         )
         self._owners = (description.primitive, lib.stream() if own_stream else site.shared(lib.stream))
-        self._set_address = lib.c.dnnl_memory_set_data_handle
+        setter = address_of(lib.c.dnnl_memory_set_data_handle)
+        self.setters = {i: [(setter, memory._as_parameter_.value or 0, 0)] for i, memory in self._memories.items()}
         self.function = lib.c.dnnl_primitive_execute
         self.arguments = (*(owner._as_parameter_ for owner in self._owners), c_int(len(roles)), table)
-
-    def point(self, index: int, address: int) -> None:
-        memory = self._memories.get(index)
-        if memory is not None and (status := self._set_address(memory._as_parameter_, address)):
-            raise self.failure(status)
 
     def failure(self, status: int) -> Exception:
         return DnnlError(self._name, status)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
 
@@ -15,15 +14,17 @@ from xdsl.dialects.builtin import ModuleOp
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, PREPARE, functions, referenced_functions
+from fxdnn.dialects.locks import may_lock
 from fxdnn.dialects.types import ScalarType, TensorType
-from fxdnn.runtime import kernels, side_by_side  # noqa: F401  (they register how their ops run)
+from fxdnn.runtime import forking, kernels, side_by_side  # noqa: F401  (they register handlers, and how ops run)
 from fxdnn.runtime import torch_internals as internals
-from fxdnn.runtime.arena import ALIGNMENT
 from fxdnn.runtime.arguments import Signature
+from fxdnn.runtime.counters import counts
 from fxdnn.runtime.native import Site
-from fxdnn.runtime.plan import Entry, Observer, Plan
+from fxdnn.runtime.plan import Observer, Plan, Workspace
+from fxdnn.runtime.routine import Routine
 from fxdnn.runtime.schedule import Schedule
-from fxdnn.runtime.tensors import empty, mismatch, type_of
+from fxdnn.runtime.tensors import mismatch, type_of
 from fxdnn.runtime.weights import Prepared, WeightCache, WeightsChanged, storage_address
 
 MAX_PLANS = 64
@@ -42,26 +43,17 @@ def _selector(indices: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]
     return itemgetter(*indices) if len(indices) > 1 else lambda items: [items[index] for index in indices]
 
 
-@dataclass
-class _Workspace:
-    """What one caller needs: plans, and the arena that they share."""
+class _Caller:
+    """What one caller needs: plans, and the workspace that they share."""
 
-    plans: OrderedDict[Hashable, tuple[Plan, dict[str, Any] | None]] = field(default_factory=OrderedDict)
-    """With each plan, the symbols if the arguments must first be copied into other strides."""
-    arena: torch.Tensor | None = None
-
-    def attach(self, plan: Plan) -> None:
-        with torch.inference_mode(False):
-            if self.arena is None or len(self.arena) < plan.arena_bytes:
-                for other, _ in self.plans.values():
-                    other.attach(None)
-                self.arena = None
-                self.arena = empty(TensorType.of("ui8", (max(plan.arena_bytes, ALIGNMENT),)))
-            plan.attach(self.arena)
+    def __init__(self, routine: Routine) -> None:
+        self.workspace = Workspace(routine)
+        self.plans: OrderedDict[Hashable, tuple[Plan, dict[str, Any] | None]] = OrderedDict()
+        """With each plan, the symbols if the arguments must first be copied into other strides."""
 
 
-def _named_in_profiler(entry: Entry) -> AbstractContextManager[Any]:
-    return torch.profiler.record_function(f"fxdnn::{entry.op.name}")
+def _named_in_profiler(op: SignatureOp) -> AbstractContextManager[Any]:
+    return torch.profiler.record_function(f"fxdnn::{op.name}")
 
 
 class Program:
@@ -71,20 +63,17 @@ class Program:
         table = functions(module)
         if name not in table:
             raise FxdnnError(f"the module has no function @{name}")
-        self._module = module
+        self._module, self._is_counted = module, name == MAIN
         self._schedule = schedule = Schedule(module, name)
         self.signature = signature = Signature(table[name], module)
         weights = set(schedule.weights)
         typed = (i for i, type in enumerate(signature.types) if isinstance(type, TensorType | ScalarType))
         self._inputs = [index for index in typed if index not in weights]
         self._select_inputs = _selector(self._inputs)
-        kinds: dict[Any, int] = {}
-        self._kinds = [kinds.setdefault(signature.types[index], len(kinds)) for index in self._inputs]
         self._select_weights = _selector(schedule.weights)
-        self._workspaces: list[_Workspace] = []
+        self._callers: list[_Caller] = []
         called = (name for op in schedule.ops for name in referenced_functions(op))
-        self._subprograms = {name: Program(module, name) for name in dict.fromkeys(called)}
-        self.plan_misses = 0
+        self._routine = Routine(schedule, {name: Program(module, name) for name in dict.fromkeys(called)}.__getitem__)
 
         # These close over no `self`, so that a program is freed as soon as it is dropped.
         def check(values: Sequence[Any]) -> None:
@@ -123,33 +112,31 @@ class Program:
         try:
             return self(args)
         finally:
-            self._workspaces.clear()
+            self._callers.clear()
 
     def _run(self, args: Sequence[Any], outer: dict[str, Any] | None, observer: Observer | None) -> list[Any]:
         if len(args) != len(self.signature.types):
             self.signature.bind(args, {})
         prepared = self.weights.lookup(self._select_weights(args))
-        key = (
-            torch.get_num_threads(),
-            tuple(outer.items()) if outer else (),
-            *map(fingerprint, self._select_inputs(args)),
-        )
+        key = (torch.get_num_threads(), repr(outer) if outer else "", *map(fingerprint, self._select_inputs(args)))
         try:
-            workspace = self._workspaces.pop()
+            caller = self._callers.pop()
         except IndexError:
-            workspace = _Workspace()
+            caller = _Caller(self._routine)
         try:
-            plan, conform = workspace.plans.get(key) or self._plan(workspace, key, args, outer or {})
-            workspace.plans.move_to_end(key)
-            if plan.arena is None:
-                workspace.attach(plan)
+            if (found := caller.plans.get(key)) is None:
+                found = self._plan(caller, key, args, outer or {})
+            else:
+                caller.plans.move_to_end(key)
+                counts.hits += self._is_counted
+            plan, conform = found
             if observer is None and internals.is_profiling():
                 observer = _named_in_profiler
             if conform is None and not self._schedule.written:
                 return plan.run(args, prepared, observer)
             return self._run_carefully(plan, args, prepared, conform, observer)
         finally:
-            self._workspaces.append(workspace)
+            self._callers.append(caller)
 
     def _run_carefully(
         self,
@@ -173,26 +160,19 @@ class Program:
         return results
 
     def _plan(
-        self, workspace: _Workspace, key: tuple[Any, ...], args: Sequence[Any], outer: dict[str, Any]
+        self, caller: _Caller, key: tuple[Any, ...], args: Sequence[Any], outer: dict[str, Any]
     ) -> tuple[Plan, dict[str, Any] | None]:
-        # The weights are checked already, and one input stands for all with its type and fingerprint.
-        alike = zip(self._kinds, key[2:], strict=True)
-        distinct = sorted(dict(reversed(list(zip(alike, self._inputs, strict=True)))).values())
+        distinct = self.signature.distinct(self._inputs, key[2:])  # The weights are checked already.
         symbols = self.signature.bind(args, outer, distinct)
         if guard := self.signature.unmet_guard(symbols):
             raise FxdnnError(f"the program is right only where {guard}, and these arguments give {symbols}")
-        plans, threads = workspace.plans, torch.get_num_threads()
-        # A plan that can follow the sizes does so, or else gives way to one with more room.
-        resizable = next((old for old in reversed(plans) if plans[old][0].is_resizable(threads)), None)
-        plan = None if resizable is None else plans.pop(resizable)[0]
-        if plan is None or not plan.resize(symbols):
-            site = Site(self._module, symbols, threads)
-            plan = Plan(self._schedule, site, self._subprograms.__getitem__, grows=plan is not None)
-        self.plan_misses += 1
-        if len(plans) >= MAX_PLANS:
-            plans.popitem(last=False)
-        plans[key] = plan, None if self.signature.fits_exactly(args, symbols, distinct) else symbols
-        return plans[key]
+        with may_lock():
+            plan = Plan(caller.workspace, Site(self._module, symbols, torch.get_num_threads()))
+        counts.misses += self._is_counted
+        if len(caller.plans) >= MAX_PLANS:
+            caller.plans.popitem(last=False)
+        found = caller.plans[key] = plan, None if self.signature.fits_exactly(args, symbols, distinct) else symbols
+        return found
 
     @property
     def ops(self) -> Sequence[SignatureOp]:
@@ -202,5 +182,5 @@ class Program:
     @property
     def last_plan(self) -> Plan | None:
         """The plan of the latest call that has returned."""
-        plans = self._workspaces[-1].plans if self._workspaces else None
+        plans = self._callers[-1].plans if self._callers else None
         return next(reversed(plans.values()))[0] if plans else None

@@ -104,13 +104,6 @@ class Schedule:
             if op is not self.prepare_call and op is not block.last_op:
                 self._add_op(op)
         self._place_values()
-        self.varying = {op for op in self.ops if op.symbols or any(map(self.varies, (*op.operands, *op.results)))}
-        """The ops that depend on the symbols."""
-
-    def varies(self, value: SSAValue) -> bool:
-        """Whether the value's type or place depends on the symbols."""
-        buffer, offset = self.place(value)
-        return bool(symbols_of(value.type) or symbols_of(buffer.type)) or not isinstance(offset, int)
 
     def _add_buffer(self, value: SSAValue, home: Home, first: int) -> None:
         self.buffers.append(Buffer(value.type, home, len(self.buffers), first, first))

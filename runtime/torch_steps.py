@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -12,35 +13,54 @@ from fxdnn.dialects import fx
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.effects import is_return
 from fxdnn.dialects.literals import FunctionRef, Term, leaves
-from fxdnn.dialects.sizes import Bindings, Expr
+from fxdnn.dialects.sizes import Expr
 from fxdnn.dialects.types import TensorType
 from fxdnn.runtime.eager import expected_result, flat_results, kernel_for, resolve_target, with_casts
 from fxdnn.runtime.interpreter import checked_results, resolve
+from fxdnn.runtime.native import Site
 from fxdnn.runtime.schedule import depends_on_data
 from fxdnn.runtime.tensors import TORCH_DTYPES, python_object
 
 Registers = list[Any]
-"""The tensors of one call, by buffer. The last entry holds the symbols."""
+"""The tensors of one call, by buffer. The last two entries are its plan and its symbols."""
 Step = Callable[[Registers], None]
 Getter = Callable[[Registers], Any]
-SYMBOLS = -1
+PLAN, SYMBOLS = -2, -1
 
 
 def _takes_any_strides(user: Operation) -> bool:
     return "as_strided" not in user.target if isinstance(user, fx.CallOp) else is_return(user)
 
 
+def _for_each_shape(compute: Callable[[Site], Any]) -> Getter:
+    return lambda registers: registers[PLAN].site[compute]
+
+
+def _expected_result(op: SignatureOp, site: Site) -> Any:
+    return site.type(op.result) if isinstance(op.result.type, TensorType) else expected_result(op, site.symbols)
+
+
+def _expected_layout(type: TensorType) -> Callable[[Site], Any]:
+    def layout(site: Site) -> Any:
+        bound = type.bound(site.symbols)
+        return bound.shape, bound.strides, TORCH_DTYPES[bound.dtype]
+
+    return layout
+
+
 class TorchSteps:
-    def __init__(
-        self, symbols: Bindings, getter: Callable[[SSAValue], Getter], subprogram: Callable[[str], Callable[..., Any]]
-    ) -> None:
-        self._symbols, self._getter, self._subprogram = symbols, getter, subprogram
+    def __init__(self, getter: Callable[[SSAValue], Getter], subprogram: Callable[[str], Callable[..., Any]]) -> None:
+        self._getter, self._subprogram = getter, subprogram
+        self._expected = cache(_expected_layout)
 
     def _argument(self, argument: Any, late: bool) -> Getter:
-        """Everything that does not change between calls is resolved now."""
+        """Everything that does not change between calls is resolved now, or once for each shape."""
+        parts = list(leaves(argument))
         varying = SSAValue | FunctionRef | Expr if late else SSAValue | FunctionRef
-        if not any(isinstance(leaf, varying) for leaf in leaves(argument)):
-            fixed = resolve(argument, lambda size: size.evaluate(self._symbols))
+        if not any(isinstance(leaf, varying) for leaf in parts):
+            if any(isinstance(leaf, Expr) for leaf in parts):
+                return _for_each_shape(lambda site: resolve(argument, lambda size: size.evaluate(site.symbols)))
+            fixed = resolve(argument, lambda leaf: leaf)
             return lambda registers: fixed
         if isinstance(argument, SSAValue):
             return self._getter(argument)
@@ -61,9 +81,10 @@ class TorchSteps:
         else:
             function, positional = with_casts(op, kernel_for(op)), []
             named = {name: self._argument(item, late) for name, item in op.arguments.items()}
-            out = None if late else expected_result(op, self._symbols)
             named["out"] = (
-                (lambda registers: expected_result(op, registers[SYMBOLS])) if late else lambda registers: out
+                (lambda registers: expected_result(op, registers[SYMBOLS]))
+                if late
+                else _for_each_shape(lambda site: _expected_result(op, site))
             )
         if not named:
             return lambda registers: function(*[item(registers) for item in positional])
@@ -101,11 +122,10 @@ class TorchSteps:
 
         if late or trusted or not tensors or len(destinations) != 1:
             return general
-        (destination,), expected = destinations, op.type.bound(self._symbols)
-        layout = (expected.shape, expected.strides, TORCH_DTYPES[expected.dtype])
+        (destination,), expected = destinations, self._expected(op.type)
 
         def one_tensor(registers: Registers) -> None:
-            result = invoke(registers)
+            result, layout = invoke(registers), registers[PLAN].site[expected]
             if result.__class__ is not torch.Tensor or (result.shape, result.stride(), result.dtype) != layout:
                 (result,) = checked_results(op, flat_results(result), registers[SYMBOLS])
             registers[destination] = result

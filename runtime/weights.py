@@ -13,6 +13,7 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.locks import may_lock
 from fxdnn.runtime.torch_internals import is_subclass, version_of
 
 _address_of = torch.Tensor.data_ptr
@@ -103,7 +104,7 @@ class WeightCache:
         entry = self._entries.get(key)
         if entry is not None and entry.is_current(weights):
             return entry
-        with self._lock:
+        with may_lock(), self._lock:
             entry = self._entries.get(key)
             if entry is None or not entry.is_current(weights):
                 # The old values go before the new ones come.

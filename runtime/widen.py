@@ -89,6 +89,4 @@ class WidenCall(NativeCall):
         self._job = (ctypes.c_uint64 * 5)(0, 0, 0, count, site.threads if count >= _PARALLEL_ELEMENTS else 1)
         self.function = _code(tensor(op.weights).dtype).function("run")
         self.arguments = (ctypes.c_void_p(ctypes.addressof(self._job)),)
-
-    def point(self, index: int, address: int) -> None:
-        self._job[index] = address
+        self.setters = {index: [(0, ctypes.addressof(self._job) + 8 * index, 0)] for index in range(3)}

@@ -15,6 +15,7 @@ from fxdnn.dialects.strides import reshaped_strides
 from fxdnn.executable import program_of
 from fxdnn.runtime import arena, dnnl, primitives
 from fxdnn.runtime import program as programs
+from fxdnn.runtime.counters import counts
 from fxdnn.runtime.tensors import type_of
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
@@ -60,14 +61,14 @@ func.func @main(%x: !fx.tensor<f32[s0, 4]>) -> !fx.tensor<f32[s0, 4]> {
 
 def test_plans_are_kept_by_shape_and_strides_in_a_bounded_cache(monkeypatch):
     monkeypatch.setattr(programs, "MAX_PLANS", 3)
-    program, misses = program_of(parse(RELU)), []
+    program, misses, before = program_of(parse(RELU)), [], counts.misses
     for x in map(torch.randn, ((2, 4), (3, 4), (2, 4), (4, 4), (5, 4), (2, 4), (3, 4))):
         torch.testing.assert_close(program([x])[0], x.relu())
-        misses.append(program.plan_misses)
+        misses.append(counts.misses - before)
     assert misses == [1, 2, 2, 3, 4, 4, 5]
     strided = torch.randn(4, 3).t()
     torch.testing.assert_close(program([strided])[0], strided.relu())
-    assert program.plan_misses == 6
+    assert counts.misses - before == 6
 
 
 def test_a_symbolic_view_cannot_leave_its_tensor():

@@ -10,6 +10,7 @@ from typing import Any
 
 from fxdnn.compiled import CompiledModel
 from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.locks import may_lock
 from fxdnn.executable import Executable
 from fxdnn.explaining import make_report
 from fxdnn.frontend.trace import DTYPE_NAMES
@@ -44,7 +45,7 @@ class LoadedModel(CompiledModel):
         self._last = self._compiled(self._saved.programs[0])
 
     def _compiled(self, program: SavedProgram) -> Executable:
-        with self._lock:
+        with may_lock(), self._lock:
             if program not in self._executables:
                 self._executables[program] = Executable(program.module, self._options)
             return self._executables[program]

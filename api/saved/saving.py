@@ -13,7 +13,7 @@ from pathlib import PurePath
 from typing import Any
 
 import torch
-from torch.export import Dim, ExportedProgram, ShapesCollection
+from torch.export import ExportedProgram
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, NameLoc, StringAttr
 
 from fxdnn.dialects.blocks import is_marker
@@ -142,14 +142,7 @@ class _Coverage:
         return flat
 
     def _exported_again(self, model: torch.nn.Module, flat: Sequence[Any]) -> Capture:
-        """The module's trace for these arguments, in which those dynamic sizes that are not 0 or 1 stay dynamic."""
-        shapes = ShapesCollection()
-        for value, type in zip(self._inputs(flat), self._declared.types, strict=True):
-            if isinstance(type, TensorType):
-                pairs = enumerate(zip(type.shape, value.shape, strict=True))
-                shapes[value] = {axis: Dim.AUTO for axis, (size, now) in pairs if not isinstance(size, int) and now > 1}
-        args, kwargs = self._capture.program.call_spec.in_spec.unflatten(flat)
-        program = exported.export(model, args, kwargs, shapes.dynamic_shapes(model, args, kwargs))
+        program = exported.export_like(self._capture.program, model, flat)
         return Capture(program, exported.state_of(program), exported.broken_guard(program))
 
     def _add(self, flat: Sequence[Any], *, exact_strides: bool) -> None:
