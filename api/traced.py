@@ -66,7 +66,8 @@ class Traced:
             self.state = LiveState(model, exported.state_of(program))
         self._inputs = exported.user_inputs(program)
         self._variable = [index for index, (_, example) in enumerate(self._inputs) if exported.is_variable(example)]
-        self._arguments, keywords = program.call_spec.in_spec.children()
+        self._nesting = program.call_spec.in_spec
+        self._arguments, keywords = self._nesting.children()
         self._keywords = list(keywords.context)
         self._is_flat = not self._keywords and all(child.is_leaf() for child in self._arguments.children())
         declaration = exported.declaration(program)
@@ -92,7 +93,7 @@ class Traced:
                 f"as in the example, but got {len(args)} and {list(kwargs)}"
             )
         try:
-            return self.program.call_spec.in_spec.flatten_up_to((args, {key: kwargs[key] for key in self._keywords}))
+            return self._nesting.flatten_up_to((args, {key: kwargs[key] for key in self._keywords}))
         except ValueError as error:
             raise FxdnnError(f"the arguments are not nested as the example's: {str(error)[:200]}") from None
 
@@ -126,13 +127,15 @@ class Traced:
         symbols = self._declared.bind(inputs, {}, distinct)
         if self._model is None and (condition := self.broken_guard(flat)):
             raise FxdnnError(f"the program was exported for arguments where {condition}, and these differ")
-        if self._model is None or self._was_traced_for(flat, inputs):
+        if self._model is None or self._was_traced_for(flat, inputs, distinct):
             return self._own_variant(flat, weights, symbols)
         for other in self._others:
-            if (known := other._declared.match(inputs)) is not None and other._was_traced_for(flat, inputs):
+            if (known := other._declared.match(inputs)) is not None and other._was_traced_for(
+                flat, inputs, range(len(inputs))
+            ):
                 return other._own_variant(flat, other.state.weights() or [], known)
         if min(symbols.values(), default=2) >= 2:
-            args, kwargs = self.program.call_spec.in_spec.unflatten(flat)
+            args, kwargs = self._nesting.unflatten(flat)
             program = exported.export(self._model, args, kwargs, self._dynamic_shapes)
         else:
             program = exported.export_like(self.program, self._model, flat)
@@ -145,8 +148,9 @@ class Traced:
             self._chosen.clear()
         kept.append(new)
 
-    def _was_traced_for(self, flat: Sequence[Any], inputs: list[Any]) -> bool:
-        return all(map(exported.is_laid_out_alike, self._declared.types, inputs)) and not self.broken_guard(flat)
+    def _was_traced_for(self, flat: Sequence[Any], inputs: list[Any], only: Sequence[int]) -> bool:
+        alike = all(exported.is_laid_out_alike(self._declared.types[index], inputs[index]) for index in only)
+        return alike and not self.broken_guard(flat)
 
     def _own_variant(self, flat: Sequence[Any], weights: list[Any], symbols: dict[str, Any]) -> Variant:
         inputs, sizes = [flat[index] for index in self._variable], Hints(symbols)

@@ -9,7 +9,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -183,14 +183,9 @@ def _symbols(places: Mapping[Size, tuple[int, int | None]], flat: Sequence[Any])
     return symbols
 
 
-@lru_cache(maxsize=256)
-def _is_contiguous(type: TensorType) -> bool:
-    return type.is_contiguous
-
-
 def is_laid_out_alike(old: Attribute, value: Any) -> bool:
     """Export drops each `contiguous()` that its example does not need, so other layouts need their own trace."""
-    if not isinstance(old, TensorType) or (value.is_contiguous() and _is_contiguous(old)):
+    if not isinstance(old, TensorType) or (value.is_contiguous() and old.strides == dense_strides(old.shape)):
         return True
     new = Value(value).type
     if not isinstance(new, TensorType) or 0 in new.shape:

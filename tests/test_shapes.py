@@ -218,7 +218,7 @@ def test_a_shape_too_large_for_memory_leaves_the_others_working():
 def test_a_failure_names_its_own_layer_among_equal_ones():
     def forward(m, x, y):
         first = m.a(x)
-        return first, m.b(y)
+        return first, m.b(y.index_select(0, first.argmax(-1) % 2))
 
     model, good = net(forward, a=nn.Embedding(9, 8), b=nn.Embedding(9, 8)), torch.tensor([1, 2])
     compiled, messages = fxdnn.compile(model, (good, good), dedup=False), set()
