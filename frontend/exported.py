@@ -53,7 +53,9 @@ def export(
             program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
     except Exception as error:
         frames = [
-            frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) != Path(__file__)
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if Path(frame.filename).parent != Path(__file__).parent
         ]
         frame = user_frame("".join(traceback.format_list(frames)))
         place = f" at {frame[0]}:{frame[1]}" if frame else ""

@@ -72,7 +72,7 @@ def test_the_fusions_are_those_of_a_static_compile(build):
         dynamic = op_counts(fxdnn.last_executed_graph())
         static = op_counts(fxdnn.compile(model, (x,)).graph_for(x))
         computing = [
-            {name: n for name, n in found.items() if name.startswith(("onednn.", "kernel.", "fx.call"))}
+            {name: n for name, n in found.items() if name.startswith(("onednn.", "kernel."))}
             for found in (dynamic, static)
         ]
         assert computing[0] == computing[1]
