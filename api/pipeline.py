@@ -41,6 +41,7 @@ from fxdnn.passes.recognize import Recognize
 from fxdnn.passes.recognize_attention import RecognizeAttention
 from fxdnn.passes.recover_linear import RecoverLinear
 from fxdnn.passes.resolve_autocast import ResolveAutocast
+from fxdnn.passes.round_in_tails import RoundInTails
 from fxdnn.passes.rules import RuleLog, recording
 from fxdnn.passes.simplify_products import SimplifyProducts
 from fxdnn.passes.update_in_place import UpdateInPlace
@@ -132,6 +133,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (some, added_rules),
         (True, _added_at("before-fusion")),
         (options.weights is not None, [QuantizeWeights(format=options.weights or "int8")]),
+        (fuses and not options.strict_nan, [RoundInTails()]),
         (generates, [SplitAttention(keep_tiled=lower.tiled_attention)]),
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (fuses, [FuseTails(strict_nan=options.strict_nan)]),

@@ -38,6 +38,7 @@ PASSES = {
     "fx-recognize-weight-only": "passes.weight_only:RecognizeWeightOnly",
     "fx-recover-linear": "passes.recover_linear:RecoverLinear",
     "fx-resolve-autocast": "passes.resolve_autocast:ResolveAutocast",
+    "fx-round-in-tails": "passes.round_in_tails:RoundInTails",
     "fx-simplify-products": "passes.simplify_products:SimplifyProducts",
     "fx-split-attention": "lowering.attention:SplitAttention",
     "fx-update-in-place": "passes.update_in_place:UpdateInPlace",

@@ -19,7 +19,7 @@ MAX_RANK = 12
 MAX_POST_OPS = 32
 
 ELTWISE = {
-    **dict.fromkeys(("relu", "logistic", "tanh", "gelu_erf", "gelu_tanh", "abs", "sqrt"), 0),
+    **dict.fromkeys(("relu", "logistic", "tanh", "gelu_erf", "gelu_tanh", "abs", "sqrt", "round"), 0),
     **dict.fromkeys(("leaky_relu", "swish"), 1),
     **dict.fromkeys(("linear", "clip", "hardswish", "hardsigmoid"), 2),
 }

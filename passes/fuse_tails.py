@@ -29,6 +29,7 @@ _ACTIVATIONS = {
     "hardsigmoid": Term("hardsigmoid", (1 / 6, 0.5)),
     "abs": Term("abs"),
     "sqrt": Term("sqrt"),
+    "round": Term("round"),
     "neg": Term("linear", (-1.0, -0.0)),
 }
 _LOSE_NAN = frozenset({"relu", "clip", "hardsigmoid", "gelu_erf", "gelu_tanh"})

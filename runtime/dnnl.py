@@ -118,6 +118,14 @@ class Library:
             )
         return self.create("memory_desc", "memory_desc_create_with_strides", *head, dims(_nested_strides(type)))
 
+    @lru_cache(maxsize=4096)  # noqa: B019
+    def image_descriptor(self, type: TensorType) -> Handle:
+        """As `descriptor`, but a type that is both contiguous and channels-last is spelled as the latter."""
+        if type != type.channels_last():
+            return self.descriptor(type)
+        head, tag = (type.rank, dims(type.shape), DATA_TYPES[type.dtype]), b"a%sb" % b"cde"[: type.rank - 2]
+        return self.create("memory_desc", "memory_desc_create_with_string_tag", *head, c_char_p(tag))
+
     def layout_of(self, descriptor: c_void_p, like: TensorType) -> TensorType | None:
         """The type of `like`'s shape that a descriptor stands for; None if no type can spell it."""
 

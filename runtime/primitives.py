@@ -36,7 +36,7 @@ _VNNI = 0x08 | 0x40
 _DIFF_DST, _DIFF_WEIGHTS = 145, 161
 _ELTWISE = {
     **{"relu": 32, "leaky_relu": 32, "tanh": 33, "abs": 36, "sqrt": 37, "linear": 38, "hardsigmoid": 40},
-    **{"logistic": 41, "gelu_tanh": 43, "swish": 44, "clip": 46, "gelu_erf": 49, "hardswish": 52},
+    **{"logistic": 41, "gelu_tanh": 43, "swish": 44, "clip": 46, "gelu_erf": 49, "round": 50, "hardswish": 52},
 }
 _BINARY = {"add": 0x1FFF0, "mul": 0x1FFF1, "div": 0x1FFF4, "sub": 0x1FFF5}
 _POOLING = {"max": 0x1FF, "average_with_padding": 0x2FF, "average": 0x3FF}
@@ -100,6 +100,12 @@ def _eltwise(term: Term) -> tuple[int, c_float, c_float]:
     return _ELTWISE[term.name], c_float(alpha), c_float(beta)
 
 
+def _data_descriptor(problem: Problem, type: TensorType) -> Handle:
+    """The fast convolutions want channels-last data, and compare even the strides of size-1 axes."""
+    is_image = problem.kind is onednn.ConvolutionOp
+    return required_library().image_descriptor(type) if is_image else required_library().descriptor(type)
+
+
 def _attributes(problem: Problem) -> Handle:
     lib = required_library()
     attributes = lib.create("primitive_attr", "primitive_attr_create")
@@ -114,7 +120,7 @@ def _attributes(problem: Problem) -> Handle:
             if term.name == "sum":
                 lib.call("post_ops_append_sum", post_ops, c_float(1), 0, 0)
             elif term.name in _BINARY:
-                other = lib.descriptor(problem.operands[term.args[0].index])
+                other = _data_descriptor(problem, problem.operands[term.args[0].index])
                 lib.call("post_ops_append_binary", post_ops, _BINARY[term.name], other)
             else:
                 lib.call("post_ops_append_eltwise", post_ops, *_eltwise(term))
@@ -145,7 +151,7 @@ def _creation_arguments(problem: Problem, free_weights: bool) -> tuple[Any, ...]
         for name, slot in given.items()
         if isinstance(slot, Slot)
     }
-    x, (result, *states) = md["x"], [lib.descriptor(type) for type in problem.results]
+    x, result, *states = (_data_descriptor(problem, type) for type in (problem.operands[0], *problem.results))
     forward, product = (lib.engine, _INFERENCE), (x, md.get("weights"), md.get("bias"), result)
     match problem.kind:
         case onednn.ConvolutionOp | onednn.DeconvolutionOp:

@@ -9,7 +9,7 @@ import pytest
 import torch
 import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
-from models import both_entry_points, check, net, op_counts, profiled, through_compile, trained
+from models import both_entry_points, check, net, op_counts, profiled, trained
 from torch import nn
 
 import fxdnn
@@ -103,6 +103,8 @@ LAYERS = {
     "signed": ((1, 16, 6, 6), (8, 16, 3, 3), {"padding": 2, "dilation": 2, "per_channel": False}, I8, -5),
     "depthwise": ((1, 24, 7, 7), (24, 1, 3, 3), {"padding": 1, "groups": 24}, U8, 40),
     "odd groups": ((1, 6, 5, 5), (10, 3, 3, 3), {"groups": 2}, U8, 0),
+    "one channel": ((2, 1, 7, 7), (4, 1, 3, 3), {}, U8, 9),
+    "one pixel": ((1, 8, 3, 3), (16, 8, 3, 3), {}, U8, 0),
     "1d": ((2, 8, 11), (5, 8, 3), {"padding": 1}, I8, 0),
     "3d": ((1, 4, 3, 4, 5), (6, 4, 2, 2, 2), {"padding": (0, 1, 1)}, U8, 255),
     "linear": ((2, 5, 67), (33, 67), {}, U8, 128),
@@ -140,6 +142,25 @@ def test_tails_are_fused(name, kernel):
     graph = check(model, x, residual)
     assert_in_int8(graph)
     assert not has_vnni() or not op_counts(graph)["kernel.launch"]
+
+
+@pytest.mark.parametrize("shape", [(16, 16, 3, 3), (256, 256)], ids=["conv", "linear"])
+def test_products_in_f32_round_in_their_tails(shape):
+    def forward(self, x):
+        return rounded(self.layer(dequantize(x, 2.0**-6, 120)), 2.0**-4, 77, high=200)
+
+    x = torch.randint(256, (1, 16, 5, 256), dtype=U8)
+    graph = check(net(forward, layer=Layer(*shape)), x, disable=["int8-for-host"])
+    assert not int8_products(graph) and "fx.quantize" not in str(graph)
+
+
+def test_asymmetric_weights_stay_narrow():
+    layer = Layer(64, 256)
+    layer.zero_points.random_(-100, 100)
+    graph = check(net(lambda self, x: self.layer(rounded(x, 2.0**-5, 99)), layer=layer), torch.randn(3, 256))
+    assert not int8_products(graph) and "i8" in [
+        t.dtype for op in graph.ops if op.name == "kernel.linear" for t in op.inputs
+    ]
 
 
 def test_signed_integers_from_the_caller():
@@ -217,7 +238,7 @@ def test_extreme_products_do_not_saturate():
     for layer, shape in ((Layer(32, 256), (20, 256)), (Layer(32, 32, 3, 3), (1, 32, 6, 6))):
         layer.weight[:16], layer.weight[16:] = 127, -128
         model = net(lambda self, x: self.layer(rounded(x, 2.0**-5, 0)), layer=layer)
-        check(model, torch.full(shape, 8.0), build=through_compile)
+        check(model, torch.full(shape, 8.0))
 
 
 _WITHOUT_VNNI = """

@@ -24,6 +24,7 @@ UNARY = (
         "erf",
         "floor",
         "ceil",
+        "round",
     ),
     *("relu", "sigmoid", "tanh", "gelu", "gelu_tanh", "silu", "hardswish", "hardsigmoid", "logical_not"),
 )

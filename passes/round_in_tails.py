@@ -1,0 +1,50 @@
+"""Spares a product that stays in f32 the pass over memory that would quantize and dequantize its result."""
+
+from dataclasses import dataclass
+
+from xdsl.ir import SSAValue
+
+from fxdnn.dialects import fx
+from fxdnn.dialects.effects import Effects
+from fxdnn.passes.engine import RulePass
+from fxdnn.passes.fuse_tails import ANCHORS, post_ops_for
+from fxdnn.passes.keep_int8 import fixed_parameters
+from fxdnn.passes.patterns import X, ops
+from fxdnn.passes.rules import Decline, rule
+
+_LONGEST_TAIL = 4
+
+
+def _ends_tail(value: SSAValue, room: int = _LONGEST_TAIL) -> bool:
+    op = value.owner
+    if not value.has_one_use() or not isinstance(op, fx.PointwiseOp) or not room:
+        return value.has_one_use() and isinstance(op, ANCHORS)
+    return any(_ends_tail(v, room - 1) and not isinstance(post_ops_for(op, v, False), Decline) for v in op.operands)
+
+
+def _applies(root: fx.DequantizeOp, quantize: fx.QuantizeOp, x: SSAValue, effects: Effects) -> bool:
+    same = fixed_parameters(root) is not None and fixed_parameters(root) == fixed_parameters(quantize)
+    return same and quantize.result.has_one_use() and _ends_tail(x) and not effects.is_constant(x)
+
+
+@rule(ops.dequantize(ops.quantize(X).named("quantize")), guard=_applies)
+def round_in_tail(quantize: fx.QuantizeOp, x: SSAValue) -> SSAValue:
+    def apply(function: str, value: SSAValue, number: float) -> SSAValue:
+        """The number is an operand, so that layers which differ only in their scales are equal."""
+        return fx.pointwise(function, value, fx.full("f32", (1,) * quantize.type.rank, float(number)))
+
+    scale, zero_point = fixed_parameters(quantize)  # type: ignore[misc]
+    steps, bounds = fx.pointwise("round", apply("mul", x, 1 / scale)), (float(quantize.low), float(quantize.high))
+    if zero_point:
+        steps = apply("sub", fx.pointwise("clamp", apply("add", steps, zero_point), *bounds), zero_point)
+    else:
+        steps = fx.pointwise("clamp", steps, *bounds)
+    return apply("mul", steps, scale)
+
+
+@dataclass(frozen=True)
+class RoundInTails(RulePass):
+    """Spells a quantize and its dequantize as pointwise ops where they follow a product, whose tail they then join."""
+
+    name = "fx-round-in-tails"
+    RULES = (round_in_tail,)
