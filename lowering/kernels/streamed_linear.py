@@ -31,9 +31,12 @@ def _panels_in_registers(lanes: int) -> int:
 def heights(product: Product) -> list[int]:
     """The numbers of rows to generate code for. Each also serves those above the one before."""
     most = _panels_in_registers(product.lanes)
+    if product.panels.dtype == "f32":
+        # Tiles need not widen these weights, and read them faster than two streams do.
+        most = max(most // 3, 1)
     if isinstance(product.rows, int):
         return [product.rows] if 0 < product.rows <= min(most, 8) else []
-    return [height for height in (1, 2, 4) if height <= most]
+    return sorted({1, fixed_point.MOST_ROWS if product.panels.in_pairs else 1, min(most, 4)})
 
 
 def scratch_bytes(product: Product) -> int:
