@@ -25,6 +25,7 @@ from fxdnn.dialects.functions import MAIN, NAME, SymbolInfo, make_function, set_
 from fxdnn.dialects.sizes import Expr, Size, evaluate, solve
 from fxdnn.dialects.strides import dense_strides
 from fxdnn.dialects.types import TensorType
+from fxdnn.frontend import subclasses
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.composites import LstmAutocast
 from fxdnn.frontend.graphs import Imported, Input, import_module
@@ -110,11 +111,18 @@ def as_module(function: Callable[..., Any]) -> torch.nn.Module:
     return module
 
 
-def state_of(program: ExportedProgram) -> dict[str, Any]:
-    """The program's parameters, buffers and constants by name, in the order that its module takes them."""
+def _stored(program: ExportedProgram) -> dict[str, Any]:
     specs = (spec for spec in program.graph_signature.input_specs if spec.kind in _STATE)
     stored = {**program.constants, **program.state_dict}
     return {str(spec.target): stored[str(spec.target)] for spec in specs}
+
+
+def state_of(program: ExportedProgram) -> dict[str, Any]:
+    """The program's parameters, buffers and constants by name, in the order that its module takes them.
+
+    A tensor subclass is given as its parts.
+    """
+    return dict(part for name, value in _stored(program).items() for part in subclasses.parts(name, value))
 
 
 def release(program: ExportedProgram, names: Collection[str]) -> None:
@@ -299,14 +307,14 @@ def _adapter(program: ExportedProgram) -> Callable[..., Any]:
     signature, examples = program.graph_signature, dict(user_inputs(program))
 
     def around(run: Callable[..., Any], *inputs: Any) -> Any:
-        count = len(state_of(program))
+        count, stored = len(state_of(program)), _stored(program)
         state, arguments = iter(inputs[:count]), iter(inputs[count:])
         # A buffer and an argument may have one name.
         given: dict[tuple[bool, str | None], Any] = {}
         for spec in signature.input_specs:
             name = spec.arg.name
             if spec.kind in _STATE:
-                given[False, spec.target] = next(state)
+                given[False, spec.target] = subclasses.rebuilt(stored[str(spec.target)], state)
             elif spec.kind == InputKind.TOKEN:
                 given[True, name] = torch.empty(0)
             else:

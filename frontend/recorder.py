@@ -174,6 +174,8 @@ class _Dispatches(internals.TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if self.recorder.is_paused or _only_reads_metadata(func):
             return func(*args, **(kwargs or {}))
+        if any(hasattr(kind, "__tensor_flatten__") for kind in types):
+            return NotImplemented  # The subclass turns it into calls on its parts, and those come here.
         return self.recorder.call(func, func, args, kwargs or {})
 
 

@@ -11,7 +11,8 @@ from typing import Any
 import torch
 
 from fxdnn.dialects.locks import may_lock
-from fxdnn.frontend.torch_internals import children_of, hooks_of, module_registry, parameters_and_buffers
+from fxdnn.frontend.subclasses import Parts
+from fxdnn.frontend.torch_internals import children_of, hooks_of, is_subclass, module_registry, parameters_and_buffers
 
 _REAL = {torch.Tensor, torch.nn.Parameter}
 _TRACING = threading.RLock()
@@ -36,9 +37,11 @@ def is_tracing() -> bool:
     return _unchanged is None
 
 
-def _find(root: torch.nn.Module | None, path: str) -> tuple[dict[str, Any], str] | None:
+def _find(root: torch.nn.Module | None, path: str) -> tuple[Any, str] | None:
     *parents, name = path.split(".")
-    for parent in parents:
+    for place, parent in enumerate(parents):
+        if is_subclass(whole := getattr(root, parent, None)):
+            return Parts(whole), path.split(".", place + 1)[-1]
         root = children_of(root).get(parent) if root is not None else None
     registry = None if root is None else module_registry(root, name)
     return None if registry is None else (registry, name)
@@ -63,7 +66,8 @@ class LiveState:
         modules = list(model.modules()) if model is not None else []
         settings = [(vars(module), "training") for module in modules]
         registries = (registry for module in modules for registry in parameters_and_buffers(module))
-        settings += [(registry, name) for registry in registries for name in registry if registry[name] is None]
+        # A subclass's own attributes decided what was traced, so another one is traced again.
+        settings += [(r, name) for r in registries for name in r if r[name] is None or is_subclass(r[name])]
         self._owners, self._names = [setting[0] for setting in settings], [setting[1] for setting in settings]
         self._settings = list(map(getitem, self._owners, self._names))
         self._containers: list[Any] = [part for module in modules for part in (children_of(module), *hooks_of(module))]

@@ -21,7 +21,7 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake
 from torch.export import dynamic_shapes as shapes
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked
 from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, is_traceable_wrapper_subclass
 from torch.utils._sympy.printers import PythonPrinter
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "aot_autograd",
     "detect_fake_mode",
     "has_effects",
+    "is_traceable_wrapper_subclass",
     "pytree",
     "rebind_unbacked",
     "suggest_memory_format",
