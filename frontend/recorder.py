@@ -24,6 +24,7 @@ from fxdnn.frontend.torch_internals import FakeTensor, FakeTensorMode, HigherOrd
 from fxdnn.frontend.trace import NUMBERS, Call, Modes, Trace, Value
 
 _TORCH_FOLDER = str(Path(torch.__file__).parent)
+_ITEM = torch.ops.aten._local_scalar_dense.default
 
 
 def user_frame(traceback: str) -> tuple[str, int] | None:
@@ -60,6 +61,8 @@ class Recorder:
         """Whether the nodes' example values use this fake mode's symbols."""
         self.check_dtypes = check_dtypes
         """Whether each node must have the dtype that it had when it was captured."""
+        self.is_in_tensor_op = False
+        """Whether the node that runs returns no number. If it reads one from a tensor, as `narrow` may, it fixes it."""
         self.location: LocationAttr = UnknownLoc()
         self.modes = Modes.current()
         self._trace: Trace | None = None
@@ -128,6 +131,8 @@ class Recorder:
         """Runs an op on the fake tensors, unrecorded inside, and records it as one call of `target`."""
         assert self._trace is not None
         args, kwargs = self._faked((args, kwargs))
+        if target is _ITEM and self.is_in_tensor_op and (number := internals.guarded_item(args[0])) is not None:
+            return number
         recorded = pytree.tree_map(self._value, (args, kwargs))
         with self._paused():
             if isinstance(target, HigherOrderOperator):
@@ -239,6 +244,7 @@ class _Interpreter(torch.fx.Interpreter):
         recorder = self.recorder
         if node.op.startswith("call_"):
             recorder.location = location_of(node)
+            recorder.is_in_tensor_op = not isinstance(node.meta.get("example_value", 0), NUMBERS)
         try:
             result = super().run_node(node)
         except FxdnnError:

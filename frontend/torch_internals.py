@@ -190,6 +190,13 @@ def dynamo_fake(value: Any, node: torch.fx.Node, mode: FakeTensorMode) -> Any:
     return mode.from_tensor(value, symbolic_context=context, source=context.tensor_source, trace=False)
 
 
+def guarded_item(tensor: Any) -> int | None:
+    """Dynamo knows the number in an integer input without axes, until that is written. Reading it adds a guard."""
+    number = getattr(tensor, "_item_memo", None)
+    is_known = isinstance(number, torch.SymInt) and number.node.hint is not None
+    return int(number) if is_known and tensor._item_memo_vc == tensor._version else None  # type: ignore[arg-type]
+
+
 def dynamo_is_weight(value: Any, node: torch.fx.Node) -> bool:
     return isinstance(value, torch.nn.Parameter) or "_dynamo_static_input_type" in node.meta.get("tensor_dict", ())
 

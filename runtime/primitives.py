@@ -19,7 +19,6 @@ from fxdnn.dialects.sizes import Bindings
 from fxdnn.dialects.types import HALVES, TensorType, tensor
 from fxdnn.runtime.batches import address_of
 from fxdnn.runtime.dnnl import DnnlError, ExecArg, Handle, dims, library, required_library
-from fxdnn.runtime.jit import host_lanes
 from fxdnn.runtime.native import NativeCall, Site, native
 from fxdnn.runtime.tensors import empty
 from fxdnn.runtime.torch_internals import is_mkldnn_enabled
@@ -362,10 +361,6 @@ def has_vnni() -> bool:
 
 class HostTarget:
     """Answers lowering's questions by asking libdnnl."""
-
-    @property
-    def lanes(self) -> int:
-        return host_lanes()
 
     @staticmethod
     def _problem(op: onednn.PrimitiveOp, sizes: Bindings) -> Problem:

@@ -27,7 +27,6 @@ import torch
 from support import TOLERANCE, assert_same
 from torch.utils import _pytree as pytree
 
-
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "i64": torch.int64}
 KNOWN = tomllib.loads(Path(__file__).with_name("conformance_failures.toml").read_text())
 UNINITIALIZED = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}

@@ -156,3 +156,13 @@ def test_a_mispredicted_rank_is_named():
     model, x = net(lambda self, x: torch.unique_consecutive(x, dim=-1)), torch.tensor([1.0, 1.0, 2.0])
     with pytest.raises(FxdnnError, match=r"has shape \[2\], but PyTorch predicted"):
         fxdnn.compile(model, (x,))(x)
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+def test_an_op_may_take_a_tensor_for_an_integer(fullgraph):
+    def parts(x, n):
+        return torch.narrow(x, 0, n, 2) * n, *torch.tensor_split(x + 1, n)
+
+    compiled, x = torch.compile(parts, backend="fxdnn", fullgraph=fullgraph), torch.arange(6.0)
+    for n in map(torch.tensor, (1, 3, 1)):
+        torch.testing.assert_close(compiled(x, n), parts(x, n))
