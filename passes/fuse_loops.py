@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects import fx
@@ -39,11 +39,15 @@ def _is_cheap(op: Operation) -> bool:
     return op.FUNCTION in _CHEAP if isinstance(op, fx.PointwiseOp) else not isinstance(op, RowOp)
 
 
-def _finds_range(op: fx.ReductionOp) -> bool:
-    """Whether it seeks an extreme of a tensor that is then quantized, which the same loop does from its cache."""
-    negation = op.x.owner
-    x = negation.operands[0] if isinstance(negation, fx.POINTWISE["neg"]) else op.x
-    return isinstance(op, fx.AmaxOp) and any(isinstance(use.operation, fx.QuantizeOp) for use in x.uses)
+def _finds_range(op: Operation | Block) -> bool:
+    """Whether it is a step to the extremes of a tensor that is then quantized, which the same loop can do."""
+    if isinstance(op, fx.POINTWISE["neg"]):
+        return isinstance(op.result.get_user_of_unique_use(), fx.AmaxOp) and _is_quantized(op.operands[0])
+    return isinstance(op, fx.AmaxOp) and op.type.numel == 1 and (_is_quantized(op.x) or _finds_range(op.x.owner))
+
+
+def _is_quantized(value: SSAValue) -> bool:
+    return any(isinstance(use.operation, fx.QuantizeOp) for use in value.uses)
 
 
 def _exits(ops: Sequence[Operation]) -> list[SSAValue]:
@@ -108,6 +112,8 @@ class _Partition:
             return dict.fromkeys(self._group[other] for other in ops if other in self._group)
 
         stored = groups([value.owner for value in stored_operands(op)])
+        if _finds_range(op) and not _finds_range(source := op.operands[0].owner):
+            stored = groups([source])  # That loop has one thread, so what makes the tensor stays out of it.
         producers = [group for group in groups([value.owner for value in op.operands]) if group not in stored]
         own = _Group([op], space_of(op))
         for group in producers:

@@ -154,6 +154,10 @@ def test_products_in_f32_round_in_their_tails(shape):
     assert not int8_products(graph) and "fx.quantize" not in str(graph)
 
 
+def test_one_channel_in_f32_stays_on_onednn():
+    assert op_counts(check(nn.Conv2d(1, 16, 3, 2, 1), torch.randn(2, 1, 20, 20)))["onednn.convolution"] == 1
+
+
 def test_asymmetric_weights_stay_narrow():
     layer = Layer(64, 256)
     layer.zero_points.random_(-100, 100)
@@ -185,7 +189,7 @@ def test_pooling_and_concat_stay_in_int8():
 @pytest.mark.parametrize("dtype", [U8, I8])
 @pytest.mark.parametrize("choose", [ops.choose_qparams.tensor, ops.choose_qparams_symmetric.tensor])
 def test_dynamic_quantization(dtype, choose):
-    model = net(lambda self, x: self.layer(dynamic(x, dtype, choose)).relu(), layer=Layer(24, 300))
+    model = net(lambda self, x: self.layer(dynamic(x * 2, dtype, choose)).relu(), layer=Layer(24, 300))
     x = torch.randn(2, 120, 300) + 1
     compiled = fxdnn.compile(model, (x,))
     for given in (x, x.abs() + 1, -x.abs(), torch.zeros_like(x)):
@@ -193,7 +197,8 @@ def test_dynamic_quantization(dtype, choose):
     graph = compiled.graph_for(x)
     assert_in_int8(graph)
     kernels = [{op.name for op in loop.members} for loop in graph.ops if loop.name == "kernel.loop"]
-    assert [{"fx.amax", "fx.quantize"} <= names for names in kernels].count(True) == 1
+    (finder,) = [names for names in kernels if names & {"fx.amax", "fx.neg", "fx.quantize"}]
+    assert {"fx.amax", "fx.quantize"} <= finder and "fx.mul" not in finder
     assert not any(name.startswith("aten::") for name in profiled(compiled, x))
 
 
