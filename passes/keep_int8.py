@@ -11,11 +11,13 @@ from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.fx.quantized import literal
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.passes.engine import RulePass
+from fxdnn.passes.fuse_tails import ANCHORS, post_ops_for
 from fxdnn.passes.patterns import Where, ops
 from fxdnn.passes.rules import Decline, Match, rule, search
 
 _SOURCE = ops.dequantize().named("source").shared()
 _DIFFER = Decline("the scales or zero points differ, or are not literals")
+_LOOKBACK = 4
 _SCALES = (1e-12, 1e12)
 """Within these, neither a scale nor a ratio of two leaves the range of f32."""
 
@@ -28,6 +30,14 @@ def fixed_parameters(op: fx.AffineOp) -> tuple[float, int] | None:
     return scale, zero_point
 
 
+def ends_tail(value: SSAValue, room: int = _LOOKBACK) -> bool:
+    """Whether the value is the result of a product or of its tail, and has one user."""
+    op = value.owner
+    if not value.has_one_use() or not isinstance(op, fx.PointwiseOp) or not room:
+        return value.has_one_use() and isinstance(op, ANCHORS)
+    return any(ends_tail(v, room - 1) and not isinstance(post_ops_for(op, v, False), Decline) for v in op.operands)
+
+
 def _integers(op: fx.AffineOp) -> TensorType:
     return op.type if isinstance(op, fx.QuantizeOp) else tensor(op.x)
 
@@ -37,13 +47,18 @@ def _agree(*affine: fx.AffineOp) -> bool:
     return len(kinds) == 1 and kinds.pop()[0] is not None
 
 
+def _operands(scale: float, zero_point: int) -> tuple[SSAValue, SSAValue]:
+    """Of no axes, so that they broadcast to any shape."""
+    return fx.full("f64", (), scale), fx.full("i64", (), zero_point)
+
+
 def _dequantized(integers: SSAValue, like: fx.DequantizeOp) -> Operation:
     type, (scale, zero_point) = tensor(integers), fixed_parameters(like)  # type: ignore[misc]
     real = type.dense(type.order).with_dtype("f32")
-    return fx.DequantizeOp(integers, fx.full("f64", (), scale), fx.full("i64", (), zero_point), type=real)
+    return fx.DequantizeOp(integers, *_operands(scale, zero_point), type=real)
 
 
-def _on_integers(op: Any, source: fx.DequantizeOp, **operands: Any) -> SSAValue:
+def _on_integers(op: Any, source: fx.AffineOp, **operands: Any) -> SSAValue:
     """The op on 8 bits, with its axes in the same order."""
     return op.changed(**operands, type=op.type.dense(op.type.order).with_dtype(_integers(source).dtype)).result
 
@@ -106,6 +121,35 @@ def int8_round_trip(root: fx.QuantizeOp, source: fx.DequantizeOp, effects: Effec
     return _in_range(source.x, root, effects) if _agree(root, source) else None
 
 
+def _can_quantize_early(op: object, room: int = _LOOKBACK) -> bool:
+    """Whether the op only moves or picks elements, some of which a product could quantize, or are integers already."""
+    if not (isinstance(op, fx.ConcatOp | fx.ReshapeOp) or (isinstance(op, fx.PoolOp) and op.kind == "max")):
+        return False
+    return (
+        room > 0
+        and op.result.has_one_use()
+        and any(
+            ends_tail(value) or isinstance(value.owner, fx.DequantizeOp) or _can_quantize_early(value.owner, room - 1)
+            for value in op.operands
+        )
+    )
+
+
+@rule(ops.quantize(ops.concat().named("move") | ops.reshape().named("move") | ops.pool().named("move")))
+def quantize_early(root: fx.QuantizeOp, move: Any) -> SSAValue | None:
+    if (parameters := fixed_parameters(root)) is None or not _can_quantize_early(move):
+        return None
+
+    def quantized(x: SSAValue) -> SSAValue:
+        type = tensor(x).dense(tensor(x).order).with_dtype(root.type.dtype)
+        return fx.QuantizeOp(x, *_operands(*parameters), low=root.low, high=root.high, type=type).result
+
+    if isinstance(move, fx.ReshapeOp):
+        return fx.reshape(quantized(move.x), root.type.shape)
+    operands = {"x": quantized(move.x)} if isinstance(move, fx.PoolOp) else {"parts": list(map(quantized, move.parts))}
+    return _on_integers(move, root, **operands)
+
+
 def shifted(zero_point: Any) -> Any:
     """The zero point of a tensor in i8, once 128 is added to its elements."""
     if (number := literal(zero_point)) is not None:
@@ -133,8 +177,18 @@ def unsigned_activations(match: Match) -> list[SSAValue]:
 class KeepInt8(RulePass):
     """Runs the views, pooling and concats of dequantized tensors on their integers, and drops round trips through f32.
 
-    Activations in i8 that are only dequantized again become ui8, which is what the CPU multiplies.
+    A quantization moves up through such ops to the product that can take it. Activations in i8 that are only
+    dequantized again become ui8, which is what the CPU multiplies.
     """
 
     name = "fx-keep-int8"
-    RULES = (unsigned_activations, int8_view, int8_copy, int8_max_pool, int8_average_pool, int8_concat, int8_round_trip)
+    RULES = (
+        unsigned_activations,
+        int8_view,
+        int8_copy,
+        int8_max_pool,
+        int8_average_pool,
+        int8_concat,
+        int8_round_trip,
+        quantize_early,
+    )

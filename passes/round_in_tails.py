@@ -7,24 +7,14 @@ from xdsl.ir import SSAValue
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.passes.engine import RulePass
-from fxdnn.passes.fuse_tails import ANCHORS, post_ops_for
-from fxdnn.passes.keep_int8 import fixed_parameters
+from fxdnn.passes.keep_int8 import ends_tail, fixed_parameters
 from fxdnn.passes.patterns import X, ops
-from fxdnn.passes.rules import Decline, rule
-
-_LONGEST_TAIL = 4
-
-
-def _ends_tail(value: SSAValue, room: int = _LONGEST_TAIL) -> bool:
-    op = value.owner
-    if not value.has_one_use() or not isinstance(op, fx.PointwiseOp) or not room:
-        return value.has_one_use() and isinstance(op, ANCHORS)
-    return any(_ends_tail(v, room - 1) and not isinstance(post_ops_for(op, v, False), Decline) for v in op.operands)
+from fxdnn.passes.rules import rule
 
 
 def _applies(root: fx.DequantizeOp, quantize: fx.QuantizeOp, x: SSAValue, effects: Effects) -> bool:
     same = fixed_parameters(root) is not None and fixed_parameters(root) == fixed_parameters(quantize)
-    return same and quantize.result.has_one_use() and _ends_tail(x) and not effects.is_constant(x)
+    return same and quantize.result.has_one_use() and ends_tail(x) and not effects.is_constant(x)
 
 
 @rule(ops.dequantize(ops.quantize(X).named("quantize")), guard=_applies)

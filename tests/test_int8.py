@@ -172,11 +172,12 @@ def test_signed_integers_from_the_caller():
     assert_in_int8(check(model, torch.randint(-128, 128, (4, 30), dtype=I8)))
 
 
-def test_pooling_and_concat_stay_in_int8():
+@pytest.mark.parametrize("between", [lambda x: rounded(x, 2.0**-4, 90), lambda x: x], ids=["each step", "at the end"])
+def test_pooling_and_concat_stay_in_int8(between):
     def forward(self, x):
         x = rounded(x, 2.0**-5, 128)
-        parts = [rounded(layer(x), 2.0**-4, 90) for layer in (self.left, self.right)]
-        pooled = rounded(F.max_pool2d(rounded(torch.cat(parts, 1), 2.0**-4, 90), 3, 2, 1), 2.0**-4, 90)
+        parts = [between(layer(x)) for layer in (self.left, self.right)]
+        pooled = rounded(F.max_pool2d(between(torch.cat(parts, 1)), 3, 2, 1), 2.0**-4, 90)
         return self.head(rounded(rounded(F.avg_pool2d(pooled, 3), 2.0**-4, 90).flatten(1), 2.0**-4, 90))
 
     model = net(forward, left=Layer(16, 8, 1, 1), right=Layer(16, 8, 1, 1), head=Layer(5, 128))

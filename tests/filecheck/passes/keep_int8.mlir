@@ -32,6 +32,21 @@ func.func @views(%a: !q) -> !fx.tensor<ui8[12, 6]> {
   func.return %4 : !fx.tensor<ui8[12, 6]>
 }
 
+// Only where a product can then take the quantization.
+
+// CHECK-LABEL: @early
+// CHECK:         fx.concat({{.*}}) : !fx.tensor<ui8[1, 4, 6, 6]>
+// CHECK:         fx.concat([%x, %x], dim = 1) : !fx.tensor<f32
+func.func @early(%x: !f) -> (!fx.tensor<ui8[144]>, !fx.tensor<ui8[1, 4, 6, 6]>) {
+  %0 = fx.matmul(%x, %x) : !f
+  %1 = fx.concat([%0, %x], dim = 1) : !fx.tensor<f32[1, 4, 6, 6]>
+  %2 = fx.reshape(%1) : !fx.tensor<f32[144]>
+  %3 = fx.quantize(%2, 0.1, 3, low = 0, high = 255) : !fx.tensor<ui8[144]>
+  %4 = fx.concat([%x, %x], dim = 1) : !fx.tensor<f32[1, 4, 6, 6]>
+  %5 = fx.quantize(%4, 0.1, 3, low = 0, high = 255) : !fx.tensor<ui8[1, 4, 6, 6]>
+  func.return %3, %5 : !fx.tensor<ui8[144]>, !fx.tensor<ui8[1, 4, 6, 6]>
+}
+
 // CHECK-LABEL: @signed
 // CHECK:         fx.constant([125])
 // CHECK:         fx.quantize({{.*}}low = 1, high = 255) : !fx.tensor<ui8
