@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 SOURCE := dialects passes lowering frontend runtime tools
 
-.PHONY: demo test test-models conformance lint bench clean
+.PHONY: demo test test-models conformance fuzz lint bench clean
 
 demo: $(VENV)/.models
 	$(BIN)/python examples/resnet50.py
@@ -19,6 +19,12 @@ test-models: $(VENV)/.models
 conformance: $(VENV)/.models
 	OMP_WAIT_POLICY=passive $(BIN)/python tests/conformance.py $(ARGS)
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n auto --maxprocesses 8 -m slow
+
+FIRST ?= 0
+COUNT ?= 1000
+ISA ?= native
+fuzz: $(VENV)/.installed
+	PYTHONPATH=tests $(BIN)/python -m fuzz --first $(FIRST) --count $(COUNT) --isa $(ISA) $(ARGS)
 
 # mypy and import-linter do not see through an editable install, so they get the tree as a wheel has it.
 lint: $(VENV)/.installed

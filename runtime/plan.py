@@ -148,13 +148,16 @@ class Plan:
             self._point_at_weights(registers, prepared)
         for register in routine.inputs:
             bases[register] = registers[register].data_ptr()
+        self._run_steps(registers, observer)
+        return [result(registers) for result in routine.results]
+
+    def _run_steps(self, registers: Registers, observer: Observer | None) -> None:
         if observer is None:
-            for step in routine.steps:
+            for step in self._routine.steps:
                 step(registers)
         else:
-            for op, parts in routine.by_op:
+            for op, parts in self._routine.by_op:
                 steps = merged(parts)
                 with observer(op):
                     for step in steps:
                         step(registers)
-        return [result(registers) for result in routine.results]

@@ -20,8 +20,9 @@ from fxdnn.runtime import forking, kernels, side_by_side  # noqa: F401  (they re
 from fxdnn.runtime import torch_internals as internals
 from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.counters import counts
+from fxdnn.runtime.guarded_plan import plan_classes
 from fxdnn.runtime.native import Site
-from fxdnn.runtime.plan import Observer, Plan, Workspace
+from fxdnn.runtime.plan import Observer, Plan
 from fxdnn.runtime.routine import Routine
 from fxdnn.runtime.schedule import Schedule
 from fxdnn.runtime.tensors import mismatch, type_of
@@ -47,7 +48,8 @@ class _Caller:
     """What one caller needs: plans, and the workspace that they share."""
 
     def __init__(self, routine: Routine) -> None:
-        self.workspace = Workspace(routine)
+        workspace_class, self.plan_class = plan_classes()
+        self.workspace = workspace_class(routine)
         self.plans: OrderedDict[Hashable, tuple[Plan, dict[str, Any] | None]] = OrderedDict()
         """With each plan, the symbols if the arguments must first be copied into other strides."""
 
@@ -167,7 +169,7 @@ class Program:
         if guard := self.signature.unmet_guard(symbols):
             raise FxdnnError(f"the program is right only where {guard}, and these arguments give {symbols}")
         with may_lock():
-            plan = Plan(caller.workspace, Site(self._module, symbols, torch.get_num_threads()))
+            plan = caller.plan_class(caller.workspace, Site(self._module, symbols, torch.get_num_threads()))
         counts.misses += self._is_counted
         if len(caller.plans) >= MAX_PLANS:
             caller.plans.popitem(last=False)

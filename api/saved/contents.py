@@ -10,7 +10,7 @@ import torch
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.functions import MAIN, functions, returned
+from fxdnn.dialects.functions import MAIN, functions, returned, symbol_table
 from fxdnn.dialects.types import TensorType
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
@@ -60,6 +60,11 @@ class SavedProgram:
                 )
         pairs = ((a, b) for a in copied for b in types if a != b)
         return [pair for pair in pairs if any(effects.is_written(args[index]) for index in pair)]
+
+
+def most_general(candidates: Sequence[SavedProgram]) -> SavedProgram:
+    """The first with the most symbols. The example's own program lacks those that were 0 or 1 in it."""
+    return max(candidates, key=lambda program: len(symbol_table(program.module)))
 
 
 class Saved:
@@ -112,7 +117,7 @@ class Saved:
             symbols = programs.admits(program.signature, program.arguments(inputs), exact_strides=program.exact_strides)
             if symbols is not None:
                 return program, program.must_not_overlap(inputs, symbols)
-        nearest = next((p for p in candidates if p.signature.accepts(p.arguments(inputs))), candidates[0])
+        nearest = next((p for p in candidates if p.signature.accepts(p.arguments(inputs))), most_general(candidates))
         symbols = nearest.signature.bind(nearest.arguments(inputs), {})
         guard = nearest.signature.unmet_guard(symbols)
         shapes = [list(value.shape) if isinstance(value, torch.Tensor) else value for value in inputs]

@@ -1,0 +1,1 @@
+"""Compares random programs with eager: see docs/testing.md."""
