@@ -81,7 +81,7 @@ def _objection(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> str | None:
 
 def _packed(weight: SSAValue, ctx: Lowering, *, in_pairs: bool = False) -> SSAValue:
     outputs, inputs = tensor(weight).shape[:2]
-    assert isinstance(outputs, int)
+    assert isinstance(outputs, int) and isinstance(inputs, int)
     matrix, missing = ctx.reshape(ctx.strided(weight), (outputs, inputs)), -outputs % PANEL
     if missing:
         padded = TensorType.of(tensor(weight).dtype, (outputs + missing, inputs))

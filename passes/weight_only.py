@@ -104,18 +104,20 @@ def _find_dequantized(linear: fx.LinearOp, effects: Effects) -> Iterator[Match |
         yield Decline("the weights pass through a dtype that changes their values")
         return
     outputs, inputs = (evaluate(size, {}) for size in weight.shape)
-    values, size, steps = _arranged(path[0], chain, effects), inputs, []
+    values, operands = _arranged(path[0], chain, effects), {}
     for place, op in enumerate(chain):
         if isinstance(op, fx.PointwiseOp):
             other = op.values[op.values[0] is path[place]]
-            operand = _arranged(other, chain[place:], effects) if isinstance(other, SSAValue) else other
-            if isinstance(operand, Arrangement):
-                size = math.gcd(size, _group_size(operand))
-            steps.append(Step(op.FUNCTION, operand))
-    for place, (function, operand) in enumerate(steps):
-        if isinstance(operand, Arrangement):
-            groups = operand.reshaped((outputs, inputs // size, size))
-            steps[place] = Step(function, groups and groups.unexpanded([2]))  # type: ignore[arg-type]
+            operands[op] = _arranged(other, chain[place:], effects) if isinstance(other, SSAValue) else other
+    size = math.gcd(inputs, *(_group_size(each) for each in operands.values() if isinstance(each, Arrangement)))
+
+    def by_group(operand: Any) -> Any:
+        if not isinstance(operand, Arrangement):
+            return operand
+        groups = operand.reshaped((outputs, inputs // size, size))
+        return groups and groups.unexpanded([2])
+
+    steps = [Step(op.FUNCTION, by_group(operand)) for op, operand in operands.items()]
     if values is None or size == 1 or not all(isinstance(step.operand, Arrangement | int | float) for step in steps):
         yield Decline("adjacent inputs do not share their scales and zero points")
     else:

@@ -41,11 +41,10 @@ def _linear(x: Tensor, weight: Tensor, bias: Any, scales: Any, offsets: Any, out
 
 @runs(kernel.UnpackOp)
 def _unpack(values: Tensor, scales: Any, offsets: Any, out: Any) -> Tensor:
-    matrices = (
-        p if p is None else p.transpose(1, 2).flatten(2).flatten(0, 1)[: out.shape[0]]
-        for p in (values, scales, offsets)
-    )
-    return _widened(*matrices).to(TORCH_DTYPES[out.dtype])
+    def matrix(panels: Any) -> Any:
+        return None if panels is None else panels.transpose(1, 2).flatten(2).flatten(0, 1)[: out.shape[0]]
+
+    return _widened(matrix(values), matrix(scales), matrix(offsets)).to(TORCH_DTYPES[out.dtype])
 
 
 def _to_int8(weight: Tensor) -> tuple[Tensor, ...]:

@@ -72,7 +72,7 @@ class WeightOnlyLinearOp(AutocastOp):
         require(source.rank >= 1 and result.rank >= 1, "takes no scalars")
         require_shape("bias", self.bias, result.shape[-1])
         require_shape("x", self.x, *result.shape[:-1], source.shape[-1])
-        scales, offsets = (value and tensor(value) for value in (self.scales, self.offsets))
+        scales, offsets = (None if value is None else tensor(value) for value in (self.scales, self.offsets))
         check_narrow_weights((result.shape[-1], source.shape[-1]), tensor(self.weight), scales, offsets)
 
 

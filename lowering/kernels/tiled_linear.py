@@ -187,7 +187,8 @@ def generate(definition: kernel.LinearOp, lanes: int) -> kernel.NativeOp:
     )
     entry, rows, covered = frame.entry, frame.entry.size(product.rows), 0
     for height in heights:
-        entry.when((rows > covered) & (rows <= height), partial(streamed_linear.stream, frame, product, height))
+        fits = rows == height if isinstance(rows, int) else (rows > covered) & (rows <= height)
+        entry.when(fits, partial(streamed_linear.stream, frame, product, height))
         covered = height
     entry.when(rows > covered, partial(_in_tiles, frame, plan))
     return frame.finish(entry.constant(0, "i32"))
