@@ -33,7 +33,7 @@ from fxdnn.frontend.torch_internals import pytree
 from fxdnn.inputs import complete_arguments, function_named, seeded_tensor
 from fxdnn.runtime.arguments import Signature
 from fxdnn.saved import archive
-from fxdnn.saved.contents import Saved
+from fxdnn.saved.contents import Saved, most_general
 from fxdnn.text import Source, cause_of, verify
 
 _TYPE = re.compile(r"\w+\[.*\]")
@@ -199,7 +199,7 @@ def _from_archive(
     saved: Saved, positional: Sequence[Any], named: Mapping[str, Any], sizes: Mapping[str, int], seed: int
 ) -> Subject:
     """The program for the inputs. Those that are not given are seeded, at the example's sizes."""
-    first = saved.programs[0]
+    first = most_general(saved.programs) if sizes or positional or named else saved.programs[0]
     if len(positional) > len(first.places):
         raise FxdnnError(f"{len(positional)} inputs are given, but there are {len(first.places)}")
     _require_known_symbols(first.main, sizes)

@@ -14,6 +14,8 @@ class Lanes:
 
     width: int = 1
     mask: Value | None = None
+    only_first: bool = False
+    """Whether the mask is known to have no lane but the first."""
 
     def _access(self, verb: str, address: Value, stride: Index, data: Value) -> tuple[str, Values]:
         """The intrinsic for a masked or strided access, and its address, alignment and mask."""
@@ -46,6 +48,9 @@ class Lanes:
         value = value.splat(self.width)
         if self._is_plain(address, stride):
             address.store(value)
+        elif self.only_first and address.lanes == 1:
+            # LLVM 22 turns a masked store of one truncated lane into a store of the whole, wider element.
+            address.store(value.lane(0))
         else:
             name, operands = self._access("store", address, stride, value)
             address.function.void_intrinsic(name, (value, *operands))
@@ -59,7 +64,8 @@ def first_lanes(function: Function, count: Index, width: int) -> Lanes:
     """The first `count` of `width` lanes. The count is below 2**31, and may exceed the width."""
     if isinstance(count, Value):
         return Lanes(width, function.constant(range(width), "i32", width) < count.to("i32"))
-    return Lanes(width, None if count >= width else function.constant(range(width), "i32", width) < count)
+    mask = None if count >= width else function.constant(range(width), "i32", width) < count
+    return Lanes(width, mask, only_first=count == 1)
 
 
 def strip(
