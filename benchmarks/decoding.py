@@ -20,7 +20,7 @@ from timing import machine, print_table, record
 MODELS = {"SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct", "GPT-2": "openai-community/gpt2"}
 PROMPT = "The lighthouse keeper climbed the stairs for the last time, and on the way up he thought about"
 TOKENS = 80
-"""More than a program keeps plans for, so that each token of each round has a length that is new to it."""
+"""More than a program keeps plans for, so that no length is a known one."""
 
 
 def load(name: str, layers: int | None = None) -> tuple[Any, torch.Tensor]:
