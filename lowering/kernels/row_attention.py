@@ -17,7 +17,7 @@ from fxdnn.lowering.kernels.dtypes import STORAGE, convert, pack, to_f32, unpack
 from fxdnn.lowering.kernels.elementary import exp_of_negative
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
 from fxdnn.lowering.kernels.pointwise import REDUCERS
-from fxdnn.lowering.kernels.tiles import covering, runs
+from fxdnn.lowering.kernels.tiles import LINE, covering, prefetch, runs
 from fxdnn.lowering.kernels.vectors import Lanes, first_lanes, fold, strip
 
 _QUERY, _KEY, _VALUE, _MASK = range(4)
@@ -66,7 +66,7 @@ class _Row:
     """Emits the work on one row: number `row` of those that share the keys `line`, and `slot` in its run."""
 
     def __init__(self, plan: _Plan, function: KernelFunction, line: Value, row: Value, slot: Index) -> None:
-        self.plan, self.function, self.lanes = plan, function, plan.lanes
+        self.plan, self.function, self.lanes, self._slot = plan, function, plan.lanes, slot
         shared, queries = function.size(plan.shared), function.size(plan.queries)
         batch, key_head, self._query = line // shared, line % shared, row % queries
         own = (batch, key_head * plan.group + row // queries, self._query)
@@ -101,6 +101,13 @@ class _Row:
     def _weight(self, key: Index) -> Value:
         return self.function.scratch.advanced(key * 4)
 
+    def _prefetch(self, position: int, key: Index) -> None:
+        type = self.plan.types[position]
+        if type.strides[3] == 1:
+            address = self._advanced(self._starts[position], position, (0, 0, key))
+            for offset in range(0, type.shape[3] * DTYPES[type.dtype].bytes, LINE):  # type: ignore[arg-type]
+                prefetch(address.advanced(offset))
+
     def begin(self) -> None:
         plan, lanes = self.plan, self.lanes
 
@@ -112,11 +119,16 @@ class _Row:
         strip(self.function, plan.size, lanes, widen)
         self.function.loop(plan.sums, plan.state, lanes, lambda offset: self._state(offset).store(self._zero))
 
-    def attend(self, start: Index, count: Index) -> None:
-        """Takes in one block. Hidden keys are not skipped: in eager, a NaN among them reaches the result."""
+    def attend(self, start: Index, count: Index, rows: Value) -> None:
+        """Takes in one block. Hidden keys are not skipped: in eager, a NaN among them reaches the result.
+
+        Meanwhile it asks for the next block. Each of the run's `rows` asks for some keys, so that reads never pause.
+        """
         function, lanes = self.function, self.lanes
 
         def score(key: Index, peak: Value) -> Values:
+            first = start + self.plan.block + key
+            function.loop(self._slot, lanes, rows, lambda n: self._prefetch(_KEY, first + n))
             scores = self._masked(self._products(start + key, count - key), start + key, count - key)
             self._weight(key).store(scores)
             return [_larger(peak, scores)]
@@ -168,6 +180,7 @@ class _Row:
 
             def step(key: Index, *sums: Value) -> Values:
                 weight = self._weight(key).load("f32").splat(lanes)
+                self._prefetch(_VALUE, start + plan.block + key)
                 parts = (
                     self._load(_VALUE, start + key, first + n, first_lanes(function, width - n, lanes)) for n in offsets
                 )
@@ -210,7 +223,7 @@ def generate(definition: kernel.RowAttentionOp, lanes: int) -> kernel.NativeOp:
 
             def block(start: Index) -> None:
                 length = least(keys - start, plan.block)
-                function.loop(0, count, 1, lambda slot: row(slot).attend(start, length))
+                function.loop(0, count, 1, lambda slot: row(slot).attend(start, length, count))
 
             function.loop(0, count, 1, lambda slot: row(slot).begin())
             function.loop(0, keys, plan.block, block)
