@@ -48,7 +48,8 @@ def _tie_sizes(inputs: Sequence[Input]) -> None:
     for item in inputs:
         symbols = symbols_of(Value(item.fake).type) if is_plain(item.fake) else ()
         if symbols and not any(map(is_data_dependent, symbols)):
-            sizes = ((isinstance(size, int), internals.hint_of(size)) for size in item.fake.shape)
+            # Tying unequal ranges would narrow one, which `mark_dynamic` forbids.
+            sizes = ((internals.range_of(size), internals.hint_of(size)) for size in item.fake.shape)
             alike[item.fake.dtype, *sizes].append(item.fake)
     for first, *others in (group for group in alike.values() if len(group) >= _MANY_ALIKE):
         for other in others:

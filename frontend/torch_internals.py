@@ -261,3 +261,8 @@ def parameters_and_buffers(module: torch.nn.Module) -> tuple[dict[str, Any], ...
 def record_lines_of(code: CodeType) -> None:
     """Export notes source lines only in functions called `forward`, and in these."""
     torch.fx.proxy._STACK_TRACE_ANCHORS.add((code.co_filename, code.co_name))
+
+
+def range_of(size: Any) -> Any:
+    """Something that is equal for two sizes that may take the same values."""
+    return size.node.shape_env.bound_sympy(size.node.expr) if isinstance(size, torch.SymInt) else size
