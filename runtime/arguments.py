@@ -12,8 +12,12 @@ from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import argument_names, guards, symbol_table
 from fxdnn.dialects.sizes import Expr, evaluate
 from fxdnn.dialects.types import ScalarType, TensorType, symbols_of
-from fxdnn.runtime.tensors import bind_symbols, mismatch, restride, type_of
+from fxdnn.runtime.tensors import bind_symbols, evaluate_all, mismatch, restride, type_of
 from fxdnn.runtime.torch_internals import version_of
+
+
+def _has_strides(value: torch.Tensor, type: TensorType, bindings: dict[str, Any]) -> bool:
+    return value.stride() == evaluate_all(type.strides, bindings) or type_of(value) == type.bound(bindings)
 
 
 class Signature:
@@ -67,9 +71,9 @@ class Signature:
         return None if any(self._problem(index, args[index], bindings) for index in self._indices(only)) else bindings
 
     def fits_exactly(self, args: Sequence[Any], bindings: dict[str, Any], only: Sequence[int] | None = None) -> bool:
-        """Whether the arguments have their types' strides, and sizes that meet the module's guards."""
+        """Whether arguments that `bind` took have their types' strides, and sizes that meet the module's guards."""
         pairs = ((args[i], type) for i in self._indices(only) if isinstance(type := self.types[i], TensorType))
-        return all(type_of(value) == type.bound(bindings) for value, type in pairs) and not self.unmet_guard(bindings)
+        return all(_has_strides(value, type, bindings) for value, type in pairs) and not self.unmet_guard(bindings)
 
     def _problem(self, index: int, value: Any, bindings: dict[str, Any]) -> str | None:
         type = self.types[index]
@@ -81,7 +85,7 @@ class Signature:
                 return f"is of type {value.__class__.__name__}, not a number"
             if value != (expected := evaluate(type.data, bindings)) and value == value:
                 return f"is {value}, expected {expected}"
-        if isinstance(type, TensorType) and (problem := mismatch(value, type.bound(bindings))):
+        if isinstance(type, TensorType) and (problem := mismatch(value, type, bindings)):
             return problem
         for symbol in sorted(symbols_of(type) & self._ranges.keys()):
             _, low, high = self._ranges[symbol]

@@ -10,17 +10,20 @@ import torch
 
 from fxdnn.dialects import kernel
 from fxdnn.dialects.errors import FxdnnError, at
-from fxdnn.dialects.sizes import Bindings, evaluate
+from fxdnn.dialects.sizes import Bindings, Size, evaluate
 from fxdnn.dialects.types import DTYPES, TensorType, tensor
 from fxdnn.runtime import jit
 from fxdnn.runtime.llvm_text import llvm_assembly
 from fxdnn.runtime.native import NativeCall, Site, native
-from fxdnn.runtime.tensors import empty
+from fxdnn.runtime.tensors import empty, evaluate_all
 
 
 class _Compiled(NamedTuple):
     code: jit.Code
     entry: Callable[..., int]
+    types: tuple[TensorType, ...]
+    dimensions: frozenset[Size]
+    """All that the types have."""
 
 
 _COMPILED: WeakKeyDictionary[kernel.NativeOp, _Compiled] = WeakKeyDictionary()
@@ -32,7 +35,9 @@ def _compiled(definition: kernel.NativeOp) -> _Compiled:
             code = jit.compile_assembly(llvm_assembly(definition))
         except FxdnnError as error:
             raise FxdnnError(f"kernel @{definition.sym_name.data}{at(definition.location)}: {error}") from None
-        _COMPILED[definition] = _Compiled(code, code.function(definition.entry))
+        types = (*definition.inputs, *definition.outputs)
+        dimensions = frozenset(size for type in types for size in type.shape)
+        _COMPILED[definition] = _Compiled(code, code.function(definition.entry), types, dimensions)
     return _COMPILED[definition]
 
 
@@ -48,10 +53,10 @@ class KernelCall(NativeCall):
         definition = op.definition
         if not isinstance(definition, kernel.NativeOp):
             raise FxdnnError(f"kernel @{op.kernel.name} is not compiled yet; run kernel-to-llvm first")
-        self._code, self.function = _compiled(definition)
+        self._code, self.function, types, dimensions = _compiled(definition)
         self._location = op.location
-        self.implementation = op.kernel.name
-        types, numbers = (*definition.inputs, *definition.outputs), definition.numbers.value
+        self.implementation = definition.sym_name.data
+        numbers = definition.numbers.value
         slots = self._slots = (ctypes.c_uint64 * (len(types) + len(numbers) + 2))()
         self.scratch_bytes = definition.scratch_bytes * threads
         if self.scratch_bytes:
@@ -61,7 +66,9 @@ class KernelCall(NativeCall):
             slots[position] = struct.unpack("Q", struct.pack("d", value))[0] if kind == "f64" else int(value)
         self.arguments = (ctypes.c_void_p(ctypes.addressof(slots)),)
         # An empty tensor has no address, yet a load that was hoisted out of an empty loop still runs.
-        hollow = [i for i, type in enumerate(types) if any(evaluate(size, symbols) == 0 for size in type.shape)]
+        hollow = []
+        if 0 in evaluate_all(dimensions, symbols):
+            hollow = [index for index, type in enumerate(types) if 0 in evaluate_all(type.shape, symbols)]
         self._stand_ins = {i: ctypes.create_string_buffer(_span(types[i], symbols)) for i in hollow}
         for position, stand_in in self._stand_ins.items():
             slots[position] = ctypes.addressof(stand_in)

@@ -15,13 +15,13 @@ from xdsl.ir import SSAValue
 from fxdnn.dialects import kernel, onednn
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.errors import FxdnnError, at
-from fxdnn.dialects.sizes import Bindings, Expr, Size, evaluate, parse_size
+from fxdnn.dialects.sizes import Bindings, Expr, Size, parse_size
 from fxdnn.dialects.types import DTYPES, TensorType, tensor
 from fxdnn.runtime.batches import Words, ops_runner, words_of
 from fxdnn.runtime.native import Site
 from fxdnn.runtime.recipes import Kind
 from fxdnn.runtime.schedule import Buffer, Home, Place, Schedule, concat_slots, is_native
-from fxdnn.runtime.tensors import TORCH_DTYPES
+from fxdnn.runtime.tensors import TORCH_DTYPES, evaluate_all
 from fxdnn.runtime.torch_steps import PLAN, Getter, Registers, Step, TorchSteps
 
 _CPU = torch.device("cpu")
@@ -51,6 +51,11 @@ class Weight(NamedTuple):
     base: int
     register: int
     offset: int
+
+
+class Allocation(NamedTuple):
+    register: int
+    layout: Callable[[Site], Layout]
 
 
 class Routine:
@@ -104,9 +109,9 @@ class Routine:
         self.bases += 1
         return self.bases - 1
 
-    def _steps_by_op(self, torch_steps: TorchSteps) -> list[tuple[SignatureOp, list[Step | int]]]:
+    def _steps_by_op(self, torch_steps: TorchSteps) -> list[tuple[SignatureOp, list[Step | Allocation | int]]]:
         """A number stands for the launch with that index."""
-        by_op: list[tuple[SignatureOp, list[Step | int]]] = []
+        by_op: list[tuple[SignatureOp, list[Step | Allocation | int]]] = []
         for op in self._schedule.ops:
             if is_native(op):
                 by_op.append((op, [len(self.launches)]))
@@ -181,7 +186,7 @@ class Routine:
                 continue
             steps = self.by_op[buffer.first][1]
             if buffer.home is Home.FRESH:
-                steps.insert(0, _allocation(buffer.register, self._layout(buffer.type)))
+                steps.insert(0, Allocation(buffer.register, self._layout(buffer.type)))
             elif buffer in self._addressed:
                 steps.append(_pointing(buffer.register))
             if buffer.last < len(self.by_op):
@@ -212,9 +217,19 @@ class Routine:
 
 
 def merged(steps: Sequence[Any]) -> list[Step]:
-    """The steps, with each run of launches as one call from Python."""
-    runs = ((native, list(group)) for native, group in groupby(steps, lambda step: isinstance(step, int)))
-    return [step for native, run in runs for step in ([_launching(run[0], run[-1] + 1)] if native else run)]
+    """The steps, with each run of launches as one call from Python.
+
+    A run's allocations all come before it. Nothing is freed within a run, so that takes no more memory.
+    """
+    result: list[Step] = []
+    for native, group in groupby(steps, lambda step: isinstance(step, int | Allocation)):
+        run = list(group)
+        if native:
+            fresh, launches = ([step for step in run if isinstance(step, kind)] for kind in (Allocation, int))
+            run = [_allocating(fresh)] if fresh else []
+            run += [_launching(launches[0], launches[-1] + 1)] if launches else []
+        result += run
+    return result
 
 
 def _launching(first: int, end: int) -> Step:
@@ -239,7 +254,7 @@ def _layout_at(type: Any) -> Callable[[Site], Layout]:
     def layout(site: Site) -> Layout:
         if type.packing:
             return (type.bound(site.symbols).nbytes,), (1,), torch.uint8
-        shape, strides = (tuple([evaluate(n, site.symbols) for n in sizes]) for sizes in (type.shape, type.strides))
+        shape, strides = evaluate_all(type.shape, site.symbols), evaluate_all(type.strides, site.symbols)
         return (
             shape,
             strides if min(shape, default=1) > 0 else type.bound(site.symbols).strides,
@@ -249,12 +264,13 @@ def _layout_at(type: Any) -> Callable[[Site], Layout]:
     return layout
 
 
-def _allocation(register: int, layout: Callable[[Site], Layout]) -> Step:
+def _allocating(allocations: Sequence[Allocation]) -> Step:
     def allocate(registers: Registers) -> None:
-        plan = registers[PLAN]
-        shape, strides, dtype = plan.site[layout]
-        fresh = registers[register] = torch.empty_strided(shape, strides, dtype=dtype, device=_CPU)
-        plan.bases[register] = fresh.data_ptr()
+        site, bases = registers[PLAN].site, registers[PLAN].bases
+        for register, layout in allocations:
+            shape, strides, dtype = site[layout]
+            fresh = registers[register] = torch.empty_strided(shape, strides, dtype=dtype, device=_CPU)
+            bases[register] = fresh.data_ptr()
 
     return allocate
 

@@ -1,6 +1,6 @@
 """Between the IR's types and literals and PyTorch's tensors and objects."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
@@ -9,7 +9,7 @@ from xdsl.ir import Attribute
 
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.literals import Term
-from fxdnn.dialects.sizes import solve
+from fxdnn.dialects.sizes import Bindings, Expr, Size, solve
 from fxdnn.dialects.types import DTYPES, ScalarType, TensorType
 from fxdnn.runtime.torch_internals import is_subclass
 
@@ -27,6 +27,11 @@ _CONSTRUCTORS: dict[str, Callable[..., Any]] = {
     "op": operator_named,
     "tuple": lambda *items: items,
 }
+
+
+def evaluate_all(sizes: Iterable[Size], bindings: Bindings) -> tuple[int, ...]:
+    """Far cheaper than binding a type, which matters where each call has a new shape."""
+    return tuple([size.evaluate(bindings) if isinstance(size, Expr) else size for size in sizes])
 
 
 def type_of(tensor: torch.Tensor) -> TensorType:
@@ -50,8 +55,8 @@ def restride(tensor: torch.Tensor, type: TensorType) -> torch.Tensor:
     return result
 
 
-def mismatch(value: Any, type: TensorType) -> str | None:
-    """How a value differs from a type without symbols, strides aside."""
+def mismatch(value: Any, type: TensorType, bindings: Bindings | None = None) -> str | None:
+    """How a value differs from a type, strides aside. `bindings` has the type's symbols, if it has any."""
     if not isinstance(value, torch.Tensor):
         return f"is of type {value.__class__.__name__}, not a tensor"
     if not value.is_cpu:
@@ -61,11 +66,12 @@ def mismatch(value: Any, type: TensorType) -> str | None:
     if is_subclass(value):
         return f"is a {value.__class__.__name__}, but the program takes a plain tensor"
     if type.packing:
-        return None if (value.dtype, value.shape) == (torch.uint8, (type.nbytes,)) else "is not packed"
+        packed = torch.uint8, evaluate_all([type.nbytes], bindings or {})
+        return None if (value.dtype, value.shape) == packed else "is not packed"
     if value.dtype != TORCH_DTYPES[type.dtype]:
         return f"has dtype {value.dtype}, expected {TORCH_DTYPES[type.dtype]}"
-    if value.shape != type.shape:
-        return f"has shape {list(value.shape)}, expected {list(type.shape)}"
+    if value.shape != (shape := evaluate_all(type.shape, bindings or {})):
+        return f"has shape {list(value.shape)}, expected {list(shape)}"
     return None
 
 
@@ -76,7 +82,8 @@ def bind_symbols(type: Attribute, value: Any, bindings: dict[str, Any]) -> None:
     elif isinstance(type, TensorType) and isinstance(value, torch.Tensor) and value.dim() == type.rank:
         strides = value.stride() if value.layout == torch.strided else ()
         for size, actual in zip(type.shape + type.strides, (*value.shape, *strides), strict=False):
-            solve(size, actual, bindings)
+            if isinstance(size, Expr):
+                solve(size, actual, bindings)
 
 
 def python_object(term: Term, args: tuple[Any, ...] = ()) -> Any:
