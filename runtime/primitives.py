@@ -185,6 +185,17 @@ def _creation_arguments(problem: Problem, free_weights: bool) -> tuple[Any, ...]
     return "reorder", x, lib.engine, result, lib.engine
 
 
+def _is_faulty_gradient(problem: Problem, implementation: str) -> bool:
+    image: Any = problem.operands[0].shape[2:]
+    weights: Any = problem.results[0].shape
+    inputs, *kernel = weights[-len(image) - 1 :]
+    if "1x1" in implementation:
+        # Under a stride it gathers whole blocks of channels, into a buffer that is too small for a partial one.
+        return inputs % 16 != 0 and set(problem.arguments["stride"]) - {1} != set()
+    windows = zip(image, kernel, problem.arguments["dilation"] or (1,) * len(image), strict=True)
+    return implementation.startswith("jit_bf16") and any((taps - 1) * step >= size for size, taps, step in windows)
+
+
 class Description:
     """A primitive descriptor, and the primitive made from it on first use."""
 
@@ -214,6 +225,8 @@ class Description:
         problem = self._problem
         if problem.weights and problem.operands[0].dtype in ("ui8", "i8") and not has_vnni():
             return True
+        if problem.kind is onednn.ConvolutionWeightGradientOp:
+            return _is_faulty_gradient(problem, self.implementation)
         has_binary = any(term.name in _BINARY for term in problem.arguments.get("post_ops", ()))
         # oneDNN's fast matmuls find a post-op's operand from the destination's address, as if that were contiguous.
         return (

@@ -59,6 +59,7 @@ def leaf(*shape):
 CONVOLUTIONS = {
     "strided, with a row left over": lambda: (nn.Conv2d(5, 19, 3, stride=2), leaf(3, 5, 8, 9)),
     "grouped and dilated 1-D": lambda: (nn.Conv1d(32, 64, 5, padding=3, dilation=2, groups=2), leaf(2, 32, 21)),
+    "strided 1x1 of few channels": lambda: (nn.Conv2d(3, 16, 1, stride=2), leaf(8, 3, 64, 64)),
     "depthwise": lambda: (nn.Conv2d(20, 20, 3, padding=1, groups=20, bias=False), leaf(2, 20, 7, 6)),
     "3-D, of data": lambda: (nn.Conv3d(3, 8, (1, 2, 3)), torch.randn(2, 3, 3, 4, 5)),
     "transposed": lambda: (nn.ConvTranspose2d(8, 6, 3, stride=2, padding=1, output_padding=1), leaf(2, 8, 5, 4)),
@@ -181,3 +182,12 @@ def test_bf16(autocast):
     assert [t.dtype for t in actual] == [t.dtype for t in eager]
     errors = [torch.cat([(a - b).flatten() for a, b in zip(ts, exact, strict=True)]).norm() for ts in (actual, eager)]
     assert errors[0] <= 2 * errors[1]
+
+
+def test_a_bf16_window_that_is_wider_than_the_image():
+    def of_weight(x, gradient):
+        return nn.grad.conv2d_weight(x, (64, 72, 2, 3), gradient, stride=(3, 2), padding=(0, 1))
+
+    args = torch.randn(2, 72, 30, 1).bfloat16(), torch.randn(2, 64, 10, 1).bfloat16()
+    exact = of_weight(*(arg.double() for arg in args))
+    assert (fxdnn.compile(of_weight, args)(*args) - exact).norm() <= 2**-8 * exact.norm()
