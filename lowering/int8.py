@@ -1,6 +1,7 @@
 """Lowers the products of 8-bit integers, with their tails."""
 
 from collections.abc import Callable
+from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
@@ -47,7 +48,8 @@ def _convolution(op: fx.Int8ConvOp, ctx: Lowering) -> Decline | None:
     if op.groups > 1:
         weights = ctx.reshape(weights, (op.groups, outputs // op.groups, *rest))
     operands = (ctx.laid_out(op.x, tensor(op.x).channels_last()), weights, ctx.contiguous(op.bias))
-    options = {name: op.argument(name) for name in op.window()} | {"scales": ctx.contiguous(op.scale)}
+    options: dict[str, Any] = {name: op.argument(name) for name in op.window()}
+    options["scales"] = ctx.contiguous(op.scale)
 
     def build(result: TensorType, terms: list[Term]) -> SSAValue | None:
         layout = result.channels_last()

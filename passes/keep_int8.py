@@ -167,6 +167,7 @@ def _find_signed(op: fx.QuantizeOp, effects: Effects) -> Iterator[Match]:
 @search(_find_signed, fx.QuantizeOp)
 def unsigned_activations(match: Match) -> list[SSAValue]:
     op: Any
+    users: list[Any]
     op, *users = match.ops
     bounds = {"low": op.low + 128, "high": op.high + 128}
     unsigned = op.changed(zero_point=shifted(op.zero_point), **bounds, type=op.type.with_dtype("ui8")).result

@@ -10,9 +10,11 @@ import torch
 import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
 from models import both_entry_points, check, net, op_counts, profiled, trained
+from support import parse, seeded_arguments
 from torch import nn
 
 import fxdnn
+from fxdnn.executable import program_of
 from fxdnn.runtime.primitives import has_vnni
 
 ops = torch.ops.quantized_decomposed
@@ -247,10 +249,23 @@ def test_extreme_products_do_not_saturate():
         check(model, torch.full(shape, 8.0))
 
 
+@pytest.mark.skipif(has_vnni(), reason="test_without_vnni runs it")
+def test_lowered_products_are_refused_without_vnni():
+    module = parse("""
+    !y = !fx.tensor<f32[4, 4]>
+    func.func @main(%x: !fx.tensor<ui8[4, 4]>, %w: !fx.tensor<i8[4, 4]>, %s: !fx.tensor<f32[4]>) -> !y {
+      %y = onednn.inner_product(%x, %w, scales = %s) : !y
+      func.return %y : !y
+    }""")
+    with pytest.raises(fxdnn.FxdnnError, match=r"no implementation of onednn\.inner_product"):
+        program_of(module)(seeded_arguments(module))
+
+
 _WITHOUT_VNNI = """
-import test_int8, torch
+import test_int8
 assert not test_int8.has_vnni()
 test_int8.test_extreme_products_do_not_saturate()
+test_int8.test_lowered_products_are_refused_without_vnni()
 """
 
 
