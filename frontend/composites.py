@@ -121,6 +121,15 @@ WHOLE_OPS: dict[Any, WholeOp] = {
 }
 
 
+def is_idle_dropout(func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
+    """Eager's then returns its very input. With symbolic sizes, the fake one would return a copy."""
+    if func not in (F.dropout, torch.dropout, aten.dropout, aten.dropout.default) or not args:
+        return False
+    given = dict(zip(("input", "p", "train"), args, strict=False)) | kwargs
+    rate, training = given.get("p", 0.5), given.get("train", given.get("training", True))
+    return type(rate) in (int, float) and (rate == 0 or (training is False and 0 <= rate <= 1))
+
+
 class LstmAutocast(TorchFunctionMode):
     """Casts an LSTM's operands while a module is exported. The fake LSTM ignores autocast; the real one obeys."""
 

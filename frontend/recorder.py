@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, NameLoc
 
 from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.frontend import torch_internals as internals
-from fxdnn.frontend.composites import WHOLE_OPS, with_eager_layout
+from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout, with_eager_layout
 from fxdnn.frontend.torch_internals import FakeTensor, FakeTensorMode, HigherOrderOperator, pytree
 from fxdnn.frontend.trace import NUMBERS, Call, Modes, Trace, Value
 
@@ -221,6 +221,8 @@ class _WholeOps(TorchFunctionMode):
         if recorder.is_paused:
             return func(*args, **kwargs)
         recorder.modes = Modes.current()
+        if is_idle_dropout(func, args, kwargs):
+            return args[0]
         whole = WHOLE_OPS.get(func)
         tensors = (leaf for leaf in pytree.tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor))
         if whole is not None and all(map(recorder.knows, tensors)) and whole.applies(args, kwargs):
