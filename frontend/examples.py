@@ -23,15 +23,18 @@ class Examples:
         leaves, self._structure = pytree.tree_flatten((args, kwargs))
         self._leaves = [
             _Blank(tuple(leaf.shape), leaf.stride(), leaf.dtype)
-            if is_plain(leaf) and not internals.is_subclass(leaf)
+            if (is_plain(leaf) or getattr(leaf, "is_meta", False) is True) and not internals.is_subclass(leaf)
             else leaf
             for leaf in leaves
         ]
 
-    def __call__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Examples, self("meta")
+
+    def __call__(self, device: str = "cpu") -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Arguments like the examples, with any values in their tensors."""
         return self._structure.unflatten(
-            torch.empty_strided(leaf.shape, leaf.strides, dtype=leaf.dtype, device="cpu")
+            torch.empty_strided(leaf.shape, leaf.strides, dtype=leaf.dtype, device=device)
             if isinstance(leaf, _Blank)
             else leaf
             for leaf in self._leaves
