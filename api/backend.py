@@ -15,7 +15,13 @@ from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend import decompositions, dynamo
 from fxdnn.frontend.graphs import Imported
 from fxdnn.frontend.saved_images import SavedImages
-from fxdnn.frontend.torch_internals import aot_autograd, boxed, dynamo_modules, unset_fake_temporarily
+from fxdnn.frontend.torch_internals import (
+    aot_autograd,
+    boxed,
+    dynamo_modules,
+    fix_float_attributes,
+    unset_fake_temporarily,
+)
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
 from fxdnn.runtime.primitives import uses_onednn
@@ -33,6 +39,7 @@ def backend(
     parsed = parse_options(options or {})
     check_names(parsed)
     load_torch_modules()
+    fix_float_attributes(graph)
     needs_gradients = dynamo.needs_gradients(graph)
     if not (needs_gradients or dynamo.has_subclasses(graph, examples)):
         return _callable(dynamo.import_dynamo_graph(graph, examples), parsed)

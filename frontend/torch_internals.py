@@ -6,12 +6,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import partial
 from types import CodeType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.exc import TensorifyScalarRestartAnalysis
 from torch._dynamo.source import ConstantSource
-from torch._dynamo.symbolic_convert import InstructionTranslator
+from torch._dynamo.symbolic_convert import InstructionTranslator, TensorifyState
 from torch._guards import TracingContext, detect_fake_mode
 from torch._higher_order_ops.effects import has_effects
 from torch._library.fake_class_registry import maybe_to_fake_obj
@@ -41,6 +43,8 @@ __all__ = [
 ]
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_FIRST_FLOATS: WeakKeyDictionary[CodeType, dict[str, Any]] = WeakKeyDictionary()
+_FIXED_FLOATS: set[str] = set()
 
 
 def python_source(expression: Any) -> str:
@@ -208,6 +212,27 @@ def dynamo_name(node: torch.fx.Node) -> str:
         return node.name
     path = re.sub(r"(^[LG]|\._modules|\._parameters|\._buffers)\['([^']*)'\]", r".\2", source.name)
     return path.removeprefix(".").removeprefix("self.")
+
+
+def fix_float_attributes(graph: torch.fx.GraphModule) -> None:
+    """With `dynamic=True`, Dynamo makes an input of each float attribute, such as a norm's eps. That costs time in
+    every call, and keeps equal layers apart. This has it trace again with those fixed that it has not seen change."""
+    if torch._dynamo.config.assume_static_by_default or TracingContext.try_get() is None:
+        return
+    first_values, fixed = _FIRST_FLOATS.setdefault(InstructionTranslator.current_tx().f_code, {}), []
+    for node in graph.graph.find_nodes(op="placeholder"):
+        number = getattr(node.meta.get("example_value"), "item_memo", None)
+        if isinstance(number, torch.SymFloat) and "." in (name := dynamo_name(node)):
+            symbol, value = str(number.node._expr), number.node.hint
+            if first_values.setdefault(name, value) == value and not TensorifyState.should_specialize(symbol):
+                fixed.append(symbol)
+    if fixed:
+        _FIXED_FLOATS.update(fixed)
+        TensorifyState.force_specializations.update(fixed)
+        raise TensorifyScalarRestartAnalysis
+    # Dynamo would go on fixing them in every later graph.
+    TensorifyState.force_specializations -= _FIXED_FLOATS
+    _FIXED_FLOATS.clear()
 
 
 def dynamo_modules() -> list[torch.nn.Module]:

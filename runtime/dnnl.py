@@ -49,7 +49,8 @@ class Handle:
         self._destroy = destroy
 
     def __del__(self) -> None:
-        self._destroy(self._as_parameter_)
+        if hasattr(self, "_destroy"):  # Ctrl-C may have cut `__init__` short.
+            self._destroy(self._as_parameter_)
 
 
 class Library:
@@ -64,6 +65,7 @@ class Library:
         self.c.dnnl_primitive_desc_query_md.restype = c_void_p
         self.c.dnnl_memory_desc_get_size.restype = c_size_t
         self.c.dnnl_memory_set_data_handle.argtypes = (c_void_p, c_void_p)
+        self.call("set_primitive_cache_capacity", 0)  # `primitives.describe` keeps them, and bounds them.
         self.engine = self.create("engine", "engine_create", _CPU_ENGINE, c_size_t(0))
 
     def call(self, function: str, *args: Any) -> None:

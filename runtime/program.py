@@ -103,8 +103,8 @@ class Program:
                 return self(args, outer, observer)
         if not torch.is_grad_enabled():
             return self._run(args, outer, observer)
-        internals.set_grad_enabled(False)
         try:
+            internals.set_grad_enabled(False)
             return self._run(args, outer, observer)
         finally:
             internals.set_grad_enabled(True)

@@ -41,3 +41,10 @@ def test_links_lead_to_pages():
             r"\]\((?!https?:)([^)#\s]+)", re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
         )
         assert all((page.parent / target).exists() for target in targets), page
+
+
+@pytest.mark.parametrize("page", ["docs/shapes.md", "docs/serving.md"])
+def test_snippets_with_changing_shapes_compile_once(page):
+    before = fxdnn.cache_info().compilations
+    exec(snippets(page, "python")[0], {})
+    assert fxdnn.cache_info().compilations - before == (3 if "serving" in page else 1)  # Two are of the copies.

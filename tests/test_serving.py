@@ -17,7 +17,6 @@ import serving_programs as programs
 import torch
 from models import assert_matches, both_entry_points, mlp, net
 from serving_programs import check, compiled_for_any_rows, wide
-from torch import nn
 from torch.export import Dim
 
 import fxdnn

@@ -72,10 +72,20 @@ def test_the_fusions_are_those_of_a_static_compile(build):
         dynamic = op_counts(fxdnn.last_executed_graph())
         static = op_counts(fxdnn.compile(model, (x,)).graph_for(x))
         computing = [
-            {name: n for name, n in found.items() if name.startswith(("onednn.", "kernel."))}
+            {name: n for name, n in found.items() if name.startswith(("onednn.", "kernel.", "fx.call"))}
             for found in (dynamic, static)
         ]
         assert computing[0] == computing[1]
+
+
+def test_dynamos_float_attributes_are_fixed_until_they_change():
+    model, counts = net(lambda m, x: (x * m.scale).tanh()), []
+    model.scale = 0.5
+    compiled = dynamic_backend(model, (torch.randn(3, 4),))
+    assert op_counts(fxdnn.last_executed_graph())["fx.call"] == 0
+    for model.scale in (0.5, 0.25, 3.0, -1.0):
+        counts.append(compilations(compiled, model, [(5, 6)]))
+    assert counts == [0, 1, 0, 0]
 
 
 @pytest.mark.parametrize("example", [(3, 8, 16), (1, 8, 16), (1, 1, 16)])
