@@ -166,9 +166,8 @@ def _find_signed(op: fx.QuantizeOp, effects: Effects) -> Iterator[Match]:
 
 @search(_find_signed, fx.QuantizeOp)
 def unsigned_activations(match: Match) -> list[SSAValue]:
-    op: Any
-    users: list[Any]
-    op, *users = match.ops
+    members: Any = match.ops
+    op, *users = members
     bounds = {"low": op.low + 128, "high": op.high + 128}
     unsigned = op.changed(zero_point=shifted(op.zero_point), **bounds, type=op.type.with_dtype("ui8")).result
     return [user.changed(x=unsigned, zero_point=shifted(user.zero_point)).result for user in users]
