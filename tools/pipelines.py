@@ -87,6 +87,7 @@ def describe_passes() -> str:
 
 def _named(name: str, options: Options) -> Iterator[ModulePass]:
     # Imported late, since this loads every pass.
+    from fxdnn.lowering.context import Settings
     from fxdnn.lowering.lower import LoweringPass, LowerToOnednn
     from fxdnn.pipeline import check_names, default_pipeline
 
@@ -95,7 +96,7 @@ def _named(name: str, options: Options) -> Iterator[ModulePass]:
         if isinstance(step, LoweringPass) and name.endswith("-fx"):
             return
         if isinstance(step, LoweringPass) and name.endswith("-fixed"):
-            step = LowerToOnednn(**vars(step))
+            step = LowerToOnednn(**{field.name: getattr(step, field.name) for field in dataclasses.fields(Settings)})
         yield step
 
 
