@@ -34,8 +34,9 @@ lint: $(VENV)/.installed
 	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache fxdnn
 	cd build/lint && ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 
+BENCHMARKS ?= models overhead shapes half int8 weight_only decoding training
 bench: $(VENV)/.bench
-	$(BIN)/python benchmarks/models.py $(ARGS)
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py $(ARGS) || exit; done
 
 clean:
 	rm -rf build $(VENV)
