@@ -105,6 +105,7 @@ def test_every_handle_is_freed():
     def handles():
         primitives.describe.cache_clear()
         dnnl.Library.descriptor.cache_clear()
+        dnnl.Library.image_descriptor.cache_clear()
         gc.collect()
         return sum(type(item) is dnnl.Handle for item in gc.get_objects())
 
