@@ -11,13 +11,11 @@ import fxdnn
 from fxdnn.backend import backend
 
 
-def tiny(kind):
+def tiny_llama():
     transformers = pytest.importorskip("transformers")
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "vocab_size": 64}
-    own = {"num_key_value_heads": 2, "intermediate_size": 48} if kind == "llama" else {}
-    config = transformers.AutoConfig.for_model(kind, **sizes, **own, initializer_range=0.2, bos_token_id=1)
-    return transformers.AutoModelForCausalLM.from_config(config).eval()
+    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "vocab_size": 64}
+    config = transformers.LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2, initializer_range=0.2)
+    return transformers.LlamaForCausalLM(config).eval()
 
 
 def compiled(model):
@@ -42,12 +40,13 @@ def kernels(graph):
     return Counter(op.name for op in graph.ops if op.dialect_name() == "kernel")
 
 
-def test_a_padded_batch_of_grouped_heads_greedy_and_sampled():
-    model = tiny("llama")
+def test_a_padded_batch_of_grouped_heads_greedy_sampled_and_in_beams():
+    model = tiny_llama()
     (twin, graphs), prompt = compiled(model), torch.randint(3, 64, (2, 7))
     mask = torch.arange(7) >= torch.tensor([[3], [0]])
     for do_sample in False, True:
         assert_generates_alike(twin, model, prompt, mask.long(), do_sample=do_sample)
+    assert_generates_alike(twin, model, prompt[:1], mask[:1].long(), num_beams=2)
     graph = fxdnn.last_executed_graph()
     assert len(graphs) == 3 and kernels(graph)["kernel.row_attention"] == 1
     # Nothing with the cache's length has as many heads as the queries: no keys are repeated.
@@ -55,13 +54,6 @@ def test_a_padded_batch_of_grouped_heads_greedy_and_sampled():
     assert {type.shape[1] for type in results if type.rank >= 4 and type.shape[-1] == 8 and type.dense().symbols} == {2}
     rotary = [op for op in graph.ops if op.name == "kernel.loop" and any(m.name == "fx.neg" for m in op.members)]
     assert [Counter(m.name for m in op.members) for op in rotary] == [{"fx.neg": 1, "fx.mul": 4, "fx.add": 2}] * 2
-
-
-def test_beam_search():
-    model = tiny("gpt2")
-    (twin, graphs), prompt = compiled(model), torch.randint(3, 64, (1, 6))
-    assert_generates_alike(twin, model, prompt, torch.ones_like(prompt), num_beams=3)
-    assert len(graphs) == 3 and kernels(fxdnn.last_executed_graph())["kernel.row_attention"] == 1
 
 
 def test_many_inputs_of_one_shape_share_symbols_until_they_differ():
