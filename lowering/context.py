@@ -64,7 +64,7 @@ class Settings:
     tiled_products: bool = False
     """Whether f32 linears and 1x1 convolutions with large constant weights become generated kernels."""
     winograd: bool = False
-    """Whether f32 3x3 convolutions with constant weights use Winograd's algorithm, where that should be faster."""
+    """Whether f32 3x3 convolutions use Winograd's algorithm, where that should be faster."""
     fused_depthwise: bool = False
     """Whether a depthwise convolution of a large image shares one kernel with its 1x1 neighbours."""
 

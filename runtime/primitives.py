@@ -101,7 +101,7 @@ def _eltwise(term: Term) -> tuple[int, c_float, c_float]:
 
 def _data_descriptor(problem: Problem, type: TensorType) -> Handle:
     """The fast convolutions want channels-last data, and compare even the strides of size-1 axes."""
-    is_image = problem.kind is onednn.ConvolutionOp
+    is_image = problem.kind in _DIRECT
     return required_library().image_descriptor(type) if is_image else required_library().descriptor(type)
 
 
@@ -159,7 +159,8 @@ def _creation_arguments(problem: Problem, free_weights: bool) -> tuple[Any, ...]
             return f"{name}_forward", *forward, _DIRECT[problem.kind], *product, *_window(problem, kernel)
         case onednn.ConvolutionWeightGradientOp:
             weights, kernel = problem.results[0], slice(2 - problem.operands[0].rank, None)
-            tensors = (x, lib.descriptor(weights, free_weights), None, md["gradient"])
+            x, gradient = map(lib.image_descriptor, problem.operands)
+            tensors = (x, lib.descriptor(weights, free_weights), None, gradient)
             window = _window(problem, weights.shape[kernel])
             return "convolution_backward_weights", lib.engine, _DIRECT[onednn.ConvolutionOp], *tensors, *window, None
         case onednn.InnerProductOp:
@@ -185,15 +186,21 @@ def _creation_arguments(problem: Problem, free_weights: bool) -> tuple[Any, ...]
     return "reorder", x, lib.engine, result, lib.engine
 
 
-def _is_faulty_gradient(problem: Problem, implementation: str) -> bool:
-    image: Any = problem.operands[0].shape[2:]
-    weights: Any = problem.results[0].shape
-    inputs, *kernel = weights[-len(image) - 1 :]
-    if "1x1" in implementation:
-        # Under a stride it gathers whole blocks of channels, into a buffer that is too small for a partial one.
-        return inputs % 16 != 0 and set(problem.arguments["stride"]) - {1} != set()
-    windows = zip(image, kernel, problem.arguments["dilation"] or (1,) * len(image), strict=True)
-    return implementation.startswith("jit_bf16") and any((taps - 1) * step >= size for size, taps, step in windows)
+def _is_faulty_backward(problem: Problem, implementation: str) -> bool:
+    """For a weight's gradient, and for a deconvolution, which oneDNN runs as the gradient of a convolution's input."""
+    is_deconvolution = problem.kind is onednn.DeconvolutionOp
+    wide, weights = (
+        (problem.results[0], problem.operands[1]) if is_deconvolution else (problem.operands[0], *problem.results)
+    )
+    groups = weights.shape[0] if weights.rank > wide.rank else 1
+    shape: Any = wide.shape
+    if "_1x1" in implementation and "brg" not in implementation:
+        # Under a stride it moves whole blocks of channels, through a buffer that is too small for a partial one.
+        return shape[1] // groups % 16 != 0 and max(problem.arguments["stride"], default=1) > 1
+    kernel: Any = weights.shape[2 - wide.rank :]
+    windows = zip(shape[2:], kernel, problem.arguments["dilation"] or (1,) * len(kernel), strict=True)
+    # This one goes wrong where a window covers most of the image.
+    return implementation.startswith("jit_bf16") and any(size <= 2 * (taps - 1) * step for size, taps, step in windows)
 
 
 class Description:
@@ -225,8 +232,8 @@ class Description:
         problem = self._problem
         if problem.weights and problem.operands[0].dtype in ("ui8", "i8") and not has_vnni():
             return True
-        if problem.kind is onednn.ConvolutionWeightGradientOp:
-            return _is_faulty_gradient(problem, self.implementation)
+        if problem.kind in (onednn.DeconvolutionOp, onednn.ConvolutionWeightGradientOp):
+            return _is_faulty_backward(problem, self.implementation)
         has_binary = any(term.name in _BINARY for term in problem.arguments.get("post_ops", ()))
         # oneDNN's fast matmuls find a post-op's operand from the destination's address, as if that were contiguous.
         return (

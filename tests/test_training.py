@@ -60,6 +60,7 @@ CONVOLUTIONS = {
     "strided, with a row left over": lambda: (nn.Conv2d(5, 19, 3, stride=2), leaf(3, 5, 8, 9)),
     "grouped and dilated 1-D": lambda: (nn.Conv1d(32, 64, 5, padding=3, dilation=2, groups=2), leaf(2, 32, 21)),
     "strided 1x1 of few channels": lambda: (nn.Conv2d(3, 16, 1, stride=2), leaf(8, 3, 64, 64)),
+    "of one channel, to one pixel": lambda: (nn.Conv2d(1, 8, 5), leaf(3, 1, 5, 5)),
     "depthwise": lambda: (nn.Conv2d(20, 20, 3, padding=1, groups=20, bias=False), leaf(2, 20, 7, 6)),
     "3-D, of data": lambda: (nn.Conv3d(3, 8, (1, 2, 3)), torch.randn(2, 3, 3, 4, 5)),
     "transposed": lambda: (nn.ConvTranspose2d(8, 6, 3, stride=2, padding=1, output_padding=1), leaf(2, 8, 5, 4)),
@@ -78,6 +79,7 @@ def test_changing_weights_are_transformed_only_where_that_pays(size, pays):
     assert any(op.name == "kernel.winograd" for op in fxdnn.last_executed_graph().ops) == pays
 
 
+@pytest.mark.filterwarnings("ignore:TF32")
 def test_backward_convolutions_without_onednn():
     with torch.backends.mkldnn.flags(enabled=False):
         assert "fx.conv_weight_gradient" in check(*CONVOLUTIONS["grouped and dilated 1-D"]())
