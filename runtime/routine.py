@@ -225,7 +225,8 @@ def merged(steps: Sequence[Any]) -> list[Step]:
     for native, group in groupby(steps, lambda step: isinstance(step, int | Allocation)):
         run = list(group)
         if native:
-            fresh, launches = ([step for step in run if isinstance(step, kind)] for kind in (Allocation, int))
+            fresh = [step for step in run if isinstance(step, Allocation)]
+            launches = [step for step in run if isinstance(step, int)]
             run = [_allocating(fresh)] if fresh else []
             run += [_launching(launches[0], launches[-1] + 1)] if launches else []
         result += run
