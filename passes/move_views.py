@@ -127,7 +127,7 @@ def _chain_into_a_loop(view: Operation | None) -> list[fx.ViewOp]:
         chain.append(view)
         for user in (use.operation for use in view.result.uses):
             loops = isinstance(user, LOOP_OPS) and not is_plain_copy(user) and obstacle(user) is None
-            if loops and view.result not in stored_operands(user) and space_of(user).shape == view.type.shape:  # type: ignore[arg-type]
+            if loops and view.result not in stored_operands(user) and space_of(user).shape == view.type.shape:
                 return chain
         view = _only_user(view.result)
     return []

@@ -128,7 +128,7 @@ class _Row:
 
         def score(key: Index, peak: Value) -> Values:
             first = start + self.plan.block + key
-            function.loop(self._slot, lanes, rows, lambda n: self._prefetch(_KEY, first + n))
+            function.loop(self._slot, lanes, rows, lambda n: self._prefetch(_KEY, first + n))  # type: ignore[arg-type]
             scores = self._masked(self._products(start + key, count - key), start + key, count - key)
             self._weight(key).store(scores)
             return [_larger(peak, scores)]
