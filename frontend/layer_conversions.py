@@ -61,7 +61,8 @@ def _convolution_backward(site: Site, gradient: SSAValue, x: SSAValue, weight: S
     if dtype not in FLOATS or len(site.outs) != sum(wanted) or any(t.dtype != dtype or 0 in t.shape for t in types):
         return None
     window = shortened({"stride": stride, "dilation": dilation, "pad_before": padding, "pad_after": padding})
-    outs, results = iter(site.outs), []
+    outs = iter(site.outs)
+    results: list[SSAValue] = []
     if wanted[0]:
         opposite = fx.ConvOp if transposed else fx.ConvTransposeOp
         results.append(opposite(gradient, weight, groups=groups, **window, type=next(outs)).result)

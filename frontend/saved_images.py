@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from functorch.compile import default_partition
+from functorch.compile import default_partition  # type: ignore[import-untyped]
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 

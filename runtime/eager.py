@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.grad import conv1d_weight, conv2d_weight, conv3d_weight
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.base import SignatureOp
@@ -220,7 +221,7 @@ def _conv_transpose(op: fx.ConvTransposeOp) -> Kernel:
 
 def _conv_weight_gradient(op: fx.ConvWeightGradientOp) -> Kernel:
     stride, dilation, before, after = op.window().values()
-    function = (torch.nn.grad.conv1d_weight, torch.nn.grad.conv2d_weight, torch.nn.grad.conv3d_weight)[len(stride) - 1]
+    function = (conv1d_weight, conv2d_weight, conv3d_weight)[len(stride) - 1]
 
     def of_weight(x: Tensor, gradient: Tensor, groups: int, out: Any, **_: Any) -> Tensor:
         x, padding = (x, before) if before == after else (_pad(x, before, after, 0, None), (0,) * len(stride))

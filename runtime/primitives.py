@@ -158,10 +158,10 @@ def _creation_arguments(problem: Problem, free_weights: bool) -> tuple[Any, ...]
             name = problem.kind.name.removeprefix("onednn.")
             return f"{name}_forward", *forward, _DIRECT[problem.kind], *product, *_window(problem, kernel)
         case onednn.ConvolutionWeightGradientOp:
-            weights, kernel = problem.results[0], slice(2 - problem.operands[0].rank, None)
+            weights = problem.results[0]
             x, gradient = map(lib.image_descriptor, problem.operands)
             tensors = (x, lib.descriptor(weights, free_weights), None, gradient)
-            window = _window(problem, weights.shape[kernel])
+            window = _window(problem, weights.shape[2 - problem.operands[0].rank :])
             return "convolution_backward_weights", lib.engine, _DIRECT[onednn.ConvolutionOp], *tensors, *window, None
         case onednn.InnerProductOp:
             return "inner_product_forward", *forward, *product
