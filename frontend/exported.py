@@ -82,7 +82,7 @@ def _noting_branches() -> Iterator[list[tuple[torch.SymBool, bool]]]:
         return taken
 
     try:
-        torch.SymBool.__bool__ = noted  # type: ignore[assignment, method-assign]
+        torch.SymBool.__bool__ = noted  # type: ignore[method-assign]
         yield branches
     finally:
         torch.SymBool.__bool__ = decide  # type: ignore[method-assign]

@@ -47,11 +47,11 @@ def assumptions(program: ExportedProgram) -> list[Expr]:
 def _taken_for_larger(node: torch.fx.Node) -> list[Any]:
     values = [source.meta.get("val") for source in node.all_input_nodes]
     if (packet := getattr(node.target, "overloadpacket", None)) in _SQUEEZES:
-        shape = getattr(values[0], "shape", ())
-        dims = None if packet in (aten.cov, aten.corrcoef) else (*node.args, node.kwargs.get("dim"))[1]
-        return (
-            [shape[dim] for dim in ([dims] if isinstance(dims, int) else dims)] if shape and dims is not None else shape
-        )  # type: ignore[index, union-attr, return-value]
+        shape = list(getattr(values[0], "shape", ()))
+        dims: Any = None if packet in (aten.cov, aten.corrcoef) else (*node.args, node.kwargs.get("dim"))[1]
+        if dims is None or not shape:
+            return shape
+        return [shape[dim] for dim in ([dims] if isinstance(dims, int) else dims)]
     decides = isinstance(node.meta.get("val"), torch.SymBool) and any("assert" not in u.name for u in node.users)
     if decides or node.target in _ROUNDINGS:
         sizes = (size_of(value) for value in values if isinstance(value, SYMBOLIC))
