@@ -71,6 +71,7 @@ class _Generator:
 
     def shape(self, name):
         """Numbers, and text for the sizes that change."""
+        _require(len({scope[name].dim() for scope in self.scopes}) == 1)
         columns = zip(*(scope[name].shape for scope in self.scopes), strict=True)
         symbols = {tuple(sizes[symbol] for sizes in self.sizes): symbol for symbol in self.sizes[0]}
         return [symbols.get(sizes) or (sizes[0] if len(set(sizes)) == 1 else "?") for sizes in columns]
@@ -193,6 +194,8 @@ class _Generator:
         weight = self.weight(x, *channels, *(taps if isinstance(taps, tuple) else (taps,) * rank))
         settings = "".join(f", {key}={value!r}" for key, value in (window | {"groups": groups}).items())
         y = self.value(f"F.{name}{rank}d({x}, {weight}, {self.bias(x, outputs)}{settings})".replace(", groups=1)", ")"))
+        # Eager's transposed convolution may give an empty image, but PyTorch cannot trace that.
+        _require(all(all(scope[y].shape[2:]) for scope in self.scopes))
         return self.tail(self.batch_norm(y) if self.chance(0.3) else y)
 
     def conv(self, x):
