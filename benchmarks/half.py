@@ -37,8 +37,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=11)
     args = parser.parse_args()
     if args.against is None:
-        has_instructions = args.dtype == "bf16" and torch.cpu.get_capabilities().get("avx512_bf16")
-        args.against = "inductor,openvino" if has_instructions else ""
+        # The second test heeds ONEDNN_MAX_CPU_ISA.
+        has_bf16 = torch.cpu.get_capabilities().get("avx512_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        args.against = "inductor,openvino" if args.dtype == "bf16" and has_bf16 else ""
     contenders = list(dict.fromkeys(["eager", "fxdnn", *filter(None, args.against.split(","))]))
     for unknown in (set(args.models) - ZOO.keys()) | (set(contenders) - CONTENDERS.keys()):
         parser.error(f"unknown model or contender '{unknown}'")

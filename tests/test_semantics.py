@@ -140,7 +140,7 @@ def test_gradients_in_training():
         warnings.filterwarnings("error", "fxdnn")
         backend._warn_of_gradients.cache_clear()
         assert_same(gradients(through_backend(model, ()), model, x), gradients(twin, twin, x))
-    assert "convolution_backward" in str(fxdnn.last_executed_graph())
+    assert "onednn.convolution_weight_gradient" in str(fxdnn.last_executed_graph())
 
 
 def test_an_eval_model_keeps_its_gradients_and_warns_once():
