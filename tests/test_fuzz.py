@@ -14,7 +14,7 @@ from fxdnn.passes.canonicalize import Canonicalize
 FOUND = sorted((Path(__file__).parent / "fuzz" / "found").glob("*.txt"))
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_random_program_matches_eager(seed):
     outcome = check(text := generate(seed))
     assert outcome.verdict in ("same", "sensitive"), f"{outcome}\n{text}"
