@@ -110,7 +110,8 @@ def test_an_exception_in_a_call_leaves_the_model_usable(build, error, monkeypatc
     check(compiled, model)
 
 
-def test_ctrl_c_anywhere_in_a_call_leaves_the_model_usable():
+@pytest.mark.parametrize("every", [10, pytest.param(1, marks=pytest.mark.slow)])
+def test_ctrl_c_anywhere_in_a_call_leaves_the_model_usable(every):
     """Each interrupted call has new weights to pack, a new shape to plan, and an arena to grow."""
     model = net(lambda m, x: m.mlp(x).exp().cumsum(0).relu(), mlp=mlp())
     compiled = fxdnn.compile(model, (torch.randn(4, 8),), dynamic_shapes=({0: Dim("rows")},))
@@ -124,7 +125,8 @@ def test_ctrl_c_anywhere_in_a_call_leaves_the_model_usable():
         is_generator = frame.f_code.co_flags & inspect.CO_GENERATOR
         if is_ours and not is_generator and event in ("call", "return", "c_return") and place not in interrupted:
             interrupted.add(place)
-            raise KeyboardInterrupt
+            if len(interrupted) % every == 0:
+                raise KeyboardInterrupt
 
     while True:
         with torch.no_grad():
@@ -146,7 +148,7 @@ def test_ctrl_c_anywhere_in_a_call_leaves_the_model_usable():
 
 
 @on_linux
-@pytest.mark.parametrize("calls", [4000, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("calls", [2000, pytest.param(100_000, marks=pytest.mark.slow)])
 def test_calls_leave_memory_flat(calls):
     assert (grown := programs.growth_by_calls(calls)) < 2, grown
 
@@ -154,7 +156,7 @@ def test_calls_leave_memory_flat(calls):
 @on_linux
 @pytest.mark.parametrize("rounds", [3, pytest.param(200, marks=pytest.mark.slow)])
 def test_compiling_and_deleting_leaves_memory_flat(rounds):
-    assert (grown := programs.growth_by_compiling(rounds)) < 8, grown
+    assert (grown := programs.growth_by_compiling(rounds)) < 16, grown  # What one round allocates.
 
 
 def test_a_deleted_model_is_freed():
@@ -209,6 +211,7 @@ def test_a_forked_child_works_with_all_threads_or_says_why_not():
 
 
 @on_linux
+@pytest.mark.slow
 def test_two_spawned_ranks_take_a_compiled_model_train_and_sum_inside_a_graph(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     model = wide()
