@@ -191,7 +191,7 @@ class Frame:
 
 def words_of(numbers: Sequence[int]) -> Words:
     words = (ctypes.c_int64 * len(numbers))()
-    words[:] = numbers
+    words[:] = numbers  # type: ignore[call-overload]
     return words
 
 
