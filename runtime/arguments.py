@@ -20,6 +20,13 @@ def _has_strides(value: torch.Tensor, type: TensorType, bindings: dict[str, Any]
     return value.stride() == evaluate_all(type.strides, bindings) or type_of(value) == type.bound(bindings)
 
 
+def _holds(guard: Expr, bindings: dict[str, Any]) -> bool:
+    try:
+        return bool(guard.evaluate(bindings))
+    except ZeroDivisionError:
+        return False  # Tracing took the divisor for positive.
+
+
 class Signature:
     def __init__(self, function: func.FuncOp, module: ModuleOp) -> None:
         self.types = function.function_type.inputs.data
@@ -59,7 +66,7 @@ class Signature:
 
     def unmet_guard(self, bindings: dict[str, Any]) -> Expr | None:
         known = (guard for guard in self._guards if guard.symbols <= bindings.keys())
-        return next((guard for guard in known if not guard.evaluate(bindings)), None)
+        return next((guard for guard in known if not _holds(guard, bindings)), None)
 
     def accepts(self, args: Sequence[Any]) -> bool:
         """Whether `bind` would succeed."""
