@@ -156,9 +156,8 @@ def rule_names(step: ModulePass) -> list[str]:
 
 def check_names(options: Options) -> None:
     """Raises if `enable` or `disable` names nothing, or `disable` a pass that must run."""
-    passes = (
-        default_pipeline(Options(enable=OFF_BY_DEFAULT, rules=options.rules, weights="int4")) if options.disable else []
-    )
+    widest = (Options(enable=OFF_BY_DEFAULT, rules=options.rules, weights=weights) for weights in (None, "int4"))
+    passes = [step for each in widest if options.disable for step in default_pipeline(each)]
     can_be_off = [IN_PLACE, WINOGRAD, FUSED_DEPTHWISE, TILED_ATTENTION, TILED_PRODUCTS, *OFF_BY_DEFAULT]
     can_be_off += [name for step in passes for name in (step.name, *rule_names(step))]
     for option, names, known in (("enable", options.enable, OFF_BY_DEFAULT), ("disable", options.disable, can_be_off)):

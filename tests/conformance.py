@@ -22,6 +22,7 @@ from concurrent.futures.process import BrokenProcessPool
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import torch
 from support import TOLERANCE, assert_same
@@ -43,11 +44,10 @@ class Outcome(NamedTuple):
 
 @cache
 def catalogue():
-    with warnings.catch_warnings(action="ignore"):
+    # These imports would forbid all later changes to torch.backends.
+    with warnings.catch_warnings(action="ignore"), mock.patch("torch.backends.disable_global_flags"):
         from torch.testing._internal import common_methods_invocations as invocations
         from torch.testing._internal.common_modules import module_db
-    # Those imports forbid later changes to torch.backends.
-    vars(torch.backends)["__allow_nonbracketed_mutation_flag"] = True
     # Dynamo cannot trace the wrapper that seeds random ops. `_observe` seeds them instead.
     invocations.wrapper_set_seed = _call
     return {op.full_name: op for op in invocations.op_db} | {f"module.{module.name}": module for module in module_db}
