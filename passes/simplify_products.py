@@ -75,7 +75,9 @@ def _pads_with_zeros(pad: fx.PadOp) -> bool | Decline:
 
 
 @rule(ops.conv(ops.pad(X).named("pad").shared()), guard=_pads_with_zeros)
-def pad_into_conv(x: SSAValue, pad: fx.PadOp, root: fx.ConvOp) -> Operation:
+def pad_into_conv(x: SSAValue, pad: fx.PadOp, root: fx.ConvOp) -> Operation | Decline:
+    if 0 in tensor(x).shape[2:]:
+        return Decline("a convolution cannot take an empty image")
     window: dict[str, Sequence[int]] = dict(root.window())
     for name, amounts in (("pad_before", pad.before), ("pad_after", pad.after)):
         window[name] = [own + more for own, more in zip(window[name], amounts[2:], strict=True)]
