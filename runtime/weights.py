@@ -37,12 +37,13 @@ def _shared(value: Any) -> Any:
     The bytes are compared, not their origins, so that a new program never inherits a stale value.
     """
     plain = type(value) is torch.Tensor and value.layout is torch.strided and not (value.is_neg() or value.is_conj())
-    if not plain or value.nbytes < _WORTH_SHARING or not value.is_contiguous():
+    in_words = plain and value.is_contiguous() and not (value.nbytes % 8 or value.storage_offset())
+    if not in_words or value.nbytes < _WORTH_SHARING:
         return value
-    data = value.view(-1).view(torch.uint8)
-    key = value.dtype, value.shape, value.stride(), bytes(data[:: len(data) // _SAMPLES | 1].tolist())
+    data = value.view(-1).view(torch.int64)
+    key = value.dtype, value.shape, value.stride(), *data[:: len(data) // _SAMPLES | 1].tolist()
     known = _SHARED.get(key)
-    if known is not None and not (known.view(-1).view(torch.uint8) ^ data).max():
+    if known is not None and torch.equal(known.view(-1).view(torch.int64), data):
         return known
     _SHARED[key] = value
     return value
