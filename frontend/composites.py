@@ -154,8 +154,20 @@ def batch_norm_layout(x: Tensor) -> torch.memory_format:
     return torch.contiguous_format if x.is_contiguous() else suggest_memory_format(x)
 
 
+_REAL_LAYOUTS: dict[Any, Callable[..., torch.memory_format]] = {
+    **dict.fromkeys(_BATCH_NORMS, lambda x, *_: batch_norm_layout(x)),
+    **dict.fromkeys((aten.log_sigmoid_forward, aten.rrelu_with_noise), lambda *_: torch.contiguous_format),
+    aten.channel_shuffle: lambda x, *_: suggest_memory_format(x),
+    aten.roll: lambda x, _, dims=(): suggest_memory_format(x) if dims else torch.contiguous_format,
+}
+"""The ops whose fake results have another order of axes than the real ones."""
+
+
 def with_eager_layout(op: Any, args: Any, returned: Any) -> Any:
-    """A fake batch norm keeps any order of axes, but the real one gives only contiguous or channels-last results."""
-    if getattr(op, "overloadpacket", None) not in _BATCH_NORMS:
+    """The fake op's results, with the first in the layout that the real op gives it."""
+    layout_of = _REAL_LAYOUTS.get(getattr(op, "overloadpacket", None))
+    if layout_of is None:
         return returned
-    return returned[0].contiguous(memory_format=batch_norm_layout(args[0])), *returned[1:]
+    first, *others = returned if isinstance(returned, tuple) else (returned,)
+    first = first.contiguous(memory_format=layout_of(*args))
+    return (first, *others) if others else first

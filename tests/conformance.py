@@ -59,6 +59,15 @@ def _with_gaps(value):
     return noncontiguous_like(value) if isinstance(value, torch.Tensor) and value.layout == torch.strided else value
 
 
+def _channels_last(value):
+    if not (isinstance(value, torch.Tensor) and value.layout == torch.strided and value.ndim > 1):
+        return value
+    return value.movedim(1, -1).contiguous().movedim(-1, 1) if value.ndim > 2 else value.t().contiguous().t()
+
+
+LAYOUTS = {"contiguous": lambda value: value, "strided": _with_gaps, "permuted": _channels_last}
+
+
 def _samples(info, dtype):
     """Pairs of something to call and its arguments. An op's in-place form is a sample too."""
     if hasattr(info, "module_cls"):
@@ -157,12 +166,12 @@ def run_entry(name, samples, seed=0, dtypes=tuple(DTYPES)):
         for dtype in dtypes:
             torch.manual_seed(seed)
             numbered = list(enumerate(_samples(catalogue()[name], DTYPES[dtype])))
-            for layout in ("contiguous", "strided"):
+            for layout, lay_out in LAYOUTS.items():
                 count = min(samples or len(numbered), len(numbered))
                 for number, (function, arguments) in random.Random(f"{name}{dtype}{layout}{seed}").sample(
                     numbered, count
                 ):
-                    given = pytree.tree_map(_with_gaps, arguments) if layout == "strided" else arguments
+                    given = pytree.tree_map(lay_out, arguments)
                     if judged := _judge(name, function, given):
                         outcomes.append(Outcome(f"{name} {dtype} {layout} {number}", *judged))
     return outcomes

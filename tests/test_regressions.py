@@ -166,3 +166,13 @@ def test_an_op_may_take_a_tensor_for_an_integer(fullgraph):
     compiled, x = torch.compile(parts, backend="fxdnn", fullgraph=fullgraph), torch.arange(6.0)
     for n in map(torch.tensor, (1, 3, 1)):
         torch.testing.assert_close(compiled(x, n), parts(x, n))
+
+
+def test_results_have_the_real_layout_where_fake_tensors_predict_another():
+    def ops(x):
+        functional = torch.nn.functional
+        ys = x.roll(1, 2), x.roll(1), functional.channel_shuffle(x, 2), functional.logsigmoid(x), functional.rrelu(x)
+        return [y * 2 for y in ys]
+
+    x = torch.randn(2, 4, 3, 5).contiguous(memory_format=torch.channels_last)
+    torch.testing.assert_close(torch.compile(ops, backend="fxdnn")(x), ops(x), check_stride=True)
