@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 import torch
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.base import SignatureOp
@@ -30,6 +30,21 @@ PLAN, SYMBOLS = -2, -1
 
 def _takes_any_strides(user: Operation) -> bool:
     return "as_strided" not in user.target if isinstance(user, fx.CallOp) else is_return(user)
+
+
+def _may_sway_layout(operand: SSAValue) -> bool:
+    """PyTorch reads a memory format from the strides of size-1 axes too, and types do not keep those."""
+    type = operand.type
+    if not isinstance(type, TensorType) or isinstance(operand.owner, Block | fx.CallOp) or 1 not in type.shape:
+        return False
+    return not type.is_contiguous or (type.rank > 2 and type == type.channels_last())
+
+
+def _gives_eagers_strides(op: SignatureOp) -> bool:
+    """Where only PyTorch and the caller see a result, its real strides are eager's, whatever was predicted."""
+    users = (use.operation for result in op.results for use in result.uses)
+    is_free = isinstance(op, fx.CallOp) and all(map(_takes_any_strides, users))
+    return is_free and not any(map(_may_sway_layout, op.operands))
 
 
 def _for_each_shape(compute: Callable[[Site], Any]) -> Getter:
@@ -108,9 +123,7 @@ class TorchSteps:
         invoke = self._invocation(op, late)
         if isinstance(op, fx.CallOp) and op.writes:
             invoke = self._counting_writes(op, invoke)
-        # Where only PyTorch and the caller see a result, its real strides are eager's, whatever was predicted.
-        users = (use.operation for result in op.results for use in result.uses)
-        trusted = isinstance(op, fx.CallOp) and all(map(_takes_any_strides, users))
+        trusted = _gives_eagers_strides(op)
         tensors = all(isinstance(type, TensorType) for type in op.result_types)
 
         def general(registers: Registers) -> None:
