@@ -17,6 +17,8 @@ import transformers
 from bandwidth import read_rate
 from timing import machine, print_table, record
 
+transformers.logging.disable_progress_bar()
+
 MODELS = {"SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct", "GPT-2": "openai-community/gpt2"}
 PROMPT = "The lighthouse keeper climbed the stairs for the last time, and on the way up he thought about"
 TOKENS = 80
@@ -129,13 +131,13 @@ def compare(name: str, layers: int | None) -> dict[str, float]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"of {', '.join(MODELS)}; by default the first")
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"of {', '.join(MODELS)}; by default all")
     parser.add_argument("--layers", type=int, help="keeps only so many layers, and records nothing")
     arguments = parser.parse_args()
     if unknown := set(arguments.models) - MODELS.keys():
         parser.error(f"unknown model {unknown.pop()}")
     print(machine())
-    results = {name: compare(name, arguments.layers) for name in arguments.models or ["SmolLM2"]}
+    results = {name: compare(name, arguments.layers) for name in arguments.models or MODELS}
     columns = {
         "eager, tokens/s": "{eager:.1f}",
         "fxdnn, tokens/s": "{fxdnn:.1f}",

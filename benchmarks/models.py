@@ -98,8 +98,10 @@ def report(results: dict[str, Results], contenders: list[str]) -> None:
     }
     table("One call, and in brackets its time over fxdnn's", contenders, speed)
     table("Share of the FMA peak in GFLOP/s, measured beside each model", contenders, share_of_peak)
-    table("Seconds to the first result", contenders[1:], lambda row, c: f"{row[c]['first_result']:.1f}")
-    table("Resident MB added by the first result", contenders[1:], lambda row, c: f"{row[c]['resident'] / 1e6:.0f}")
+    # fxdnn's variants find its kernels compiled and its weights packed.
+    cold = [contender for contender in contenders[1:] if not contender.startswith("fxdnn-")]
+    table("Seconds to the first result", cold, lambda row, c: f"{row[c]['first_result']:.1f}")
+    table("Resident MB added by the first result", cold, lambda row, c: f"{row[c]['resident'] / 1e6:.0f}")
     table("fxdnn", list(own), lambda row, column: own[column](row))
     rows = [row for name, row in results.items() if not name.startswith("lstm")]
     for peers, figure in ((PEERS, "median"), (["inductor"], "median"), (["inductor"], "first_result")):
