@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 import math
+import operator
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
-from types import CodeType
 from typing import Any
 
 # `s` symbols are read from the arguments. `u` (integer), `zf` and `zuf` (float) depend on tensor contents.
@@ -21,18 +21,65 @@ def _power(base: Any, exponent: Any) -> Any:
     return base**exponent if abs(exponent) <= MAX_EXPONENT else math.pow(base, exponent)
 
 
-_MATH = "floor ceil trunc sqrt sin cos tan sinh cosh tanh asin acos atan log2 inf nan"
-_NAMES: dict[str, Any] = {name: getattr(math, name) for name in _MATH.split()}
-_NAMES |= {f.__name__: f for f in (min, max, abs, round, float, int)} | {"pow": _power}
-_GLOBALS = {"__builtins__": {}, **_NAMES}
-_SYNTAX = (
-    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Name, ast.Constant, ast.Load),
-    *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow, ast.BitAnd, ast.BitOr, ast.BitXor),
-    *(ast.unaryop, ast.boolop, ast.cmpop),
-)
+_MATH = "floor ceil trunc sqrt sin cos tan sinh cosh tanh asin acos atan log2"
+_FUNCTIONS: dict[str, Any] = {name: getattr(math, name) for name in _MATH.split()}
+_FUNCTIONS |= {f.__name__: f for f in (min, max, abs, round, float, int)} | {"pow": _power}
+_OPERATORS: dict[type, Any] = {
+    **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Pow: _power},
+    **{ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod},
+    **{ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.BitXor: operator.xor, ast.Invert: operator.invert},
+    **{ast.UAdd: operator.pos, ast.USub: operator.neg, ast.Not: operator.not_},
+    **{ast.Eq: operator.eq, ast.Lt: operator.lt, ast.LtE: operator.le},
+    **{ast.NotEq: operator.ne, ast.Gt: operator.gt, ast.GtE: operator.ge},
+}
 
 Terms = dict[tuple[str, ...], int]
 Bindings = Mapping[str, Any]
+
+
+def _evaluator(node: ast.expr) -> Callable[[Bindings], Any]:
+    """What arithmetic computes, as closures. Sizes come from files, so Python never runs their text."""
+    match node:
+        case ast.Constant(int() | float() as number):
+            return lambda bindings: number
+        case ast.Name("inf" | "nan" as name):
+            return _evaluator(ast.Constant(float(name)))
+        case ast.Name(name) if SYMBOL.fullmatch(name):
+            return operator.itemgetter(name)
+        case ast.UnaryOp(op, operand):
+            return _applying(_OPERATORS[type(op)], [operand])
+        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
+            return _applying(_OPERATORS[type(op)], [left, right])
+        case ast.Call(ast.Name(name), operands, []) if name in _FUNCTIONS:
+            return _applying(_FUNCTIONS[name], operands)
+        case ast.Compare(left, [op, *ops], [middle, *others]) if ops:
+            return _evaluator(
+                ast.BoolOp(ast.And(), [ast.Compare(left, [op], [middle]), ast.Compare(middle, ops, others)])
+            )
+        case ast.BoolOp(op, [first, *rest]):
+            a, b = _evaluator(first), _evaluator(ast.BoolOp(op, rest) if rest[1:] else rest[0])
+            if isinstance(op, ast.And):
+                return lambda bindings: a(bindings) and b(bindings)
+            return lambda bindings: a(bindings) or b(bindings)
+        case ast.IfExp():
+            test, then, otherwise = map(_evaluator, (node.test, node.body, node.orelse))
+            return lambda bindings: then(bindings) if test(bindings) else otherwise(bindings)
+    raise ValueError("not arithmetic")
+
+
+def _applying(function: Callable[..., Any], operands: Iterable[ast.expr]) -> Callable[[Bindings], Any]:
+    match list(map(_evaluator, operands)):
+        case [a]:
+            return lambda bindings: function(a(bindings))
+        case [a, b]:
+            return lambda bindings: function(a(bindings), b(bindings))
+        case parts:
+            return lambda bindings: function(*[part(bindings) for part in parts])
+
+
+@lru_cache(maxsize=4096)
+def _evaluator_of(text: str) -> Callable[[Bindings], Any]:
+    return _evaluator(ast.parse(text, mode="eval").body)
 
 
 class Expr:
@@ -50,13 +97,8 @@ class Expr:
     def is_symbol(self) -> bool:
         return SYMBOL.fullmatch(self.text) is not None
 
-    @cached_property
-    def _code(self) -> CodeType:
-        # Safe to evaluate: `parse_size` admits nothing but arithmetic.
-        return compile(self.text, "<size>", "eval")
-
     def evaluate(self, bindings: Bindings) -> Any:
-        return eval(self._code, _GLOBALS, bindings)
+        return _evaluator_of(self.text)(bindings)
 
     def __add__(self, other: Size) -> Size:
         terms = dict(self.terms)
@@ -142,15 +184,11 @@ def parse_size(text: str) -> Size:
     """Reads arithmetic in Python's syntax. Raises ValueError on anything else."""
     try:
         tree = ast.parse(text.strip(), mode="eval").body
+        _evaluator(tree)
     except SyntaxError as error:
         raise ValueError(f"{text!r} is not an arithmetic expression") from error
-    for node in ast.walk(tree):
-        if (
-            not isinstance(node, _SYNTAX)
-            or (isinstance(node, ast.Name) and node.id not in _NAMES and not SYMBOL.fullmatch(node.id))
-            or (isinstance(node, ast.Constant) and not isinstance(node.value, int | float))
-        ):
-            raise ValueError(f"{text!r} is not arithmetic on symbols such as s0")
+    except ValueError:
+        raise ValueError(f"{text!r} is not arithmetic on symbols such as s0") from None
     return _from_ast(tree)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import zipfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import torch
 from support import assert_same
 
 import fxdnn
+from fxdnn.dialects.sizes import evaluate, parse_size
 from fxdnn.saved import archive
 
 FOLDER = Path(__file__).parent / "compatibility"
@@ -121,6 +123,7 @@ def test_manifests_that_make_no_sense(files, zipped, tmp_path):
     tensors = json.loads(files["manifest.json"])["tensors"]
     for changes, cause in (
         ({"programs": []}, "damaged"),
+        ({"programs": json.loads(files["manifest.json"])["programs"][:1] * 65}, "65 programs, and the limit is 64"),
         ({"inputs": {"input": 9}}, "describes no value"),
         ({"tensors": tensors | {"column": tensors["column"] | {"offset": 1}}}, "'column' does not fit in its memory"),
         ({"options": {"speed": 11}}, "unknown option 'speed'"),
@@ -147,3 +150,27 @@ def test_ops_that_a_saved_model_may_not_hold(files, zipped, line, cause):
     files[last] = files[last].replace(b"func.return", line.encode() + b"\nfunc.return")
     message = refusal(zipped(sealed(files)))
     assert cause in message and f"changed.fxdnn/{last}:" in message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2*s0*s1 - s1 + s0**2 - -s0 // 2 % 3",
+        "max(1, min(s0, s1, 9), abs(-s0)) / 4 + 2**s0 + (s0 & 6 | 8 ^ ~s1)",
+        "floor(sqrt(s1)) + round(log2(float(s0)), 1) + int(s0 < inf)",
+        "s0 <= 3 < s1 != 7",
+        "s0 == 3 and s1 > 5 or not s0 >= 1",
+        "s1 // s0 if s0 else +s1",
+        "s0 == 0 or s1 % s0 == 1",
+    ],
+)
+def test_sizes_are_computed_as_python_would(text):
+    for symbols in ({"s0": 3, "s1": 7}, {"s0": 1, "s1": 4}, {"s0": 0, "s1": 2})[: 2 if "log2" in text else 3]:
+        found, expected = evaluate(parse_size(text), symbols), eval(text, {**vars(math), **symbols})
+        assert found == pytest.approx(expected) and type(found) is type(expected)
+
+
+@pytest.mark.parametrize("text", ["s0.real", "max", "s0(1)", "max(s0, key=abs)", "s0 << 1", "s0 is 1", "[s0]", "1j"])
+def test_sizes_hold_nothing_but_arithmetic(text):
+    with pytest.raises(ValueError, match="is not arithmetic"):
+        parse_size(text)

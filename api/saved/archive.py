@@ -24,7 +24,7 @@ FORMAT = 1
 SUFFIX = ".fxdnn"
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 16 * 2**20
-MAX_TEXTS = 64
+MAX_PROGRAMS = 64
 SHARD_BYTES = 128 * 2**20
 """Weights are written and read a shard at a time, so that neither needs a second copy of them all."""
 
@@ -166,8 +166,10 @@ def read(path: str | os.PathLike[str]) -> Archive:
             manifest = _manifest(members)
             files = dict(manifest.pop("files"))
             texts = [file for file in files if not file.endswith(".safetensors")]
-            if len(texts) > MAX_TEXTS:
-                raise FxdnnError(f"it has {len(texts)} programs, and the limit is {MAX_TEXTS}")
+            if (programs := max(len(texts), len(manifest["programs"]))) > MAX_PROGRAMS:
+                raise FxdnnError(f"it has {programs} programs, and the limit is {MAX_PROGRAMS}")
+            for file in texts:
+                _within(MAX_BYTES, members.size(file), file)
             require_memory(sum(map(members.size, files)), "its files")
         del manifest["format"], manifest["sha256"]
         archive = Archive(name, manifest, {}, {})
