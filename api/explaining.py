@@ -23,7 +23,7 @@ from fxdnn.dialects.sizes import Bindings
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.executable import Build
 from fxdnn.inputs import copies
-from fxdnn.report import KERNEL, ONEDNN, PYTORCH, Declined, Report, Row
+from fxdnn.report import KERNEL, ONEDNN, PYTORCH, Dataflow, Declined, Report, Row
 from fxdnn.runtime.primitives import HostTarget
 from fxdnn.runtime.schedule import is_native
 
@@ -106,8 +106,7 @@ def _timings(build: Build, function: func.FuncOp, arguments: Sequence[Any]) -> d
     return {op: statistics.median(seconds) for op, seconds in samples.items()}
 
 
-def _dataflow(ops: Sequence[SignatureOp], function: func.FuncOp) -> tuple[list[str], int, list[tuple[int, int]]]:
-    """The inputs' names, the number of outputs, and edges between nodes: the inputs, the ops, then the outputs."""
+def _dataflow(ops: Sequence[SignatureOp], function: func.FuncOp) -> Dataflow:
     block: Block = (ops[0].parent if ops else None) or function.body.block
     weights, names = argument_attribute(function, WEIGHT), argument_names(function)
     inputs = [argument for argument in block.args if argument.index not in weights]
@@ -118,7 +117,7 @@ def _dataflow(ops: Sequence[SignatureOp], function: func.FuncOp) -> tuple[list[s
             origins[op.result] = origins[op.x]
     readers = [*(op.operands for op in ops), *([value] for value in returned(block))]
     edges = ((origins[v], node) for node, values in enumerate(readers, len(inputs)) for v in values if v in origins)
-    return [names[argument.index] for argument in inputs], len(returned(block)), list(dict.fromkeys(edges))
+    return Dataflow(tuple(names[arg.index] for arg in inputs), len(returned(block)), tuple(dict.fromkeys(edges)))
 
 
 def make_report(
@@ -150,14 +149,11 @@ def make_report(
         flops = sum(_flops(part, sizes) for part in (_members(op, build) if isinstance(op, kernel.LaunchOp) else [op]))
         return Row(name, parts, place, result, implementation, source, reason, flops, seconds.get(op))
 
-    inputs, outputs, edges = _dataflow(program.ops, entry)
     declines = (Declined(rule, why, describe_location(at)) for rule, why, at in build.log.declines)
     return Report(
         rows=tuple(map(row, program.ops)),
         hits=dict(build.log.hits),
         declines=tuple(declined for declined in declines if not declined.rule.startswith(_LOWER)),
-        inputs=tuple(inputs),
-        outputs=outputs,
-        edges=tuple(edges),
         rounded_to=tuple(sorted({op.format for op in build.module.walk() if isinstance(op, fx.QuantizeWeightsOp)})),
+        _flow=_dataflow(program.ops, entry),
     )

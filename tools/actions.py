@@ -25,7 +25,7 @@ from fxdnn.files import replacing
 from fxdnn.host import host_facts
 from fxdnn.loading import Subject, argument_symbols, eager, flattened, is_model, load, load_call, read_module
 from fxdnn.options import Options
-from fxdnn.report import one_line
+from fxdnn.tables import one_line
 from fxdnn.text import module_text, verify
 from fxdnn.tools.checking import check, fault_in, in_order, is_lowered, observe
 from fxdnn.tools.command import new_context, write_text
