@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 import threading
@@ -11,9 +10,10 @@ from itertools import count
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.printer import Printer
 
 from fxdnn.dialects.errors import FxdnnError
+from fxdnn.files import replacing
+from fxdnn.text import module_text
 
 _HEADER = "// Dumped by fxdnn.\n"
 _lock = threading.Lock()
@@ -32,25 +32,18 @@ class Dumper:
         """Where the files are. The first write may move it to a subfolder."""
         self._written = 0
 
-    def write(self, name: str, module: ModuleOp) -> Path:
-        """Writes the next file, whole or not at all, and returns its path."""
-        text = io.StringIO()
-        Printer(text, print_debuginfo=True).print_op(module)
+    def write(self, name: str, module: ModuleOp) -> None:
+        text = _HEADER + module_text(module, locations=True)
         file_name = f"{self._written:02}-" + re.sub(r"[^\w.-]", "_", name) + ".mlir"
-        try:
-            with _lock:
-                if not self._written:
-                    self.folder = _free_place(self.folder.resolve())
-                partial = self.folder / f".{file_name}.partial"
+        with _lock:
+            if not self._written:
                 try:
-                    partial.write_text(f"{_HEADER}{text.getvalue()}\n", encoding="utf-8")
-                    path = partial.replace(self.folder / file_name)
-                finally:
-                    partial.unlink(missing_ok=True)
-        except OSError as error:
-            raise FxdnnError(f"cannot write to the dump folder '{self.folder}': {error.strerror}") from None
+                    self.folder = _free_place(self.folder.resolve())
+                except OSError as error:
+                    raise FxdnnError(f"cannot write to the dump folder '{self.folder}': {error.strerror}") from None
+            with replacing(self.folder / file_name) as stream:
+                stream.write(text.encode())
         self._written += 1
-        return path
 
 
 def _numbered(folder: Path) -> list[Path]:
