@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,14 +13,13 @@ from torch.export import ExportedProgram
 from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.executable import last_executed_graph
+from fxdnn.executable import Build, last_executed_graph
 from fxdnn.explaining import make_report
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend import exported
 from fxdnn.frontend.examples import Examples
 from fxdnn.frontend.state import tracing
 from fxdnn.frontend.torch_internals import picklable_shapes
-from fxdnn.loading import variable_inputs
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
 from fxdnn.report import Report
@@ -28,8 +28,42 @@ from fxdnn.saved import saving
 from fxdnn.traced import Traced, Variant, current_autocast
 
 
-class CompiledModel:
-    """A model, compiled for inference. Call it as you would the model. `fxdnn.compile` makes one."""
+class CompiledModel(ABC):
+    """A model, compiled for inference. Call it as you would the model. `fxdnn.compile` and `fxdnn.load` make one."""
+
+    @abstractmethod
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+
+    @abstractmethod
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the program and its weights, as they are now, to a file for `fxdnn.load`."""
+
+    def graph_for(self, /, *args: Any, **kwargs: Any) -> ModuleOp:
+        """Runs the model, and returns the lowered module that ran."""
+        self(*args, **kwargs)
+        graph = last_executed_graph()
+        assert graph is not None
+        return graph
+
+    def explain(self, /, *args: Any, profile: bool = False, **kwargs: Any) -> Report:
+        """What runs where and why: for these arguments, or without any for the latest call or else the example.
+
+        With `profile` it also times each op, and leaves the arguments and the model's state as they were.
+        """
+        if not (args or kwargs or profile):
+            return make_report(self._latest_build())
+        return make_report(*self._build_for(args, kwargs), profile=profile)
+
+    @abstractmethod
+    def _latest_build(self) -> Build: ...
+
+    @abstractmethod
+    def _build_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Build, list[Any]]:
+        """What this call would run, and the arguments of its `@main`."""
+
+
+class LiveModel(CompiledModel):
+    """It follows the model that it was made from, and traces it again when that changes."""
 
     def __init__(
         self,
@@ -59,7 +93,7 @@ class CompiledModel:
 
     def _compile_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Variant:
         self._latest = traced = self._current_trace()
-        return traced.variant_for(traced.flatten(args, kwargs), traced.state.weights() or [])
+        return traced.variant_for(traced.interface.flatten(args, kwargs), traced.state.weights() or [])
 
     def _trace(self, stale: Traced | None = None) -> Traced:
         """The trace for the present autocast state. A module is traced again for each; a program cannot be."""
@@ -77,11 +111,11 @@ class CompiledModel:
 
     def _current_trace(self) -> Traced:
         traced = self._trace()
-        return traced if traced.state.weights() is not None else self._trace(stale=traced)
+        return traced if traced.is_current() else self._trace(stale=traced)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         traced = self._traces.get(current_autocast()) or self._trace()
-        flat, weights = traced.flatten(args, kwargs), traced.state.weights()
+        flat, weights = traced.interface.flatten(args, kwargs), traced.state.weights()
         if weights is not None:
             self._latest = traced
             try:
@@ -91,29 +125,18 @@ class CompiledModel:
         self._latest = traced = self._trace(stale=traced)
         return traced.run(flat, traced.state.weights() or [])
 
-    def graph_for(self, /, *args: Any, **kwargs: Any) -> ModuleOp:
-        """Runs the model, and returns the lowered module that ran."""
-        self(*args, **kwargs)
-        graph = last_executed_graph()
-        assert graph is not None
-        return graph
+    def _latest_build(self) -> Build:
+        latest = (self._latest and self._latest.latest) or self._compile_for(*self._examples())
+        return latest.executable.build()
 
-    def explain(self, /, *args: Any, profile: bool = False, **kwargs: Any) -> Report:
-        """What runs where and why: for these arguments, or without any for the latest call or else the example.
-
-        With `profile` it also times each op, and leaves the arguments and the model's state as they were.
-        """
-        if not (args or kwargs or profile):
-            latest = (self._latest and self._latest.latest) or self._compile_for(*self._examples())
-            return make_report(latest.executable.build())
+    def _build_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Build, list[Any]]:
         traced = self._current_trace()
-        flat, weights = traced.flatten(args, kwargs), traced.state.weights() or []
-        variant = traced.variant_for(flat, weights)
-        arguments = [*(variant.state.weights() or []), *variable_inputs(traced.program, flat), *variant.held]
-        return make_report(variant.executable.build(), arguments, profile=profile)
+        flat = traced.interface.flatten(args, kwargs)
+        variant = traced.variant_for(flat, traced.state.weights() or [])
+        arguments = [*(variant.state.weights() or []), *traced.interface.inputs(flat), *variant.held]
+        return variant.executable.build(), arguments
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the program and its weights, as they are now, to a file for `fxdnn.load`."""
         traces = {}
         for autocast in list(self._traces) or [current_autocast()]:
             with saving.under_autocast(autocast):
@@ -138,6 +161,11 @@ def compile(
     load_torch_modules()
     if not isinstance(example_args, torch.Tensor | tuple | list):
         raise FxdnnError(f"example_args must be a tuple of arguments, not a {type(example_args).__name__}")
+    if not isinstance(example_kwargs, Mapping | None):
+        raise FxdnnError(
+            f"example_kwargs must be a dict, not a {type(example_kwargs).__name__}; "
+            "give the positional arguments as one tuple"
+        )
     args = (example_args,) if isinstance(example_args, torch.Tensor) else tuple(example_args)
     kwargs = dict(example_kwargs or {})
     if isinstance(model, ExportedProgram):
@@ -147,4 +175,4 @@ def compile(
             args, kwargs = model.example_inputs
     elif not callable(model):
         raise FxdnnError(f"compile takes a module, a function or an exported program, not a {type(model).__name__}")
-    return CompiledModel(model, args, kwargs, dynamic_shapes, parsed)
+    return LiveModel(model, args, kwargs, dynamic_shapes, parsed)

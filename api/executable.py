@@ -11,6 +11,7 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
+from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN
 from fxdnn.dialects.locks import may_lock
 from fxdnn.extensions import load_torch_modules
@@ -36,6 +37,8 @@ def last_executed_graph() -> ModuleOp | None:
 
 def interpret(module: ModuleOp, *args: Any, function: str = MAIN) -> list[Any]:
     """Runs a function of an fx module op by op on its arguments, weights included, and returns its results."""
+    if not isinstance(module, ModuleOp):
+        raise FxdnnError(f"interpret takes a module such as import_graph returns, not a {type(module).__name__}")
     load_torch_modules()
     return interpreter.interpret(module, *args, function=function)
 

@@ -63,6 +63,8 @@ class Options:
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
+    if not isinstance(given, Mapping):
+        raise FxdnnError(f"the options must be a dict of names and values, not a {type(given).__name__}")
     known = [field.name for field in fields(Options)]
     for name in given:
         if name not in known:

@@ -12,17 +12,17 @@ import torch
 from torch.export import ExportedProgram
 
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.functions import MAIN, Hints, functions
+from fxdnn.dialects.functions import Hints
 from fxdnn.dialects.locks import may_lock
 from fxdnn.executable import Executable
 from fxdnn.frontend import exported, size_one
 from fxdnn.frontend.state import LiveState, tracing
 from fxdnn.frontend.torch_internals import pytree
+from fxdnn.interface import MAX_REMEMBERED_CALLS, Interface, signature_of
 from fxdnn.options import Options
-from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.program import fingerprint
+from fxdnn.runtime.weights import WeightsChanged
 
-_MAX_REMEMBERED_CALLS = 4096
 _MAX_VARIANTS = 32
 
 
@@ -37,10 +37,10 @@ class Variant:
         with tracing():
             imported = exported.import_exported(traced.program, flat, state, static=static)
         self.imported, self.assemble, self.held = imported.module, imported.assemble, imported.held
-        self.signature = Signature(functions(self.imported)[MAIN], self.imported)
+        self.signature = signature_of(self.imported)
         self._holds_at: dict[frozenset[str], bool] = {}
 
-    def fits(self, weights: list[Any], inputs: list[Any]) -> bool:
+    def fits(self, weights: list[Any], inputs: Sequence[Any]) -> bool:
         """Whether it is right for these arguments as they are. The weights are checked when it runs."""
         args, indices = [*weights, *inputs, *self.held], range(len(weights), len(weights) + len(inputs))
         distinct = self.signature.distinct(indices, map(fingerprint, inputs))
@@ -64,14 +64,9 @@ class Traced:
         self.program, self._model, self._options, self._dynamic_shapes = program, model, options, dynamic_shapes
         with tracing():
             self.state = LiveState(model, exported.state_of(program))
-        self._inputs = exported.user_inputs(program)
-        self._variable = [index for index, (_, example) in enumerate(self._inputs) if exported.is_variable(example)]
-        self._nesting = program.call_spec.in_spec
-        self._arguments, keywords = self._nesting.children()
-        self._keywords = list(keywords.context)
-        self._is_flat = not self._keywords and all(child.is_leaf() for child in self._arguments.children())
-        declaration = exported.declaration(program)
-        self._declared = Signature(functions(declaration)[MAIN], declaration)
+            self._traced_weights = list(map(fingerprint, self.state.weights() or []))
+        self.interface = Interface(program)
+        self._declared = self.interface.signature
         self.broken_guard = exported.broken_guard(program)
         self._assumptions = size_one.assumptions(program)
         if model is not None:
@@ -84,18 +79,13 @@ class Traced:
         self._lock = threading.Lock()
         self.latest: Variant | None = None
 
-    def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
-        if self._is_flat and not kwargs and len(args) == len(self._inputs):
-            return args
-        if len(args) != self._arguments.num_children or kwargs.keys() != set(self._keywords):
-            raise FxdnnError(
-                f"expected {self._arguments.num_children} positional argument(s) and the keywords {self._keywords}, "
-                f"as in the example, but got {len(args)} and {list(kwargs)}"
-            )
-        try:
-            return self._nesting.flatten_up_to((args, {key: kwargs[key] for key in self._keywords}))
-        except ValueError as error:
-            raise FxdnnError(f"the arguments are not nested as the example's: {str(error)[:200]}") from None
+    def is_current(self) -> bool:
+        """Whether the model is still as it was traced, but for the values of its weights."""
+        weights = self.state.weights()
+        return weights is not None and self._has_traced_types(weights)
+
+    def _has_traced_types(self, weights: list[Any]) -> bool:
+        return list(map(fingerprint, weights)) == self._traced_weights
 
     def variant_for(self, flat: Sequence[Any], weights: list[Any]) -> Variant:
         key = tuple(map(fingerprint, flat))
@@ -103,7 +93,7 @@ class Traced:
         if variant is None:
             with may_lock(), self._lock:
                 variant = self._choose(flat, weights)
-                if len(self._chosen) >= _MAX_REMEMBERED_CALLS:
+                if len(self._chosen) >= MAX_REMEMBERED_CALLS:
                     self._chosen.clear()
                 self._chosen[key] = variant
         self.latest = variant
@@ -113,16 +103,12 @@ class Traced:
         variant = self.variant_for(flat, weights)
         if variant.state is not self.state:
             weights = variant.state.weights() or []
-        inputs = flat if len(flat) == len(self._variable) else map(flat.__getitem__, self._variable)
-        outputs = variant.assemble(variant.executable([*weights, *inputs, *variant.held]))
+        outputs = variant.assemble(variant.executable([*weights, *self.interface.inputs(flat), *variant.held]))
         return outputs[0] if variant.returns.is_leaf() else pytree.tree_unflatten(outputs, variant.returns)
 
     def _choose(self, flat: Sequence[Any], weights: list[Any]) -> Variant:
-        for (name, example), value in zip(self._inputs, flat, strict=True):
-            if not exported.is_variable(example) and repr(value) != repr(example):
-                shown = "a tensor" if isinstance(value, torch.Tensor) else repr(value)[:80]
-                raise FxdnnError(f"argument '{name}' is {shown}, but the model was compiled for {example!r}")
-        inputs = [flat[index] for index in self._variable]
+        self.interface.require_fixed_values(flat)
+        inputs = self.interface.inputs(flat)
         distinct = self._declared.distinct(range(len(inputs)), map(fingerprint, inputs))
         symbols = self._declared.bind(inputs, {}, distinct)
         if self._model is None and (condition := self.broken_guard(flat)):
@@ -135,7 +121,7 @@ class Traced:
             ):
                 return other._own_variant(flat, other.state.weights() or [], known)
         if min(symbols.values(), default=2) >= 2:
-            args, kwargs = self._nesting.unflatten(flat)
+            args, kwargs = self.interface.nesting.unflatten(flat)
             program = exported.export(self._model, args, kwargs, self._dynamic_shapes)
         else:
             program = exported.export_like(self.program, self._model, flat)
@@ -148,17 +134,20 @@ class Traced:
             self._chosen.clear()
         kept.append(new)
 
-    def _was_traced_for(self, flat: Sequence[Any], inputs: list[Any], only: Sequence[int]) -> bool:
+    def _was_traced_for(self, flat: Sequence[Any], inputs: Sequence[Any], only: Sequence[int]) -> bool:
         alike = all(exported.is_laid_out_alike(self._declared.types[index], inputs[index]) for index in only)
         return alike and not self.broken_guard(flat)
 
     def _own_variant(self, flat: Sequence[Any], weights: list[Any], symbols: dict[str, Any]) -> Variant:
-        inputs, sizes = [flat[index] for index in self._variable], Hints(symbols)
+        inputs, sizes = self.interface.inputs(flat), Hints(symbols)
         # The symbols that a program must have fixed, since its ops have other shapes at these sizes.
         fixed = frozenset().union(*(test.symbols for test in self._assumptions if not test.evaluate(sizes)))
         found = next((v for v in self._variants if fixed <= v.static and v.fits(weights, inputs)), None)
         if found is not None:
             return found
+        if not self._has_traced_types(weights):
+            # The trace holds the old weights' sizes as constants, and a new variant would not notice.
+            raise WeightsChanged("a weight's shape, dtype or strides changed after the model was traced")
         # Tracing takes for granted that no size is 0 or 1, and may find more conditions.
         limits = (2, math.inf) if self._variants else (1, 2, math.inf)
         for static in dict.fromkeys(fixed.union(s for s in symbols if symbols[s] < limit) for limit in limits):

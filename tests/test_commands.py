@@ -1,14 +1,18 @@
 """The fxdnn command."""
 
+import io
 import re
 import shlex
+import sys
 
 import numpy
 import pytest
 import torch
 from command_subjects import cnn
 from command_support import failure, fxdnn, fxdnn_opt, output, written
+from models import net
 from support import parse
+from test_docs import snippets
 
 from fxdnn.dialects.functions import functions
 from fxdnn.tools.comparing import difference
@@ -38,12 +42,25 @@ def test_a_factory_a_saved_program_and_imported_text_all_give_eagers_result(tmp_
     assert "has shape [1, 3], expected" in failure(fxdnn("run", saved, "-i", "f32[1, 3]"))
 
 
+def test_an_exported_program_is_right_at_size_one_and_keeps_its_fixed_values(tmp_path):
+    model, x, inputs = net(lambda m, x, n: x.squeeze() * n), torch.randn(1, 4), tmp_path / "inputs.pt"
+    program = torch.export.export(model, (torch.ones(3, 4), 2), dynamic_shapes=({0: torch.export.Dim.AUTO}, None))
+    torch.export.save(program, saved := tmp_path / "m.pt2")
+    torch.save([x, 2], inputs)
+    torch.testing.assert_close(results(tmp_path, saved, "-i", inputs), [model(x, 2)])
+    torch.save([x, 5], inputs)
+    assert "argument 'n' is 5, but" in failure(fxdnn("run", saved, "-i", inputs))
+
+
 def test_inputs_by_position_by_name_and_from_the_seed(tmp_path):
     path, x, w = written(tmp_path, SCALED), torch.randn(5, 3), torch.randn(3)
     numpy.save(tmp_path / "x.npy", x.numpy())
     torch.save({"scale": w}, tmp_path / "state.pt")
     assert results(tmp_path, path, "-i", tmp_path / "x.npy", "-i", tmp_path / "state.pt")[0].equal(x * w)
     assert results(tmp_path, path, "-i", f"x={tmp_path / 'x.npy'}")[0].shape == (5, 3)
+    (tmp_path / "lr=0.1").mkdir()
+    torch.save(x, odd := tmp_path / "lr=0.1" / "x.pt")
+    assert all(results(tmp_path, path, "-i", word)[0].shape == (5, 3) for word in (odd, f"x={odd}"))
     first, again, other = (output(fxdnn("run", path, "--size", "s0=7", "--seed", seed)) for seed in (1, 1, 2))
     assert first == again != other and "float32[7, 3]" in first
     assert "float32[5, 4]" in output(fxdnn("run", "command_subjects:bare", "-i", "f32[5, 8]"))
@@ -70,6 +87,9 @@ def test_inputs_by_position_by_name_and_from_the_seed(tmp_path):
         (["run", "os:getcwd"], "must return a model"),
         (["run", "command_subjects:bare"], "cannot trace Linear"),
         (["bench", "{ir}", "--seconds", "0"], "--seconds"),
+        (["compile", "command_subjects:broken", "-o", "no/such/m.fxdnn"], "there is no folder no/such"),
+        (["explain", "{ir}", "--html", "."], ". is a folder"),
+        (["run", "{ir}", "-o", "-"], "name a file instead of standard output"),
         (["reduce", "{ir}"], "nothing to reduce"),
     ],
 )
@@ -137,6 +157,11 @@ def test_check_names_the_pass_of_a_planted_rule_and_reduce_shrinks_the_module(tm
     assert "agree" in output(fxdnn(*command, "--disable", rule.replace("_", "-")))
 
 
+def test_a_reduced_test_keeps_a_tolerance_of_zero(tmp_path):
+    reduced = output(fxdnn("reduce", written(tmp_path, long_module(20)), "-p", "extra-rules", *WRONG, "--tolerance", 0))
+    assert "--tolerance=0.0" in reduced.splitlines()[0]
+
+
 def test_a_failed_check_leaves_the_output_file_as_it_was(tmp_path):
     kept = written(tmp_path, "precious", "kept.pt")
     failure(fxdnn("run", written(tmp_path, long_module(20)), "--check", *WRONG, "-o", kept))
@@ -172,3 +197,32 @@ def test_info():
     shown = output(fxdnn("info"))
     assert torch.__version__.partition("+")[0] in shown and re.search(r"libdnnl +3\.\d+", shown)
     assert re.search(r"features +\w", shown)
+
+
+NET = """import torch
+print("loading")
+class Net(torch.nn.Linear):
+    def forward(self, x):
+        print("tracing")
+        y = super().forward(x)
+        return y.sin() * y.cos()
+def make():
+    return Net(4, 4).eval(), (torch.ones(2, 4),)
+"""
+
+
+def test_the_manuals_commands_run_on_a_model_that_prints(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    written(tmp_path, "\ufeff" + NET.replace("\n", "\r\n"), "net.py")
+    written(tmp_path, "from command_subjects import double_angle as wrong", "my_rules.py")
+    written(tmp_path, SCALED, "model.mlir")
+    exec(NET, scope := {})
+    torch.export.save(torch.export.export(*scope["make"]()), "model.pt2")
+    for line in "".join(snippets("docs/commands.md", "sh")).splitlines():
+        piped = ""
+        for program, *argv in map(shlex.split, line.split(" | ")):
+            monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped.encode())))
+            piped = output({"fxdnn": fxdnn, "fxdnn-opt": fxdnn_opt}[program](*argv))
+    assert "fx.sin" in (tmp_path / "wrong.mlir").read_text() and (tmp_path / "graph.html").exists()
+    output(fxdnn_opt(written(tmp_path, *snippets("docs/commands.md", "mlir")), "--verify-diagnostics"))

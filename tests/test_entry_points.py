@@ -131,6 +131,29 @@ def test_bad_arguments(args, message):
     assert_matches(compiled, model, x, 2)
 
 
+def test_entry_points_name_what_they_were_wrongly_given():
+    x = torch.ones(2)
+    program = torch.export.export(net(lambda m, x, n: x * n), (x, 2))
+    for call, message in [
+        (lambda: fxdnn.compile(torch.add, x, x), "give the positional arguments as one tuple"),
+        (lambda: fxdnn.interpret("func.func @main()"), "takes a module .* not a str"),
+        (lambda: fxdnn.import_graph(program, x), "must be a tuple"),
+        (lambda: fxdnn.import_graph(program, (x,)), "takes 2 flattened argument"),
+        (lambda: fxdnn.import_graph(program, (x, 3)), "argument 'n' is 3, but"),
+        (lambda: fxdnn.import_graph(program, (x[:1], 2)), r"argument 'x' has shape \[1\]"),
+    ]:
+        with pytest.raises(fxdnn.FxdnnError, match=message):
+            call()
+
+
+def test_an_imported_program_keeps_the_conditions_of_its_trace():
+    model = net(lambda m, x: x + 1 if x.shape[0] % 3 else x * 2)
+    program = torch.export.export(model, (torch.ones(6),), dynamic_shapes=({0: Dim.AUTO},))
+    assert "% 3" in str(fxdnn.import_graph(program).attributes["fx.guards"])
+    with pytest.raises(fxdnn.FxdnnError, match="exported for arguments where"):
+        fxdnn.import_graph(program, (torch.ones(7),))
+
+
 def test_another_device_at_compile_time():
     x = torch.empty(4, 8, device="meta")
     with pytest.raises(fxdnn.FxdnnError, match="argument 'x' is on the device 'meta'"):

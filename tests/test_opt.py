@@ -9,7 +9,8 @@ import sys
 import pytest
 from command_support import failure, fxdnn_opt, output, written
 
-from fxdnn import text
+from fxdnn import Options, text
+from fxdnn.tools.pipelines import Pipeline
 
 CLEAN = """!t = !fx.tensor<f32[2, 3]>
 func.func @main(%x: !t) -> !t {
@@ -89,6 +90,8 @@ def test_a_failing_pass_names_itself_and_the_op(tmp_path, monkeypatch):
     assert re.match(rf"{path}:[345]:3: error: the pass 'extra-rules' failed: .*IndexError", failure(fxdnn_opt(*argv)))
     monkeypatch.setenv("FXDNN_TRACEBACK", "1")
     assert "in crashing" in fxdnn_opt(*argv).err
+    monkeypatch.setenv("FXDNN_TRACEBACK", "0")
+    failure(fxdnn_opt(*argv))
 
 
 def test_a_file_past_the_limit_is_refused(clean):
@@ -152,6 +155,11 @@ def test_named_pipelines(clean):
     assert "fx.silu" not in ops("O2-fx{disable=spelled-activation}")
     assert "kernel.launch" in ops("O2-fixed") and "kernel.launch" in ops("O2")
     assert "kernel.launch" not in ops("O2{generated_kernels=false}")
+
+
+def test_the_fixed_pipelines_ask_nothing_of_this_machine():
+    for level in range(3):
+        assert not [step for step in Pipeline.parse(f"O{level}-fixed", Options()).passes if "host" in step.name]
 
 
 def test_it_shows_each_pass(tmp_path, clean):

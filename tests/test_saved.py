@@ -124,6 +124,19 @@ def test_the_weights_and_mode_of_the_moment_are_saved(path):
     assert_matches(fxdnn.load(path), model, x)
 
 
+@pytest.mark.parametrize("first", ["save", "profile", "variant"])
+def test_a_weight_of_a_new_shape_is_traced_again_before_any_call(path, first):
+    model = net(lambda self, x: x.squeeze() * self.w.sum() / len(self.w), w=nn.Parameter(torch.ones(4)))
+    compiled, x = fxdnn.compile(model, (torch.ones(2),), dynamic_shapes=({0: Dim.AUTO},)), torch.ones(2)
+    model.w = nn.Parameter(torch.ones(8))
+    if first == "save":
+        compiled.save(path)
+        compiled = fxdnn.load(path)
+    elif first == "profile":
+        assert compiled.explain(x, profile=True).seconds
+    assert_matches(compiled, model, x[:1] if first == "variant" else x)
+
+
 @dataclasses.dataclass
 class Record:
     first: torch.Tensor
@@ -236,6 +249,8 @@ def test_saving_is_atomic_repeatable_and_in_shards(path, monkeypatch):
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
     with pytest.raises(fxdnn.FxdnnError, match=r"cannot write .*No such file"):
         compiled.save(path.parent / "nowhere" / "m.fxdnn")
+    with pytest.raises(fxdnn.FxdnnError, match=r"cannot write .*Is a directory"):
+        compiled.save(path.parent)
 
 
 @torch.library.custom_op("saved_tests::lookup", mutates_args=())
@@ -282,6 +297,7 @@ def test_the_commands_write_and_take_a_saved_model(path, tmp_path):
     assert "speed-up" in command.output(command.fxdnn("bench", path, "--seconds", "0.01"))
     assert "nothing to reduce" in command.failure(command.fxdnn("reduce", path))
     assert "has shape [2, 7]" in command.failure(command.fxdnn("run", path, "-i", "f32[2, 7]"))
+    assert "float32" in command.output(command.fxdnn("run", path, "--option", "weights=none"))
     assert "is neither" in command.failure(command.fxdnn("compile", path, "-o", tmp_path / "again.fxdnn"))
 
 

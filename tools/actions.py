@@ -22,17 +22,18 @@ from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.executable import Build, interpret, program_of
 from fxdnn.explaining import make_report
 from fxdnn.files import replacing
-from fxdnn.host import host_facts
-from fxdnn.loading import Subject, argument_symbols, eager, flattened, is_model, load, load_call, read_module
+from fxdnn.frontend.torch_internals import pytree
 from fxdnn.options import Options
 from fxdnn.tables import one_line
 from fxdnn.text import module_text, verify
 from fxdnn.tools.checking import check, fault_in, in_order, is_lowered, observe
 from fxdnn.tools.command import new_context, write_text
 from fxdnn.tools.comparing import default_tolerance, difference
+from fxdnn.tools.host import host_facts
 from fxdnn.tools.pipelines import Pipeline, options_of
 from fxdnn.tools.reducing import Reducer, op_count, seeded
 from fxdnn.tools.seals import require_seals
+from fxdnn.tools.subjects import Subject, argument_symbols, is_model, load, load_call, read_module
 from fxdnn.tools.timing import describe, race
 
 _SHOWN_ELEMENTS = 6
@@ -147,7 +148,7 @@ def _contenders(args: Namespace) -> tuple[Subject, dict[str, Callable[[], Any]],
     contenders: dict[str, Callable[[], Any]]
     if call is not None:
         compiled = compile(call.model, call.args, call.kwargs, **vars(_options(args)))
-        contenders = {"eager": eager(call), "fxdnn": partial(compiled, *call.args, **call.kwargs)}
+        contenders = {"eager": call.eager(), "fxdnn": partial(compiled, *call.args, **call.kwargs)}
     elif is_lowered(subject.module):
         raise FxdnnError("lowered IR cannot run on PyTorch's kernels; time it with fxdnn explain --profile")
     else:
@@ -163,7 +164,8 @@ def _first_outputs(subject: Subject, contender: Callable[[], Any]) -> list[Any]:
     tensors = [value for value in subject.arguments if isinstance(value, torch.Tensor)]
     saved = [tensor.clone() for tensor in tensors]
     with torch.random.fork_rng(devices=[]):
-        outputs = [leaf.clone() if isinstance(leaf, torch.Tensor) else leaf for leaf in flattened(contender())]
+        leaves = [leaf for leaf in pytree.tree_leaves(contender()) if leaf is not None]
+        outputs = [leaf.clone() if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves]
     for tensor, before in zip(tensors, saved, strict=True):
         if tensor.layout == torch.strided and not tensor.equal(before):
             tensor.copy_(before)
@@ -178,7 +180,8 @@ def bench(args: Namespace) -> None:
         expected, actual = (_first_outputs(subject, contender) for contender in contenders.values())
         tolerance = default_tolerance(subject.module) if args.tolerance is None else args.tolerance
         if problem := difference(actual, expected, (), tolerance):
-            raise FxdnnError(f"fxdnn disagrees with {baseline}: {problem}; fxdnn run --check names the pass")
+            advice = "fxdnn run --check names the pass, and --tolerance allows for lowered precision"
+            raise FxdnnError(f"fxdnn disagrees with {baseline}: {problem}; {advice}")
         samples = race(contenders, args.seconds)
     for name, times in samples.items():
         print(f"{name:12}{describe(times)}")
@@ -209,7 +212,8 @@ def _run_line(args: Namespace, reducer: Reducer) -> str:
     symbols = argument_symbols(functions(reducer.module)[reducer.function])
     words += [f"--size={name}={size}" for name, size in args.size if name in symbols]
     words += [f"--function={reducer.function}"] * (reducer.function != MAIN) + ["--trust-llvm"] * args.trust_llvm
-    words += [f"--{name}={getattr(args, name)}" for name in ("seed", "tolerance", "threads") if getattr(args, name)]
+    numbers = {"seed": args.seed or None, "tolerance": args.tolerance, "threads": args.threads}
+    words += [f"--{name}={number}" for name, number in numbers.items() if number is not None]
     return f"fxdnn run %s {shlex.join(words)}"
 
 

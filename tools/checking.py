@@ -15,11 +15,11 @@ from fxdnn.dialects import fx, kernel, onednn
 from fxdnn.dialects.functions import argument_names, functions
 from fxdnn.executable import interpret, program_of
 from fxdnn.inputs import copies
-from fxdnn.loading import Subject
 from fxdnn.passes.order import Order
 from fxdnn.text import PassFailure, cause_of
 from fxdnn.tools.comparing import default_tolerance, difference
 from fxdnn.tools.pipelines import Pipeline
+from fxdnn.tools.subjects import Subject
 
 
 class Fault(PassFailure):

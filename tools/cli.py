@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Any
@@ -40,6 +41,21 @@ def _size(text: str) -> tuple[str, int]:
     return name, int(number)
 
 
+def _output(path: str) -> str:
+    """Checked at once, so that a mistyped folder does not cost a compilation."""
+    if os.path.isdir(path):
+        raise argparse.ArgumentTypeError(f"{path} is a folder")
+    if not os.path.isdir(folder := os.path.dirname(path) or "."):
+        raise argparse.ArgumentTypeError(f"there is no folder {folder}")
+    return path
+
+
+def _binary_output(path: str) -> str:
+    if path == "-":
+        raise argparse.ArgumentTypeError("this is not text, so name a file instead of standard output")
+    return _output(path)
+
+
 def _parser(command: str) -> ArgumentParser:
     parser = ArgumentParser(
         f"{PROGRAM} {command}", description=f"{COMMANDS[command][0].upper()}{COMMANDS[command][1:]}."
@@ -50,11 +66,12 @@ def _parser(command: str) -> ArgumentParser:
             parser.add_argument(*flags, **settings)
 
     compiling, checking = "compile run bench explain reduce", "run reduce"
+    text, binary = {"type": _output, "metavar": "FILE"}, {"type": _binary_output, "metavar": "FILE"}
     loading = "import run bench explain reduce"
     models = "a .pt2 file, package.module:factory, file.py:factory"
     add(loading, "model", help=f"{models}, a saved model, or IR text (- for standard input)")
     add("compile", "model", help=models)
-    add("compile", "-o", "--output-file", metavar="FILE", required=True, help="the saved model, such as model.fxdnn")
+    add("compile", "-o", "--output-file", **binary, required=True, help="the saved model, such as model.fxdnn")
     add(
         *(f"compile {loading}", "-i", "--input"),
         action="append",
@@ -62,26 +79,20 @@ def _parser(command: str) -> ArgumentParser:
         metavar="[NAME=]VALUE",
         help="a .pt or .npy file, or a type such as 'f32[1, 3]' to fill from the seed",
     )
-    add(
-        f"compile {loading}",
-        "--seed",
-        type=_bounded(int, 0, 2**63),
-        default=0,
-        help="for made-up values and draws",
-    )
+    add(f"compile {loading}", "--seed", type=_bounded(int, 0, 2**63), default=0, help="for made-up values and draws")
     add(loading, "--size", type=_size, action="append", default=[], metavar="SYMBOL=N", help="a symbol's value")
     add(loading, "--function", help="the function of IR text to run, if not @main")
     add(loading, "--trust-llvm", action="store_true", help="accept kernels whose LLVM code was edited")
-    add("import explain reduce", "-o", "--output-file", metavar="FILE", help="instead of standard output")
-    add("import", "--save-inputs", metavar="FILE", help="also save the weights and the example, for --input")
-    add("run", "-o", "--output-file", metavar="FILE", help="save the list of results with torch.save")
+    add("import explain reduce", "-o", "--output-file", **text, help="instead of standard output")
+    add("import", "--save-inputs", **binary, help="also save the weights and the example, for --input")
+    add("run", "-o", "--output-file", **binary, help="save the list of results with torch.save")
     add("run", "--check", action="store_true", help="run after every pass, and name the first that changes the result")
     add("run", "--reference", metavar="FILE", help="check against this earlier stage, not the input itself")
     add(f"bench {checking}", "--tolerance", type=_bounded(float, 0), help="the relative error that is allowed")
     add("bench", "--seconds", type=_bounded(float, 0.001), default=5.0, help="how long to measure (default: 5)")
     add("explain", "--profile", action="store_true", help="run the model, and time each op")
-    add("explain", "--html", metavar="FILE", help="also write a page with the graph drawn")
-    add("explain", "--dot", metavar="FILE", help="also write the graph for Graphviz")
+    add("explain", "--html", **text, help="also write a page with the graph drawn")
+    add("explain", "--dot", **text, help="also write the graph for Graphviz")
     add(compiling, "--threads", type=_bounded(int, 1, 1025), help="as torch.set_num_threads")
     add(compiling, "-O", dest="opt_level", type=int, choices=(0, 1, 2), help="the optimization level (default: 2)")
     add("run explain reduce", "-p", "--passes", help="these passes, as for fxdnn-opt, instead of the default pipeline")

@@ -47,7 +47,7 @@ class ArgumentParser(argparse.ArgumentParser):
 
 
 def report(program: str, error: Exception) -> None:
-    if os.environ.get("FXDNN_TRACEBACK"):
+    if os.environ.get("FXDNN_TRACEBACK", "0") not in ("", "0"):
         traceback.print_exception(error)
     elif isinstance(error, SourceError):
         print(error, file=sys.stderr)

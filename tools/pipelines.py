@@ -22,11 +22,11 @@ from xdsl.utils.exceptions import ArgSpecParseError
 from fxdnn.dialects.errors import FxdnnError, suggestion
 from fxdnn.dumps import Dumper
 from fxdnn.extensions import rule_pass
-from fxdnn.factories import find
 from fxdnn.options import Options, parse_options
 from fxdnn.passes.rules import RuleLog, recording
 from fxdnn.text import PassFailure, cause_of, verify
 from fxdnn.tools.command import multiverse
+from fxdnn.tools.factories import find
 
 EXTRA_RULES = "extra-rules"
 _ENDINGS = {
@@ -36,6 +36,7 @@ _ENDINGS = {
 }
 NAMED = {f"O{level}{ending}": text.format(level) for ending, text in _ENDINGS.items() for level in range(3)}
 _LISTS = ("enable", "disable")
+_WORDS = {"": True, "true": True, "false": False, "none": None}
 
 
 def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,9 +55,9 @@ def options_of(args: argparse.Namespace, **given: Any) -> Options:
     given |= {"rules": [find(reference) for reference in args.rule], "dump_dir": args.dump_dir}
     for setting in args.option:
         name, _, text = setting.partition("=")
-        name, truth = name.replace("-", "_"), {"": True, "true": True, "false": False}
+        name = name.replace("-", "_")
         number = int(text) if text.isdecimal() else text
-        given[name] = given[name] + text.split(",") if name in _LISTS else truth.get(text.lower(), number)
+        given[name] = given[name] + text.split(",") if name in _LISTS else _WORDS.get(text.lower(), number)
     options = parse_options(given)
     if options.enable or options.disable:
         from fxdnn.pipeline import check_names
@@ -89,12 +90,14 @@ def _named(name: str, options: Options) -> Iterator[ModulePass]:
     # Imported late, since this loads every pass.
     from fxdnn.lowering.context import Settings
     from fxdnn.lowering.lower import LoweringPass, LowerToOnednn
-    from fxdnn.pipeline import check_names, default_pipeline
+    from fxdnn.pipeline import Int8ForHost, check_names, default_pipeline
 
     check_names(options)
     for step in default_pipeline(options):
         if isinstance(step, LoweringPass) and name.endswith("-fx"):
             return
+        if isinstance(step, Int8ForHost) and name.endswith("-fixed"):
+            continue  # That machine has no VNNI, whatever this one has.
         if isinstance(step, LoweringPass) and name.endswith("-fixed"):
             step = LowerToOnednn(**{field.name: getattr(step, field.name) for field in dataclasses.fields(Settings)})
         yield step

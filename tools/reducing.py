@@ -27,11 +27,11 @@ from fxdnn.dialects.functions import (
 )
 from fxdnn.dialects.types import ScalarType, symbols_of
 from fxdnn.inputs import complete_arguments
-from fxdnn.loading import Subject
 from fxdnn.passes.inline import Inline
 from fxdnn.text import verify
 from fxdnn.tools.checking import Fault, fault_in, in_order
 from fxdnn.tools.pipelines import Pipeline
+from fxdnn.tools.subjects import Subject
 
 
 def _excerpt(module: ModuleOp, name: str, kept: Collection[int]) -> ModuleOp:

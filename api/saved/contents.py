@@ -12,9 +12,9 @@ from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, functions, returned, symbol_table
 from fxdnn.dialects.types import TensorType
+from fxdnn.interface import require_arguments, signature_of
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
-from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.tensors import type_of
 from fxdnn.saved import nesting, programs, tensors
 from fxdnn.saved.archive import MANIFEST, Archive, refusing
@@ -26,7 +26,7 @@ class SavedProgram:
         self.source, self.autocast, self.exact_strides = source, list(entry["autocast"]), entry["exact_strides"]
         self.module = programs.parse(source)
         self.main = functions(self.module)[MAIN]
-        self.signature = Signature(self.main, self.module)
+        self.signature = signature_of(self.module)
         given = [argument for argument, _ in zip(entry["arguments"], self.main.args, strict=True)]
         self.stored = {index: stored[item["tensor"]] for index, item in enumerate(given) if "tensor" in item}
         self.places = [given.index({"input": index}) for index in range(len(given) - len(self.stored))]
@@ -97,11 +97,7 @@ class Saved:
     def flatten(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Sequence[Any]:
         if self._is_flat and not kwargs and len(args) == self._count:
             return args
-        if len(args) != len(self._args) or kwargs.keys() != self._kwargs.keys():
-            raise FxdnnError(
-                f"expected {len(self._args)} positional argument(s) and the keywords {list(self._kwargs)}, "
-                f"as in the example, but got {len(args)} and {list(kwargs)}"
-            )
+        require_arguments(len(self._args), self._kwargs, args, kwargs)
         inputs = [None] * self._count
         nesting.gather(self._args, args, inputs, "args")
         nesting.gather(self._kwargs, kwargs, inputs, "kwargs")

@@ -11,10 +11,9 @@ from typing import Any
 from fxdnn.compiled import CompiledModel
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.locks import may_lock
-from fxdnn.executable import Executable
-from fxdnn.explaining import make_report
+from fxdnn.executable import Build, Executable
 from fxdnn.frontend.trace import DTYPE_NAMES
-from fxdnn.report import Report
+from fxdnn.interface import MAX_REMEMBERED_CALLS
 from fxdnn.runtime.program import fingerprint
 from fxdnn.runtime.weights import storage_address
 from fxdnn.saved import archive as archives
@@ -22,8 +21,6 @@ from fxdnn.saved.archive import Archive
 from fxdnn.saved.contents import Saved, SavedProgram
 from fxdnn.saved.saving import describe_options
 from fxdnn.traced import current_autocast
-
-_MAX_REMEMBERED_CALLS = 4096
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class LoadedModel(CompiledModel):
         key = (autocast, *map(fingerprint, inputs))
         if (choice := self._choices.get(key)) is None:
             program, apart = self._saved.choose(inputs, DTYPE_NAMES.get(autocast))
-            if len(self._choices) >= _MAX_REMEMBERED_CALLS:
+            if len(self._choices) >= MAX_REMEMBERED_CALLS:
                 self._choices.clear()
             choice = self._choices[key] = _Choice(program, self._compiled(program), apart)
         for a, b in choice.apart:
@@ -73,12 +70,13 @@ class LoadedModel(CompiledModel):
         self._last = choice.executable
         return choice.program.nest(choice.executable(choice.program.arguments(inputs)))
 
-    def explain(self, /, *args: Any, profile: bool = False, **kwargs: Any) -> Report:
-        if not (args or kwargs or profile):
-            return make_report(self._last.build())
+    def _latest_build(self) -> Build:
+        return self._last.build()
+
+    def _build_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Build, list[Any]]:
         inputs = self._saved.flatten(args, kwargs)
         choice = self._choose(inputs)
-        return make_report(choice.executable.build(), choice.program.arguments(inputs), profile=profile)
+        return choice.executable.build(), choice.program.arguments(inputs)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         archive = self._saved.archive

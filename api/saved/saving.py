@@ -18,7 +18,6 @@ from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, NameLoc, StringAttr
 
 from fxdnn.dialects.blocks import is_marker
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.dialects.sizes import evaluate
 from fxdnn.dialects.strides import dense_strides
 from fxdnn.dialects.types import ScalarType, TensorType
@@ -26,6 +25,7 @@ from fxdnn.frontend import exported
 from fxdnn.frontend.graphs import Imported
 from fxdnn.frontend.importer import Result
 from fxdnn.frontend.trace import DTYPE_NAMES
+from fxdnn.interface import Interface, signature_of
 from fxdnn.options import Options
 from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.tensors import TORCH_DTYPES, type_of
@@ -35,8 +35,8 @@ from fxdnn.saved.programs import admits, refusal
 from fxdnn.text import module_text
 from fxdnn.traced import Traced
 
-AUTOCASTS = (None, torch.bfloat16, torch.float16)
-MAX_PROGRAMS = 16
+_AUTOCASTS = (None, torch.bfloat16, torch.float16)
+_MAX_PROGRAMS = 16
 """For each autocast state."""
 _MAX_IMPORTS, _MAX_PROBES = 32, 256
 _NOT_SAVED = ("rules", "dump_dir")
@@ -70,10 +70,6 @@ class _Program:
         return admits(self.signature, arguments, exact_strides=self.exact_strides) is not None
 
 
-def _signature(module: ModuleOp) -> Signature:
-    return Signature(functions(module)[MAIN], module)
-
-
 def _probes(example: Mapping[str, int]) -> Iterator[dict[str, int]]:
     """Sizes at which a trace may go another way, likeliest first. Symbols that are equal mostly change together."""
     ordinary = {name: max(size, 2) for name, size in example.items()}
@@ -99,11 +95,10 @@ class _Coverage:
 
     def __init__(self, capture: Capture, model: torch.nn.Module | None, example: Sequence[Any]) -> None:
         self._capture, self._model, self._example = capture, model, example
-        recorded = exported.user_inputs(capture.program)
-        self._variable = [index for index, (_, value) in enumerate(recorded) if exported.is_variable(value)]
-        self._declared = _signature(exported.declaration(capture.program))
+        self._interface = Interface(capture.program)
+        self._declared = self._interface.signature
         self.programs: list[_Program] = []
-        inputs = self._inputs(example)
+        inputs = self._interface.inputs(example)
         for type, name in zip(self._declared.types, self._declared.names, strict=True):
             if not isinstance(type, TensorType | ScalarType):
                 raise FxdnnError(f"argument '{name}' is not a plain tensor")
@@ -113,22 +108,19 @@ class _Coverage:
         for sizes in _probes(self._declared.bind(inputs, {})):
             if repr(sizes) in tried or (flat := self._resized(sizes)) is None:
                 continue
-            inputs = self._inputs(flat)
+            inputs = self._interface.inputs(flat)
             if self._declared.accepts(inputs) and not any(program.admits(inputs) for program in self.programs):
                 tried.add(repr(sizes))
                 # The model need not work at these sizes. If it does not, the saved one refuses them.
                 with suppress(FxdnnError):
                     self._add(flat, exact_strides=False)
-            if len(self.programs) == MAX_PROGRAMS or len(tried) == _MAX_IMPORTS:
+            if len(self.programs) == _MAX_PROGRAMS or len(tried) == _MAX_IMPORTS:
                 break
-
-    def _inputs(self, flat: Sequence[Any]) -> list[Any]:
-        return [flat[index] for index in self._variable]
 
     def _resized(self, sizes: Mapping[str, int]) -> list[Any] | None:
         """Blank, dense arguments with the example's order of axes. None if a size would be negative."""
         flat = list(self._example)
-        for index, type in zip(self._variable, self._declared.types, strict=True):
+        for index, type in zip(self._interface.variable, self._declared.types, strict=True):
             if isinstance(type, ScalarType):
                 flat[index] = evaluate(type.data, sizes)
                 continue
@@ -146,13 +138,13 @@ class _Coverage:
         return Capture(program, exported.state_of(program), exported.broken_guard(program))
 
     def _add(self, flat: Sequence[Any], *, exact_strides: bool) -> None:
-        capture, inputs = self._capture, self._inputs(flat)
+        capture, inputs = self._capture, self._interface.inputs(flat)
         if self._model is not None and capture.guard(flat):
             capture = self._exported_again(self._model, flat)
-        symbols = _signature(exported.declaration(capture.program)).bind(inputs, {})
+        symbols = Interface(capture.program).signature.bind(inputs, {})
         for static in ([name for name, size in symbols.items() if size < 2], symbols):
             imported = capture.imported(flat, static)
-            program = _Program(capture, imported, _signature(imported.module), exact_strides)
+            program = _Program(capture, imported, signature_of(imported.module), exact_strides)
             if program.admits(inputs):
                 self.programs.append(program)
                 return
@@ -164,10 +156,9 @@ class _Coverage:
         def ops(imported: Imported) -> list[Any]:
             return [(op.name, op.result_types) for op in imported.module.walk() if not is_marker(op)]
 
-        symbols = self._declared.bind(self._inputs(self._example), {})
         try:
             with under_autocast(autocast):
-                other = self._capture.imported(self._example, [name for name, size in symbols.items() if size < 2])
+                other = self._capture.imported(self._example, self._interface.small_symbols(self._example))
         except FxdnnError:
             return False
         return ops(other) == ops(self.programs[0].imported)
@@ -225,7 +216,7 @@ def _archive(
     stored: dict[str, Any] = {}
     texts: dict[str, str] = {}
     programs = []
-    unmet = [autocast for autocast in AUTOCASTS if autocast not in captures]
+    unmet = [autocast for autocast in _AUTOCASTS if autocast not in captures]
     for autocast, capture in captures.items():
         with under_autocast(autocast):
             coverage = _Coverage(capture, model, example)
@@ -266,7 +257,7 @@ def save(
         captures[autocast] = Capture(traced.program, state, traced.broken_guard)
     try:
         module = model if isinstance(model, torch.nn.Module) else None
-        archive = _archive(captures, module, traced.flatten(*example), options)
+        archive = _archive(captures, module, traced.interface.flatten(*example), options)
     except FxdnnError as error:
         raise FxdnnError(f"cannot save {path}: {error}") from error
     write(archive, path)

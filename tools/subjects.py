@@ -1,42 +1,38 @@
-"""Reads what the `fxdnn` command is given: a `.pt2` file, a saved model, a factory or IR text, and files of inputs."""
+"""Makes something to run of what the `fxdnn` command is given: a `.pt2` file, a saved model, a factory or IR text."""
 
 from __future__ import annotations
 
-import logging
-import re
+import os
+import sys
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import numpy
 import torch
 from torch.export import ExportedProgram
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.parser import Parser
-from xdsl.utils.exceptions import ParseError
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.errors import FxdnnError, suggestion
 from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, argument_names, functions
-from fxdnn.dialects.types import TensorType, symbols_of
+from fxdnn.dialects.types import symbols_of
 from fxdnn.extensions import load_torch_modules
-from fxdnn.factories import REFERENCE, call_factory
 from fxdnn.frontend import exported
-from fxdnn.frontend.torch_internals import pytree
-from fxdnn.inputs import complete_arguments, function_named, seeded_tensor
+from fxdnn.importing import import_for
+from fxdnn.inputs import complete_arguments, function_named
+from fxdnn.interface import Interface
 from fxdnn.runtime.arguments import Signature
 from fxdnn.saved import archive
 from fxdnn.saved.contents import Saved, most_general
-from fxdnn.text import Source, cause_of, verify
-
-_TYPE = re.compile(r"\w+\[.*\]")
+from fxdnn.text import Source, verify
+from fxdnn.tools.factories import REFERENCE, call_factory
+from fxdnn.tools.reading import read_inputs, read_program
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,11 @@ class Call:
     model: Callable[..., Any] | ExportedProgram
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
+
+    def eager(self) -> Callable[[], Any]:
+        """A function that makes the call on PyTorch."""
+        model = self.model.module() if isinstance(self.model, ExportedProgram) else self.model
+        return partial(model, *self.args, **self.kwargs)
 
 
 @dataclass(frozen=True)
@@ -61,53 +62,6 @@ class Subject:
 
     def blamed(self) -> AbstractContextManager[None]:
         return self.source.blamed() if self.source else nullcontext()
-
-
-@contextmanager
-def _reading(path: str, what: str) -> Iterator[None]:
-    # torch.export logs a traceback of its own before it raises.
-    logger = logging.getLogger("torch.export")
-    disabled, logger.disabled = logger.disabled, True
-    try:
-        Path(path).open("rb").close()
-        try:
-            yield
-        except Exception as error:
-            raise FxdnnError(f"{path} is not {what}: {cause_of(error)[:200]}") from error
-    finally:
-        logger.disabled = disabled
-
-
-def _read_values(word: str, context: Context, generator: torch.Generator) -> Any:
-    if _TYPE.fullmatch(word):
-        try:
-            type = Parser(context, f"!fx.tensor<{word}>").parse_type()
-        except ParseError as error:
-            raise FxdnnError(f"the input {word} is not a tensor type: {error.msg}") from None
-        assert isinstance(type, TensorType)
-        if type.symbols:
-            raise FxdnnError(f"the input {word} must have numbers as its sizes")
-        return seeded_tensor(type, generator)
-    if word.endswith(".npy"):
-        with _reading(word, "an array saved by numpy.save"):
-            return torch.from_numpy(numpy.load(word))
-    with _reading(word, "a tensor, list or dict saved by torch.save"):
-        return torch.load(word, map_location="cpu", weights_only=True)
-
-
-def read_inputs(words: Sequence[str], context: Context, seed: int) -> tuple[list[Any], dict[str, Any]]:
-    """The positional and the named values in words such as `x.pt`, `mask=mask.npy` and `f32[1, 3]`."""
-    positional: list[Any] = []
-    named: dict[str, Any] = {}
-    generator = torch.Generator().manual_seed(seed)
-    for word in words:
-        name, equals, rest = word.rpartition("=") if not Path(word).exists() else ("", "", word)
-        values = _read_values(rest, context, generator)
-        if equals or isinstance(values, Mapping):
-            named |= {name: values} if equals else values
-        else:
-            positional += values if isinstance(values, tuple | list) else [values]
-    return positional, named
 
 
 def _by_position(function: func.FuncOp, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[int, Any]:
@@ -152,12 +106,7 @@ def _require_bound_symbols(module: ModuleOp, function: func.FuncOp) -> None:
 
 
 def _call_of(name: str) -> Call:
-    if name.endswith(".pt2"):
-        with _reading(name, "a program saved by torch.export.save"):
-            zipfile.ZipFile(name).close()
-            made = torch.export.load(name)
-    else:
-        made = call_factory(name)
+    made = read_program(name) if name.endswith(".pt2") else call_factory(name)
     model, args, kwargs, *rest = (*made, None, None) if isinstance(made, tuple | list) and made else (made, None, None)
     if not (callable(model) or isinstance(model, ExportedProgram)) or not isinstance(kwargs, dict | None) or any(rest):
         raise FxdnnError(f"{name} must return a model, (model, args) or (model, args, kwargs)")
@@ -166,26 +115,15 @@ def _call_of(name: str) -> Call:
     return Call(model, () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,), kwargs or {})
 
 
-def variable_inputs(program: ExportedProgram, flat: Sequence[Any]) -> list[Any]:
-    """Those of a call's flattened arguments that `@main` takes."""
-    pairs = zip(flat, exported.user_inputs(program), strict=True)
-    return [value for value, (_, example) in pairs if exported.is_variable(example)]
-
-
 def _imported(call: Call) -> Subject:
     program = call.model
     if not isinstance(program, ExportedProgram):
         model = program if isinstance(program, torch.nn.Module) else exported.as_module(program)
-        program = exported.export(model, call.args, call.kwargs, None)
-    structure = program.call_spec.in_spec
-    positional, keywords = structure.children()
-    if len(call.args) != positional.num_children or call.kwargs.keys() != set(keywords.context):
-        wanted = f"{positional.num_children} positional input(s) and the named inputs {keywords.context}"
-        raise FxdnnError(f"the program takes {wanted}, but got {len(call.args)} and {list(call.kwargs)}")
-    flat = structure.flatten_up_to((call.args, {key: call.kwargs[key] for key in keywords.context}))
-    inputs, declaration = variable_inputs(program, flat), exported.declaration(program)
-    Signature(functions(declaration)[MAIN], declaration).bind(inputs, {})
-    imported = exported.import_exported(program, flat, guard=exported.broken_guard(program))
+        with redirect_stdout(sys.stderr):  # What the model prints must stay out of the IR that is piped on.
+            program = exported.export(model, call.args, call.kwargs, None)
+    interface = Interface(program)
+    flat = interface.flatten(call.args, call.kwargs)
+    imported, inputs = import_for(program, flat), interface.inputs(flat)
     return Subject(imported.module, MAIN, [*exported.state_of(program).values(), *inputs, *imported.held], call=call)
 
 
@@ -216,7 +154,7 @@ def is_model(name: str) -> bool:
     """Whether the name is that of a `.pt2` file or a factory."""
     if name.endswith(".py"):
         raise FxdnnError(f"name the function that makes the model, as in {name}:make_model")
-    return name.endswith(".pt2") or bool(REFERENCE.fullmatch(name) and not Path(name).exists())
+    return name.endswith(".pt2") or bool(REFERENCE.fullmatch(name) and not os.path.exists(name))
 
 
 def load_call(name: str, context: Context, inputs: Sequence[str], seed: int) -> Call:
@@ -244,7 +182,7 @@ def load(
     load_torch_modules()
     torch.manual_seed(seed)
     positional, named = read_inputs(inputs, context, seed)
-    if name.endswith(archive.SUFFIX) or (Path(name).is_file() and zipfile.is_zipfile(name)):
+    if name.endswith(archive.SUFFIX) or (os.path.isfile(name) and zipfile.is_zipfile(name)):
         if function:
             raise FxdnnError("--function is for IR text")
         return _from_archive(Saved(archive.read(name)), positional, named, sizes or {}, seed)
@@ -257,13 +195,3 @@ def load(
         arguments = complete_arguments(module, function, _by_position(entry, positional, named), sizes or {}, seed)
         Signature(entry, module).bind(arguments, {})
     return Subject(module, function, arguments, source)
-
-
-def eager(call: Call) -> Callable[[], Any]:
-    """A function that runs the model on PyTorch."""
-    model = call.model.module() if isinstance(call.model, ExportedProgram) else call.model
-    return partial(model, *call.args, **call.kwargs)
-
-
-def flattened(outputs: Any) -> list[Any]:
-    return [leaf for leaf in pytree.tree_leaves(outputs) if leaf is not None]

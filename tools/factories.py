@@ -9,7 +9,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,8 @@ REFERENCE = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)(?P<arguments
 @contextmanager
 def _users_code(reference: str) -> Iterator[None]:
     try:
-        yield
+        with redirect_stdout(sys.stderr):  # Standard output may be IR that is piped on.
+            yield
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         inside = (frame for frame in frames if frame.filename not in (__file__, importlib.__file__))

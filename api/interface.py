@@ -1,0 +1,66 @@
+"""The arguments that an exported program takes: how they nest, which are fixed, and the types of the others."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from xdsl.dialects.builtin import ModuleOp
+
+from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.functions import MAIN, functions
+from fxdnn.frontend import exported
+from fxdnn.runtime.arguments import Signature
+
+MAX_REMEMBERED_CALLS = 4096
+"""For so many sets of arguments, a model remembers which of its programs they need."""
+
+
+def signature_of(module: ModuleOp) -> Signature:
+    return Signature(functions(module)[MAIN], module)
+
+
+def require_arguments(count: int, keywords: Collection[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    if len(args) != count or kwargs.keys() != set(keywords):
+        raise FxdnnError(
+            f"expected {count} positional argument(s) and the keywords {list(keywords)}, "
+            f"as in the example, but got {len(args)} and {list(kwargs)}"
+        )
+
+
+class Interface:
+    """A call's arguments are flattened to `flat`. Those that are not fixed Python values are its `inputs`."""
+
+    def __init__(self, program: ExportedProgram) -> None:
+        self.recorded = exported.user_inputs(program)
+        self.variable = [index for index, (_, example) in enumerate(self.recorded) if exported.is_variable(example)]
+        self.signature = signature_of(exported.declaration(program))
+        """What the program declares of its inputs."""
+        self.nesting = program.call_spec.in_spec
+        positional, keywords = self.nesting.children()
+        self._count, self._keywords = positional.num_children, list(keywords.context)
+        self._is_flat = not self._keywords and all(child.is_leaf() for child in positional.children())
+
+    def flatten(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Sequence[Any]:
+        if self._is_flat and not kwargs and len(args) == self._count:
+            return args
+        require_arguments(self._count, self._keywords, args, kwargs)
+        try:
+            return self.nesting.flatten_up_to((args, {key: kwargs[key] for key in self._keywords}))
+        except ValueError as error:
+            raise FxdnnError(f"the arguments are not nested as the example's: {str(error)[:200]}") from None
+
+    def inputs(self, flat: Sequence[Any]) -> Sequence[Any]:
+        return flat if len(flat) == len(self.variable) else [flat[index] for index in self.variable]
+
+    def require_fixed_values(self, flat: Sequence[Any]) -> None:
+        for (name, example), value in zip(self.recorded, flat, strict=True):
+            if not exported.is_variable(example) and repr(value) != repr(example):
+                shown = "a tensor" if isinstance(value, torch.Tensor) else repr(value)[:80]
+                raise FxdnnError(f"argument '{name}' is {shown}, but the model was compiled for {example!r}")
+
+    def small_symbols(self, flat: Sequence[Any]) -> list[str]:
+        """Those that are 0 or 1 in these arguments. A symbolic trace takes for granted that none is."""
+        return [name for name, size in self.signature.bind(self.inputs(flat), {}).items() if size < 2]
