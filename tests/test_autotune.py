@@ -3,6 +3,7 @@
 import pytest
 import torch
 from models import assert_matches, check
+from test_docs import snippets
 from torch import nn
 
 import fxdnn
@@ -79,3 +80,9 @@ def test_timings_are_kept_and_damaged_ones_taken_again(tmp_path, monkeypatch):
     for entry in tmp_path.iterdir():
         entry.write_bytes(entry.read_bytes()[:-3])
     assert measurements() == 2
+
+
+def test_the_manuals_example(monkeypatch):
+    favour(monkeypatch, "matmul")
+    exec(*snippets("docs/autotuning.md", "python"), scope := {})
+    assert chosen(scope["compiled"].graph_for(scope["x"])) == {"onednn.matmul"}

@@ -257,6 +257,13 @@ def test_every_public_name_exists_and_is_documented():
         assert re.search(rf"[`@ ]{name}[`(.]", manual), name
 
 
+def test_the_example_extension_imports_only_public_names():
+    source = "".join(path.read_text() for path in (ROOT / "examples/relu2/fxdnn_relu2").glob("*.py"))
+    imports = re.findall(r"^(?:from|import) (fxdnn\b\S*)(?: import (.*))?", source, re.M)
+    assert {module for module, _ in imports} == {"fxdnn.extend"}
+    assert {name for _, names in imports for name in names.split(", ")} <= set(extend.__all__)
+
+
 def xdsl_opt(text, *flags):
     command = [Path(sys.executable).with_name("xdsl-opt"), *flags]
     done = subprocess.run(command, input=text, capture_output=True, text=True)
