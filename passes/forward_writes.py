@@ -3,15 +3,16 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import OpResult, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.blocks import PHASE, used_values
+from fxdnn.dialects.blocks import used_values
 from fxdnn.dialects.effects import Callees, Effects
 from fxdnn.dialects.functions import functions
 from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.passes.inserting import insert_before
 
 
 def _is_allocation(value: SSAValue, effects: Effects) -> bool:
@@ -54,12 +55,8 @@ def _forward(effects: Effects) -> None:
     for write in writes:
         value = write.source
         if write not in exclusive:
-            value = fx.copy(broadcast := fx.expand(value, write.type.shape), write.type)
-            for new in (value,) if broadcast is write.source else (broadcast, value):
-                assert isinstance(new.owner, Operation)
-                new.owner.location = write.location
-                new.owner.attributes.update({k: v for k, v in write.attributes.items() if k == PHASE})
-                Rewriter.insert_op(new.owner, InsertPoint.before(write))
+            value = fx.copy(fx.expand(value, write.type.shape), write.type)
+            insert_before(write, [value])
             value.name_hint = write.result.name_hint
         write.result.replace_all_uses_with(value)
         Rewriter.erase_op(write)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +19,7 @@ from fxdnn.dialects.kernel.spaces import LOOP_OPS, RowOp, Space, common_space, o
 from fxdnn.dialects.sizes import evaluate, product
 from fxdnn.dialects.types import tensor
 from fxdnn.passes.engine import RulePass
-from fxdnn.passes.rules import Builder, Decline, Match, Rule, search
-
-Verdicts = Mapping[Operation, Match | Decline]
+from fxdnn.passes.rules import Decline, Match, Rule, Verdicts, search, swept
 
 _ROW_OP_SIZE = 8
 """How many pointwise ops make as much code as a row op."""
@@ -192,20 +190,6 @@ def shared_launch(match: Match) -> Operation:
     return merged
 
 
-def _rule(builder: Builder, sweep: Callable[[Effects], Verdicts], *roots: type[Operation]) -> Rule:
-    """A rule whose matches all come from one sweep over the block."""
-    swept: dict[Effects, Verdicts] = {}
-
-    def find(op: Operation, effects: Effects) -> Iterator[Match | Decline]:
-        if effects not in swept:
-            swept.clear()
-            swept[effects] = sweep(effects)
-        if op in swept[effects]:
-            yield swept[effects][op]
-
-    return search(find, *roots)(builder)
-
-
 @dataclass(frozen=True)
 class FuseLoops(RulePass):
     """Groups connected pointwise ops, casts, embeddings and row reductions into loops, each one generated kernel.
@@ -222,7 +206,6 @@ class FuseLoops(RulePass):
 
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
         sizes = hints(module)
-        return [
-            _rule(loop, lambda effects: _Partition(effects, self.max_size).verdicts, *LOOP_OPS),
-            _rule(shared_launch, lambda effects: _siblings(effects, self.max_size, self.small, sizes), fx.FusedOp),
-        ]
+        groups = swept(lambda effects: _Partition(effects, self.max_size).verdicts)
+        siblings = swept(lambda effects: _siblings(effects, self.max_size, self.small, sizes))
+        return [search(groups, *LOOP_OPS)(loop), search(siblings, fx.FusedOp)(shared_launch)]

@@ -88,6 +88,14 @@ def post_ops_for(op: fx.PointwiseOp, chain: SSAValue, strict_nan: bool) -> list[
     return terms
 
 
+def ends_tail(value: SSAValue, lookback: int = 4) -> bool:
+    """Whether the value is the result of a product or of its tail, and has one user."""
+    op = value.owner
+    if not value.has_one_use() or not isinstance(op, fx.PointwiseOp) or not lookback:
+        return value.has_one_use() and isinstance(op, ANCHORS)
+    return any(ends_tail(v, lookback - 1) and not isinstance(post_ops_for(op, v, False), Decline) for v in op.operands)
+
+
 @dataclass(frozen=True)
 class FuseTails(RulePass):
     """Groups each conv, transposed conv, linear and matmul with the activations and arithmetic that follow it."""

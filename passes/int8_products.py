@@ -20,10 +20,10 @@ from fxdnn.dialects.fx.quantized import INT8_RANGES, literal
 from fxdnn.dialects.literals import Term
 from fxdnn.dialects.sizes import product
 from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.passes.affine import fixed_parameters, shifted
 from fxdnn.passes.channels import is_per_channel
 from fxdnn.passes.engine import RulePass
 from fxdnn.passes.fuse_tails import post_ops_for
-from fxdnn.passes.keep_int8 import fixed_parameters, shifted
 from fxdnn.passes.rules import Decline, Match, Rule, search
 
 Layer = fx.ConvOp | fx.LinearOp

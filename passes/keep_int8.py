@@ -10,32 +10,15 @@ from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.fx.quantized import literal
 from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.passes.affine import fixed_parameters, shifted
 from fxdnn.passes.engine import RulePass
-from fxdnn.passes.fuse_tails import ANCHORS, post_ops_for
+from fxdnn.passes.fuse_tails import ends_tail
 from fxdnn.passes.patterns import Where, ops
 from fxdnn.passes.rules import Decline, Match, rule, search
 
 _SOURCE = ops.dequantize().named("source").shared()
 _DIFFER = Decline("the scales or zero points differ, or are not literals")
 _LOOKBACK = 4
-_SCALES = (1e-12, 1e12)
-"""Within these, neither a scale nor a ratio of two leaves the range of f32."""
-
-
-def fixed_parameters(op: fx.AffineOp) -> tuple[float, int] | None:
-    """The scale and the zero point, if they are literals of the usual kind."""
-    scale, zero_point = literal(op.scale), literal(op.zero_point)
-    if scale is None or zero_point is None or not (_SCALES[0] < scale < _SCALES[1] and -128 <= zero_point <= 255):
-        return None
-    return scale, zero_point
-
-
-def ends_tail(value: SSAValue, room: int = _LOOKBACK) -> bool:
-    """Whether the value is the result of a product or of its tail, and has one user."""
-    op = value.owner
-    if not value.has_one_use() or not isinstance(op, fx.PointwiseOp) or not room:
-        return value.has_one_use() and isinstance(op, ANCHORS)
-    return any(ends_tail(v, room - 1) and not isinstance(post_ops_for(op, v, False), Decline) for v in op.operands)
 
 
 def _integers(op: fx.AffineOp) -> TensorType:
@@ -148,13 +131,6 @@ def quantize_early(root: fx.QuantizeOp, move: Any) -> SSAValue | None:
         return fx.reshape(quantized(move.x), root.type.shape)
     operands = {"x": quantized(move.x)} if isinstance(move, fx.PoolOp) else {"parts": list(map(quantized, move.parts))}
     return _on_integers(move, root, **operands)
-
-
-def shifted(zero_point: Any) -> Any:
-    """The zero point of a tensor in i8, once 128 is added to its elements."""
-    if (number := literal(zero_point)) is not None:
-        return fx.full("i64", (), number + 128)
-    return fx.pointwise("add", zero_point, 128, dtype="i64")
 
 
 def _find_signed(op: fx.QuantizeOp, effects: Effects) -> Iterator[Match]:

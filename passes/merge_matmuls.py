@@ -15,21 +15,17 @@ from fxdnn.dialects.types import FLOATS, tensor
 from fxdnn.passes.channels import all_constant
 from fxdnn.passes.concats import adjacent_slices
 from fxdnn.passes.engine import RulePass
-from fxdnn.passes.rules import Finder, Match, Rule, once_per_round, search
+from fxdnn.passes.rules import Finder, Match, Rule, Verdicts, search, swept
 
 Group = list[fx.LinearOp]
 
 
 def _find_groups(groups: Callable[[Effects], Iterator[Group]]) -> Finder:
-    @once_per_round
-    def by_first(effects: Effects) -> dict[Operation, Group]:
-        return {group[0]: group for group in groups(effects) if len(group) > 1}
+    def sweep(effects: Effects) -> Verdicts:
+        several = (group for group in groups(effects) if len(group) > 1)
+        return {group[0]: Match(group, [op.result for op in group], {"group": group}) for group in several}
 
-    def find(linear: fx.LinearOp, effects: Effects) -> Iterator[Match]:
-        if group := by_first(effects).get(linear):
-            yield Match(group, [op.result for op in group], {"group": group})
-
-    return find
+    return swept(sweep)
 
 
 def _is_candidate(op: fx.LinearOp, effects: Effects) -> bool:

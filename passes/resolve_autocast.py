@@ -2,20 +2,17 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import OpResult
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.blocks import PHASE, is_marker
+from fxdnn.passes.inserting import insert_before
 
 
 def _cast_operands(op: fx.AutocastOp) -> None:
     casts = {value: fx.cast(value, op.type.dtype) for value in dict.fromkeys(op.uncast_operands())}
-    for cast in casts.values():
-        assert isinstance(cast, OpResult)
-        cast.op.location = op.location
-        Rewriter.insert_op(cast.op, InsertPoint.before(op))
+    insert_before(op, casts.values())
     if casts:
         op.operands = [casts.get(value, value) for value in op.operands]
 

@@ -6,8 +6,9 @@ from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
+from fxdnn.passes.affine import fixed_parameters
 from fxdnn.passes.engine import RulePass
-from fxdnn.passes.keep_int8 import ends_tail, fixed_parameters
+from fxdnn.passes.fuse_tails import ends_tail
 from fxdnn.passes.patterns import X, ops
 from fxdnn.passes.rules import rule
 

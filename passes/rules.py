@@ -48,6 +48,7 @@ Replacement = Operation | SSAValue | Sequence[SSAValue] | Decline | None
 """One value for each exit. None declines without a reason, for matches that are of no interest."""
 Builder = Callable[..., Replacement]
 Finder = Callable[[Any, Effects], Iterable[Match | Decline]]
+Verdicts = Mapping[Operation, Match | Decline]
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +119,12 @@ def once_per_round(compute: Callable[[Effects], T]) -> Callable[[Effects], T]:
     """Keeps what a finder works out for the whole block, until the block changes."""
     known: WeakKeyDictionary[Effects, T] = WeakKeyDictionary()
     return lambda effects: known[effects] if effects in known else known.setdefault(effects, compute(effects))
+
+
+def swept(sweep: Callable[[Effects], Verdicts]) -> Finder:
+    """A finder whose matches all come from one sweep over the block."""
+    verdicts = once_per_round(sweep)
+    return lambda op, effects: [found] if (found := verdicts(effects).get(op)) else []
 
 
 def _name(builder: Builder) -> str:

@@ -8,15 +8,15 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.blocks import PHASE, unattached
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import FUNCTIONALIZED, MAIN, compute_functions
 from fxdnn.dialects.sizes import Size
 from fxdnn.dialects.types import tensor
 from fxdnn.passes.dce import remove_dead_ops
+from fxdnn.passes.inserting import insert_before
 from fxdnn.passes.rules import current_log
 from fxdnn.passes.updates import in_place_twin, updated_position
 
@@ -151,11 +151,7 @@ def _rewrite(update: _Update, overlapping: Sequence[int]) -> None:
     op = update.op
     for index in overlapping:
         op.operands[index] = fx.copy(op.operands[index])
-    new_ops = unattached([in_place_twin(op)])
-    for new in new_ops:
-        new.location = op.location
-        new.attributes.update({key: value for key, value in op.attributes.items() if key == PHASE})
-    Rewriter.insert_op(new_ops, InsertPoint.before(op))
+    insert_before(op, [in_place_twin(op)])
     update.new.replace_all_uses_with(update.old)
     Rewriter.erase_op(op)
 

@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
+from models import net
 from support import assert_same, run_passes
 from torch import nn
 
@@ -18,16 +19,6 @@ PIPELINE = (
     "fx-simplify-products{patch_convs=true},fx-merge-matmuls,fx-canonicalize,fx-place-concats,fx-cse,fx-dce"
 )
 both_forms = pytest.mark.parametrize("decomposed", [False, True], ids=["raw", "decomposed"])
-
-
-def net(forward, **parts):
-    module = type("Net", (nn.Module,), {"forward": forward})()
-    for name, part in parts.items():
-        if isinstance(part, nn.Module):
-            setattr(module, name, part)
-        else:
-            module.register_buffer(name, part)
-    return module.eval()
 
 
 def randn(*shape):
