@@ -51,11 +51,15 @@ def _failure(rule: Rule, op: Operation, error: Exception) -> PassFailedException
     return PassFailedException(f"rule '{rule.name}'{at(op.location)} raised {type(error).__name__}: {error}")
 
 
-def _flaw(match: Match, new_ops: list[Operation], values: list[SSAValue]) -> str | None:
-    """What is wrong with a builder's work, if anything."""
+def _flaw(match: Match, new_ops: list[Operation], values: list[SSAValue]) -> str | Decline | None:
+    """What is wrong with a builder's work, if anything. A `Decline` is no fault of the builder's."""
     replaced = set(match.ops)
-    if any(value.owner in replaced for value in (*values, *(v for op in new_ops for v in op.operands))):
-        return "uses a value that it replaces"
+    for value in (*values, *(v for op in new_ops for v in op.operands)):
+        if value.owner in replaced:
+            # A capture matches any value, even one that the pattern also matches as an op: `p @ p` in attention.
+            if sum(use.operation in replaced for use in value.uses) + (value in match.exits) > 1:
+                return Decline("a value inside the match is also one of its inputs")
+            return "uses a value that it replaces"
     for op in new_ops:
         try:
             if isinstance(op, SignatureOp):
@@ -220,7 +224,9 @@ class _Round:
             else:
                 return Decline("the result is a broadcast, which a copy cannot give")
         new_ops = unattached(adapted)
-        if flaw := _flaw(match, new_ops, adapted):
+        if isinstance(flaw := _flaw(match, new_ops, adapted), Decline):
+            return flaw
+        if flaw:
             raise PassFailedException(f"{where} {flaw}")
         if self.is_same(match, new_ops):
             return Decline("a copy is needed to keep the result's strides and aliasing")

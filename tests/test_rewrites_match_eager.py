@@ -107,6 +107,14 @@ def test_unbiased_variance_is_no_layer_norm(decomposed):
     assert "layer_norm" not in rewritten(normalize, randn(3, 8), decomposed=decomposed)
 
 
+def test_a_part_of_a_layer_norm_is_not_its_weight():
+    def normalize(x):
+        centered = x - x.mean(-1, keepdim=True)
+        return centered * centered / (centered.pow(2).mean(-1, keepdim=True) + 1e-5).sqrt()
+
+    assert "layer_norm" not in rewritten(normalize, randn(1, 8), decomposed=False)
+
+
 @both_forms
 def test_batch_norms_fold(decomposed):
     torch.manual_seed(0)

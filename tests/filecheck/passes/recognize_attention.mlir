@@ -157,3 +157,57 @@ func.func @repeated_heads_of_a_cache(%q: !q, %k: !cache, %new: !cache) -> !q {
   %z = fx.attention(%later, %old, %old, scale = 0.5) : !q
   func.return %z : !q
 }
+
+!square = !fx.tensor<f32[2, 4, 4]>
+
+// The probabilities are also the values; the scores are also the bias.
+// CHECK-LABEL: @parts_used_twice
+// CHECK-NOT:     fx.attention
+// CHECK:         func.return %y, %z
+func.func @parts_used_twice(%q: !square, %k: !square) -> (!square, !square) {
+  %scores = fx.matmul(%q, %k) : !square
+  %p = fx.softmax(%scores, dim = 2) : !square
+  %y = fx.matmul(%p, %p) : !square
+  %more = fx.matmul(%k, %q) : !square
+  %twice = fx.mul(%more, 2.0) : !square
+  %sum = fx.add(%twice, %more) : !square
+  %r = fx.softmax(%sum, dim = 2) : !square
+  %z = fx.matmul(%r, %k) : !square
+  func.return %y, %z : !square, !square
+}
+
+// CHECK-LABEL: @bias_and_fill
+// CHECK-NOT:     fx.attention
+// CHECK:         func.return %y
+func.func @bias_and_fill(%q: !square, %bias: !square, %hide: !fx.tensor<bool[4, 4]>) -> !square {
+  %scores = fx.matmul(%q, %q) : !square
+  %biased = fx.add(%scores, %bias) : !square
+  %filled = fx.where(%hide, -inf, %biased) : !square
+  %p = fx.softmax(%filled, dim = 2) : !square
+  %y = fx.matmul(%p, %q) : !square
+  func.return %y : !square
+}
+
+// A negative factor, and one that keeps a product in the range of f16.
+// CHECK-LABEL: @scales_that_stay
+// CHECK:         fx.attention(%negated, %k, %k, scale = 0.5)
+// CHECK:         fx.attention(%small, %h, %h, scale = 0.5)
+func.func @scales_that_stay(%q: !q, %k: !k, %h: !fx.tensor<f16[1, 1, 3, 8]>) -> (!q, !fx.tensor<f16[1, 1, 3, 8]>) {
+  %negated = fx.mul(%q, -2.0) : !q
+  %y = fx.attention(%negated, %k, %k, scale = 0.5) : !q
+  %small = fx.mul(%h, 0.25) : !fx.tensor<f16[1, 1, 3, 8]>
+  %z = fx.attention(%small, %h, %h, scale = 0.5) : !fx.tensor<f16[1, 1, 3, 8]>
+  func.return %y, %z : !q, !fx.tensor<f16[1, 1, 3, 8]>
+}
+
+// CHECK-LABEL: @scores_rounded_on_the_way
+// CHECK-NOT:     fx.attention
+// CHECK:         func.return %y
+func.func @scores_rounded_on_the_way(%q: !square) -> !square {
+  %scores = fx.matmul(%q, %q) : !square
+  %narrow = fx.copy(%scores) : !fx.tensor<bf16[2, 4, 4]>
+  %wide = fx.copy(%narrow) : !square
+  %p = fx.softmax(%wide, dim = 2) : !square
+  %y = fx.matmul(%p, %q) : !square
+  func.return %y : !square
+}
