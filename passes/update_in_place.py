@@ -18,7 +18,7 @@ from fxdnn.dialects.types import tensor
 from fxdnn.passes.dce import remove_dead_ops
 from fxdnn.passes.inserting import insert_before
 from fxdnn.passes.rules import current_log
-from fxdnn.passes.updates import in_place_twin, updated_position
+from fxdnn.passes.updates import has_written_condition, in_place_twin, updated_position
 
 _RULE = "update-in-place"
 
@@ -36,8 +36,8 @@ class _Update(NamedTuple):
         return self.op.results[0]
 
 
-def _updates(block: Block) -> dict[Operation, _Update]:
-    return {op: _Update(op, position) for op in block.ops if (position := updated_position(op)) is not None}
+def _has_updates(block: Block) -> bool:
+    return any(updated_position(op) is not None for op in block.ops)
 
 
 def _place(value: SSAValue) -> Hashable:
@@ -55,7 +55,11 @@ class _Sweep:
     def __init__(self, effects: Effects) -> None:
         self.effects = effects
         self.index = {op: index for index, op in enumerate(effects.block.ops)}
-        self.updates = _updates(effects.block)
+        self.updates = {
+            op: _Update(op, position)
+            for op in effects.block.ops
+            if (position := updated_position(op)) is not None and not has_written_condition(op, effects)
+        }
         self.visited: set[Operation] = set()
         self.accesses: dict[Hashable, list[int]] = defaultdict(list)
         self.writes: dict[Hashable, list[int]] = defaultdict(list)
@@ -175,7 +179,7 @@ class UpdateInPlace(ModulePass):
             block = function.body.block
             distinct = (self.distinct_arguments or FUNCTIONALIZED in op.attributes) and function.sym_name.data == MAIN
             # The update of a view of a view is nested, and each sweep peels off one level.
-            while _updates(block) and (count := _Sweep(Effects(block, distinct=distinct)).run()):
+            while _has_updates(block) and (count := _Sweep(Effects(block, distinct=distinct)).run()):
                 total += count
                 remove_dead_ops(Effects(block))
         if not total:

@@ -5,6 +5,7 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.strides import reshaped_strides
 from fxdnn.dialects.types import TensorType, tensor
 
@@ -42,6 +43,12 @@ def _selected(where: fx.PointwiseOp) -> tuple[int, int] | None:
     axes = enumerate(test.type.shape, where.type.rank - test.type.rank)
     dim = next((axis for axis, length in axes if length == size == where.type.shape[axis]), None)
     return (dim, index) if counts and dim is not None and isinstance(size, int) and 0 <= index < size else None
+
+
+def has_written_condition(update: Operation, effects: Effects) -> bool:
+    """Whether it is a `where` whose comparison or counter is written, and so may select anything."""
+    test = update.operands[0].owner if isinstance(update, fx.PointwiseOp) else None
+    return isinstance(test, Operation) and any(map(effects.is_written, (*test.operands, *test.results)))
 
 
 def updated_position(op: Operation) -> int | None:

@@ -115,3 +115,24 @@ func.func @decomposed_select(%x: !t, %row: !row) -> !t {
   %y = fx.where(%low, 0.0, %new) : !t
   func.return %y : !t
 }
+
+// Each condition picks two rows by the time it is read.
+// CHECK-LABEL: @overwritten_conditions
+// CHECK:         fx.where(%picked, 0.0, %own)
+// CHECK:         fx.where(%equal, 0.0, %other)
+func.func @overwritten_conditions(%x: !fx.tensor<f32[4]>) -> (!fx.tensor<f32[4]>, !fx.tensor<f32[4]>) {
+  %two = fx.constant([2]) : !fx.tensor<i64[]>
+  %count = fx.call "aten.arange.start_step"(0, 4) : !fx.tensor<i64[4]>
+  %picked = fx.eq(%count, 2) : !fx.tensor<bool[4]>
+  %flag = fx.slice(%picked, dim = 0) : !fx.tensor<bool[1]>
+  %0 = fx.write(%flag, %two) : !fx.tensor<bool[1]>
+  %own = fx.neg(%x) : !fx.tensor<f32[4]>
+  %a = fx.where(%picked, 0.0, %own) : !fx.tensor<f32[4]>
+  %places = fx.call "aten.arange.start_step"(0, 4) : !fx.tensor<i64[4]>
+  %first = fx.slice(%places, dim = 0) : !fx.tensor<i64[1]>
+  %1 = fx.write(%first, %two) : !fx.tensor<i64[1]>
+  %equal = fx.eq(%places, 2) : !fx.tensor<bool[4]>
+  %other = fx.exp(%x) : !fx.tensor<f32[4]>
+  %b = fx.where(%equal, 0.0, %other) : !fx.tensor<f32[4]>
+  func.return %a, %b : !fx.tensor<f32[4]>, !fx.tensor<f32[4]>
+}
