@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.fx.quantized import literal
+from fxdnn.dialects.fx.quantized import INT8_RANGES, literal
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.passes.affine import fixed_parameters, shifted
 from fxdnn.passes.engine import RulePass
@@ -47,11 +47,19 @@ def _on_integers(op: Any, source: fx.AffineOp, **operands: Any) -> SSAValue:
 
 
 def _in_range(integers: SSAValue, op: fx.QuantizeOp, effects: Effects) -> SSAValue:
+    """The integers within the op's bounds. An average may count padding, which is 0."""
     made = integers.owner
-    while isinstance(made, fx.ViewOp | fx.PoolOp) and not effects.is_written(made.x):
+    while isinstance(made, fx.ViewOp | fx.PoolOp) and not (made.parent and effects.is_written(made.result)):
         made = made.x.owner
-    known = isinstance(made, fx.QuantizeOp) and op.low <= min(made.low, 0) and made.high <= op.high
-    return integers if op.has_full_range or known else fx.pointwise("clamp", integers, op.low, op.high)
+    low, high = INT8_RANGES[op.type.dtype]
+    if isinstance(made, fx.QuantizeOp) and not effects.is_written(made.result):
+        low, high = min(made.low, 0), max(made.high, 0)
+    return integers if op.low <= low and high <= op.high else fx.pointwise("clamp", integers, op.low, op.high)
+
+
+def _picks_elements(op: fx.PoolOp) -> bool:
+    """Whether it is a max pooling. A dilated window may hold nothing but padding, and no integer stands for -inf."""
+    return op.kind == "max" and (set(op.dilation) <= {1} or not any((*op.pad_before, *op.pad_after)))
 
 
 def _is_activation(source: fx.DequantizeOp, effects: Effects) -> bool:
@@ -72,7 +80,7 @@ def int8_copy(root: fx.CopyOp, source: fx.DequantizeOp) -> Operation | None:
     return source.changed(type=root.type) if root.type.dtype == "f32" else None
 
 
-@rule(ops.pool(_SOURCE, kind="max"), guard=_is_activation)
+@rule(ops.pool(_SOURCE), guard=lambda root, source, effects: _picks_elements(root) and _is_activation(source, effects))
 def int8_max_pool(root: fx.PoolOp, source: fx.DequantizeOp) -> Operation:
     return _dequantized(_on_integers(root, source, x=source.x), source)
 
@@ -106,7 +114,7 @@ def int8_round_trip(root: fx.QuantizeOp, source: fx.DequantizeOp, effects: Effec
 
 def _can_quantize_early(op: object, room: int = _LOOKBACK) -> bool:
     """Whether the op only moves or picks elements, some of which a product could quantize, or are integers already."""
-    if not (isinstance(op, fx.ConcatOp | fx.ReshapeOp) or (isinstance(op, fx.PoolOp) and op.kind == "max")):
+    if not (isinstance(op, fx.ConcatOp | fx.ReshapeOp) or (isinstance(op, fx.PoolOp) and _picks_elements(op))):
         return False
     return (
         room > 0

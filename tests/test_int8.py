@@ -11,6 +11,7 @@ import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
 from models import both_entry_points, check, net, op_counts, profiled, trained
 from support import parse, seeded_arguments
+from test_docs import snippets
 from torch import nn
 
 import fxdnn
@@ -20,11 +21,6 @@ from fxdnn.runtime.primitives import has_vnni
 ops = torch.ops.quantized_decomposed
 U8, I8 = torch.uint8, torch.int8
 PRODUCTS = ("onednn.convolution", "onednn.inner_product")
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
 
 
 def bounds(dtype):
@@ -98,6 +94,18 @@ def test_conversions_per_channel():
 
     graph = check(net(forward), torch.randn(3, 5, 7), torch.rand(5) / 20 + 0.01, torch.randint(-9, 9, (5,)))
     assert not op_counts(graph)["fx.call"]
+
+
+def test_parameters_and_integers_that_are_written():
+    def forward(self, p, x):
+        scale, zero_point = torch.full((1,), 0.05, dtype=torch.float64), torch.full((1,), 3)
+        zero_point[:1].add_(47)
+        shifted = ops.dequantize_per_tensor.tensor(p, scale, zero_point, 0, 255, U8)
+        integers = quantize(x, 0.05, 0, high=100)
+        integers[0] += 100
+        return quantize(shifted, 0.05, 3), quantize(dequantize(integers, 0.05, 0), 0.05, 0, high=100)
+
+    check(net(forward), torch.randint(256, (9,), dtype=U8), torch.randn(3, 8) * 3)
 
 
 LAYERS = {
@@ -301,3 +309,11 @@ def test_pt2e_models(is_dynamic):
             assert (compiled(x) - expected).norm() <= 1.3 * (quantized(x) - expected).norm()
             assert_in_int8(fxdnn.last_executed_graph(), 1 if is_dynamic else 3)
             assert not op_counts(fxdnn.last_executed_graph())["fx.call"]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_example_in_the_manual():
+    pytest.importorskip("torchao")
+    scope = {}
+    exec(*snippets("docs/quantization.md", "python"), scope)
+    assert_in_int8(scope["compiled"].graph_for(scope["x"]), 2)

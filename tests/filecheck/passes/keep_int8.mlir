@@ -74,3 +74,53 @@ func.func @stays(%a: !q) -> (!fx.tensor<f32[2, 2, 6, 6]>, !f, !q, !q) {
   %7 = fx.quantize(%6, 0.1, 3, low = 0, high = 255) : !q
   func.return %2, %4, %5, %7 : !fx.tensor<f32[2, 2, 6, 6]>, !f, !q, !q
 }
+
+// A weight's views are left for fx-hoist, a returned view must stay one, and a scale may be found on each call.
+
+// CHECK-LABEL: @views_that_stay
+// CHECK:         fx.reshape(%weight)
+// CHECK:         fx.reshape(%returned)
+// CHECK:         fx.reshape(%dynamic)
+// CHECK:         fx.copy(%returned) : !fx.tensor<bf16
+func.func @views_that_stay(%a: !q, %w: !q {fx.weight = "w"}, %scale: !fx.tensor<f64[]>) -> (!fx.tensor<f32[72]>, !fx.tensor<f32[72]>, !fx.tensor<bf16[1, 2, 6, 6]>) {
+  %weight = fx.dequantize(%w, 0.1, 3) : !f
+  %returned = fx.dequantize(%a, 0.1, 3) : !f
+  %dynamic = fx.dequantize(%a, %scale, 3) : !f
+  %0 = fx.reshape(%weight) : !fx.tensor<f32[72]>
+  %1 = fx.reshape(%returned) : !fx.tensor<f32[72]>
+  %2 = fx.reshape(%dynamic) : !fx.tensor<f32[72]>
+  %3 = fx.add(%0, %2) : !fx.tensor<f32[72]>
+  %4 = fx.copy(%returned) : !fx.tensor<bf16[1, 2, 6, 6]>
+  func.return %1, %3, %4 : !fx.tensor<f32[72]>, !fx.tensor<f32[72]>, !fx.tensor<bf16[1, 2, 6, 6]>
+}
+
+// CHECK-LABEL: @signed_and_returned
+// CHECK-NOT:     ui8
+func.func @signed_and_returned(%x: !f) -> (!fx.tensor<i8[1, 2, 6, 6]>, !f) {
+  %0 = fx.quantize(%x, 0.01, -3, low = -128, high = 127) : !fx.tensor<i8[1, 2, 6, 6]>
+  %1 = fx.dequantize(%0, 0.01, -3) : !f
+  func.return %0, %1 : !fx.tensor<i8[1, 2, 6, 6]>, !f
+}
+
+// The range of a quantization says nothing of integers that are overwritten afterwards.
+
+// CHECK-LABEL: @overwritten_integers
+// CHECK:         fx.clamp(%integers, 0, 100)
+func.func @overwritten_integers(%x: !f) -> !q {
+  %integers = fx.quantize(%x, 0.1, 0, low = 0, high = 100) : !q
+  %large = fx.constant([200]) : !fx.tensor<ui8[]>
+  %0 = fx.write(%integers, %large) : !q
+  %1 = fx.dequantize(%integers, 0.1, 0) : !f
+  %2 = fx.quantize(%1, 0.1, 0, low = 0, high = 100) : !q
+  func.return %2 : !q
+}
+
+// These windows hold only padding, and their maximum is -inf.
+
+// CHECK-LABEL: @empty_windows
+// CHECK:         fx.pool({{.*}}"max") : !fx.tensor<f32
+func.func @empty_windows(%a: !fx.tensor<ui8[1, 2, 1, 1]>) -> !fx.tensor<f32[1, 2, 1, 1]> {
+  %0 = fx.dequantize(%a, 0.1, 3) : !fx.tensor<f32[1, 2, 1, 1]>
+  %1 = fx.pool(%0, dilation = [2, 2], pad_before = [1, 1], pad_after = [1, 1], kernel = [2, 2], kind = "max") : !fx.tensor<f32[1, 2, 1, 1]>
+  func.return %1 : !fx.tensor<f32[1, 2, 1, 1]>
+}
