@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch._dispatch.python import enable_python_dispatcher
-from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.backends import common as backends
 from torch._dynamo.exc import TensorifyScalarRestartAnalysis
 from torch._dynamo.source import ConstantSource
 from torch._dynamo.symbolic_convert import InstructionTranslator, TensorifyState
@@ -32,7 +32,6 @@ __all__ = [
     "HigherOrderOperator",
     "OpOverload",
     "TorchDispatchMode",
-    "aot_autograd",
     "detect_fake_mode",
     "has_effects",
     "is_traceable_wrapper_subclass",
@@ -241,6 +240,18 @@ def dynamo_modules() -> list[torch.nn.Module]:
         return []
     tracked = InstructionTranslator.current_tx().output.side_effects.keepalive
     return [value for value in tracked if isinstance(value, torch.nn.Module)]
+
+
+def aot_autograd(*, fw_compiler: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """PyTorch's, but the backward graph may not overwrite saved tensors. Where it may, `retain_graph` is refused."""
+
+    def compile_forward(*args: Any) -> Any:
+        tracing = TracingContext.try_get()
+        if tracing and tracing.fw_metadata and tracing.fw_metadata.bw_donated_idxs:
+            tracing.fw_metadata.bw_donated_idxs.clear()  # In place: the running function holds the same list.
+        return fw_compiler(*args)
+
+    return backends.aot_autograd(fw_compiler=compile_forward, **options)
 
 
 def aot_weight_indices() -> set[int]:

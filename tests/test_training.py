@@ -6,7 +6,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 from models import net, trained
+from test_docs import snippets
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import fxdnn
 
@@ -144,6 +146,19 @@ def test_two_forward_passes_of_other_sizes_before_one_backward_pass():
     assert_close(gradients(compiled(copy.deepcopy(model), dynamic=True)), gradients(model))
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_graph_is_retained_after_one_that_was_not(dynamic):
+    def gradients(model):
+        model(x).square().sum().backward()
+        y = model(x)
+        y.sum().backward(retain_graph=True)
+        y.square().sum().backward()
+        return [parameter.grad for parameter in model.parameters()]
+
+    model, x = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 2)), torch.randn(3, 4)
+    assert_close(gradients(compiled(copy.deepcopy(model), dynamic=dynamic)), gradients(model))
+
+
 def test_saved_images_stay_channels_last_and_returned_ones_do_not():
     def forward(m, x):
         inner = m.second(m.first(x).relu()).sigmoid()
@@ -154,6 +169,13 @@ def test_saved_images_stay_channels_last_and_returned_ones_do_not():
     main = next(op for op in fxdnn.last_executed_graph().ops if op.sym_name.data == "main")
     assert sum(type.strides == (240, 1, 48, 8) for type in main.function_type.inputs) >= 3
     check(nn.Sequential(convs["first"], nn.ReLU()), leaf(2, 8, 5, 6))
+
+
+def test_checkpointing():
+    def forward(m, x):
+        return m.second(checkpoint(lambda x: F.dropout(m.first(x).tanh()), x, use_reentrant=False).sigmoid())
+
+    check(net(forward, first=nn.Conv2d(8, 8, 3), second=nn.Conv2d(8, 8, 1)).train(), leaf(2, 8, 5, 6))
 
 
 def test_a_transformer_layer_with_dropout():
@@ -193,3 +215,10 @@ def test_a_bf16_window_that_is_wider_than_the_image():
     args = torch.randn(2, 72, 30, 1).bfloat16(), torch.randn(2, 64, 10, 1).bfloat16()
     exact = of_weight(*(arg.double() for arg in args))
     assert (fxdnn.compile(of_weight, args)(*args) - exact).norm() <= 2**-8 * exact.norm()
+
+
+def test_the_example_in_the_manual():
+    scope = {}
+    exec(*snippets("docs/training.md", "python"), scope)
+    assert scope["model"][1].num_batches_tracked == 2 and scope["model"][0].weight.grad is not None
+    assert_close([scope["y"]], [scope["model"](scope["x"])])
