@@ -178,3 +178,27 @@ func.func @functional_copy(%x: !t, %row: !fx.tensor<i64[3]>) -> !t {
   %y = fx.neg(%a) : !t
   func.return %y : !t
 }
+
+// Slices of different axes, and slices with a gap between them.
+// CHECK-LABEL: @slices_that_stay
+// CHECK:         %corner = fx.slice(%row, dim = 1, start = 1)
+// CHECK:         fx.concat([%first, %last], dim = 1)
+func.func @slices_that_stay(%x: !t) -> (!fx.tensor<f32[1, 2]>, !fx.tensor<f32[2, 2]>) {
+  %row = fx.slice(%x, dim = 0, start = 1) : !fx.tensor<f32[1, 3]>
+  %corner = fx.slice(%row, dim = 1, start = 1) : !fx.tensor<f32[1, 2]>
+  %first = fx.slice(%x, dim = 1) : !fx.tensor<f32[2, 1] strides [3, 1]>
+  %last = fx.slice(%x, dim = 1, start = 2) : !fx.tensor<f32[2, 1] strides [3, 1]>
+  %y = fx.concat([%first, %last], dim = 1) : !fx.tensor<f32[2, 2]>
+  func.return %corner, %y : !fx.tensor<f32[1, 2]>, !fx.tensor<f32[2, 2]>
+}
+
+// CHECK-LABEL: @reversed_operands
+// CHECK-NEXT:    fx.div(1, %x)
+// CHECK-NEXT:    fx.sub(0, %x)
+// CHECK-NEXT:    fx.pow(1, %x)
+func.func @reversed_operands(%x: !t) -> (!t, !t, !t) {
+  %a = fx.div(1, %x) : !t
+  %b = fx.sub(0, %x) : !t
+  %c = fx.pow(1, %x) : !t
+  func.return %a, %b, %c : !t, !t, !t
+}

@@ -91,3 +91,11 @@ func.func @unsafe_factors(%x: !x, %w: !w {fx.weight = "w"}, %each: !fx.tensor<f3
   %f = fx.mul(%e, %each) : !y
   func.return %b, %d, %f : !y, !y, !y
 }
+
+// CHECK-LABEL: @factor_in_f16
+// CHECK:         fx.mul(%a, 0.125)
+func.func @factor_in_f16(%x: !fx.tensor<f16[2, 2]>, %w: !fx.tensor<f16[2, 2]> {fx.weight = "w"}) -> !fx.tensor<f16[2, 2]> {
+  %a = fx.linear(%x, %w) : !fx.tensor<f16[2, 2]>
+  %y = fx.mul(%a, 0.125) : !fx.tensor<f16[2, 2]>
+  func.return %y : !fx.tensor<f16[2, 2]>
+}

@@ -65,3 +65,45 @@ func.func @too_long(%x: !fx.tensor<ui8[70000]>, %w: !fx.tensor<i8[1, 70000]> {fx
   %2 = fx.linear(%0, %1) : !fx.tensor<f32[1]>
   func.return %2 : !fx.tensor<f32[1]>
 }
+
+// CHECK-LABEL: @padding_of_unknown_value
+// CHECK-NOT:     fx.int8_conv
+func.func @padding_of_unknown_value(%x: !q, %zero: !fx.tensor<i64[]>, %w: !fx.tensor<i8[4, 4, 3, 3]> {fx.weight = "w"}) -> (!f, !f) {
+  %found = fx.dequantize(%x, 0.5, %zero) : !f
+  %too_large = fx.dequantize(%x, 0.5, 256) : !f
+  %weight = fx.dequantize(%w, 0.25, 0) : !fx.tensor<f32[4, 4, 3, 3]>
+  %0 = fx.conv(%found, %weight, pad_before = [1, 1], pad_after = [1, 1]) : !f
+  %1 = fx.conv(%too_large, %weight, pad_before = [1, 1], pad_after = [1, 1]) : !f
+  func.return %0, %1 : !f, !f
+}
+
+// CHECK-LABEL: @integers_written_between
+// CHECK-NOT:     fx.int8_linear
+func.func @integers_written_between(%x: !w, %w: !w {fx.weight = "w"}) -> !m {
+  %0 = fx.dequantize(%x, 0.5, 0) : !m
+  %1 = fx.write(%x, %w) : !w
+  %2 = fx.dequantize(%w, 0.25, 0) : !m
+  %3 = fx.linear(%0, %2) : !m
+  func.return %3 : !m
+}
+
+// A tail ends at a value with a second user, and before a quantization with a negative scale.
+
+// CHECK-LABEL: @short_tails
+// CHECK:           fx.int8_linear(
+// CHECK-NEXT:      fx.relu(
+// CHECK-NEXT:      fx.yield(
+// CHECK:         fx.quantize(%{{.*}}, 0.3, 0,
+// CHECK:           fx.int8_linear(
+// CHECK-NEXT:      fx.yield(
+// CHECK:         fx.quantize(%{{.*}}, -0.3, 0,
+func.func @short_tails(%x: !w, %w: !w {fx.weight = "w"}) -> (!m, !w, !w) {
+  %a = fx.dequantize(%x, 4.0, 0) : !m
+  %weight = fx.dequantize(%w, 0.25, 0) : !m
+  %0 = fx.linear(%a, %weight) : !m
+  %1 = fx.relu(%0) : !m
+  %2 = fx.quantize(%1, 0.3, 0, low = -128, high = 127) : !w
+  %3 = fx.linear(%a, %weight) : !m
+  %4 = fx.quantize(%3, -0.3, 0, low = -128, high = 127) : !w
+  func.return %1, %2, %4 : !m, !w, !w
+}

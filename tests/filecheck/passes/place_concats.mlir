@@ -60,3 +60,16 @@ func.func @many_parts(%x: !t, %y: !t) -> !fx.tensor<f32[10, 3]> {
   %z = fx.concat([%x, %y, %x, %y, %x], dim = 0) : !fx.tensor<f32[10, 3]>
   func.return %z : !fx.tensor<f32[10, 3]>
 }
+
+!cube = !fx.tensor<f32[2, 2, 2]>
+
+// CHECK-LABEL: @different_permutes_stay
+// CHECK:         fx.concat([%at, %bt], dim = 0)
+func.func @different_permutes_stay(%x: !cube) -> !fx.tensor<f32[4, 2, 2]> {
+  %a = fx.exp(%x) : !cube
+  %b = fx.neg(%x) : !cube
+  %at = fx.permute(%a, [1, 0, 2]) : !fx.tensor<f32[2, 2, 2] strides [2, 4, 1]>
+  %bt = fx.permute(%b, [0, 2, 1]) : !fx.tensor<f32[2, 2, 2] strides [4, 1, 2]>
+  %y = fx.concat([%at, %bt], dim = 0) : !fx.tensor<f32[4, 2, 2]>
+  func.return %y : !fx.tensor<f32[4, 2, 2]>
+}

@@ -181,3 +181,81 @@ func.func @rms_norm_stays(%x: !t) -> !t {
   %y = fx.mul(%x, %scale) : !t
   func.return %y : !t
 }
+
+// In integers, and with a bound that is a tensor.
+// CHECK-LABEL: @clamps
+// CHECK-NEXT:    fx.relu(%x)
+// CHECK-NEXT:    %b = fx.maximum(%n, 0)
+// CHECK-NEXT:    %c = fx.clamp(%x, %y, 1.0)
+// CHECK-NEXT:    %d = fx.relu(%c)
+func.func @clamps(%x: !t, %y: !t, %n: !fx.tensor<i64[3]>) -> (!t, !fx.tensor<i64[3]>, !t) {
+  %a = fx.clamp(%x, 0.0, inf) : !t
+  %b = fx.maximum(%n, 0) : !fx.tensor<i64[3]>
+  %c = fx.clamp(%x, %y, 1.0) : !t
+  %d = fx.relu(%c) : !t
+  func.return %a, %b, %d : !t, !fx.tensor<i64[3]>, !t
+}
+
+// bf16 cannot hold this addend.
+// CHECK-LABEL: @literal_needs_f32
+// CHECK:         fx.add(%wide, 0.3) : !fx.tensor<f32
+func.func @literal_needs_f32(%x: !h) -> !h {
+  %wide = fx.copy(%x) : !t
+  %sum = fx.add(%wide, 0.3) : !t
+  %y = fx.copy(%sum) : !h
+  func.return %y : !h
+}
+
+// The second test runs along another axis than its softmax.
+// CHECK-LABEL: @empty_rows
+// CHECK-NEXT:    fx.softmax(%x, dim = 1, empty_rows = "zero")
+// CHECK:         %b = fx.where(
+func.func @empty_rows(%x: !t, %y: !t) -> (!t, !t) {
+  %hidden = fx.eq(%x, -inf) : !m
+  %empty = fx.call "aten.all.dim"(%hidden, 1, true) : !fx.tensor<bool[3, 1]>
+  %p = fx.softmax(%x, dim = 1) : !t
+  %a = fx.where(%empty, 0.0, %p) : !t
+  %masked = fx.eq(%y, -inf) : !m
+  %columns = fx.call "aten.all.dim"(%masked, 0, true) : !fx.tensor<bool[1, 8]>
+  %q = fx.softmax(%y, dim = 1) : !t
+  %b = fx.where(%columns, 0.0, %q) : !t
+  func.return %a, %b : !t, !t
+}
+
+// CHECK-LABEL: @softmax_over_two_different_axes
+// CHECK-NOT:     fx.softmax
+// CHECK:         func.return %y
+func.func @softmax_over_two_different_axes(%x: !t) -> !t {
+  %max = fx.amax(%x, dims = [0]) : !fx.tensor<f32[1, 8]>
+  %shifted = fx.sub(%x, %max) : !t
+  %e = fx.exp(%shifted) : !t
+  %sum = fx.sum(%e, dims = [1]) : !r
+  %y = fx.div(%e, %sum) : !t
+  func.return %y : !t
+}
+
+// CHECK-LABEL: @norm_of_columns
+// CHECK-NOT:     fx.layer_norm
+// CHECK:         func.return %y
+func.func @norm_of_columns(%x: !t) -> !t {
+  %mean = fx.mean(%x, dims = [0]) : !fx.tensor<f32[1, 8]>
+  %centered = fx.sub(%x, %mean) : !t
+  %square = fx.pow(%centered, 2) : !t
+  %variance = fx.mean(%square, dims = [0]) : !fx.tensor<f32[1, 8]>
+  %safe = fx.add(%variance, 1.0e-05) : !fx.tensor<f32[1, 8]>
+  %scale = fx.rsqrt(%safe) : !fx.tensor<f32[1, 8]>
+  %y = fx.mul(%centered, %scale) : !t
+  func.return %y : !t
+}
+
+// A factor for each row, and a factor after a bias.
+// CHECK-LABEL: @not_parameters
+// CHECK:         %a = fx.mul(%plain, %rows)
+// CHECK:         %b = fx.mul(%biased, %w)
+func.func @not_parameters(%x: !t, %rows: !r {fx.weight = "rows"}, %w: !v {fx.weight = "w"}) -> (!t, !t) {
+  %plain = fx.layer_norm(%x, eps = 0.1) : !t
+  %a = fx.mul(%plain, %rows) : !t
+  %biased = fx.layer_norm(%x, bias = %w, eps = 0.1) : !t
+  %b = fx.mul(%biased, %w) : !t
+  func.return %a, %b : !t, !t
+}

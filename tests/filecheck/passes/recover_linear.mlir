@@ -83,3 +83,21 @@ func.func @not_a_bias(%x: !x, %w: !w {fx.weight = "w"}, %b: !b {fx.weight = "b"}
   %reversed = fx.sub(%b, %g) : !y
   func.return %per_row, %promoted, %e, %shared, %reversed : !y, !fx.tensor<f64[4, 5]>, !y, !y, !y
 }
+
+// CHECK-LABEL: @too_large_for_a_bias_in_f16
+// CHECK:         fx.add(%a, 70000.0)
+func.func @too_large_for_a_bias_in_f16(%x: !fx.tensor<f16[2, 2]>) -> !fx.tensor<f16[2, 2]> {
+  %a = fx.linear(%x, %x) : !fx.tensor<f16[2, 2]>
+  %y = fx.add(%a, 70000.0) : !fx.tensor<f16[2, 2]>
+  func.return %y : !fx.tensor<f16[2, 2]>
+}
+
+// Neither reshape keeps the last axis.
+// CHECK-LABEL: @other_features
+// CHECK:         fx.linear(%rows, %w)
+func.func @other_features(%x: !fx.tensor<f32[2, 6]>, %w: !w) -> !fx.tensor<f32[2, 10]> {
+  %rows = fx.reshape(%x) : !x
+  %a = fx.linear(%rows, %w) : !y
+  %y = fx.reshape(%a) : !fx.tensor<f32[2, 10]>
+  func.return %y : !fx.tensor<f32[2, 10]>
+}

@@ -91,3 +91,22 @@ func.func @padding_written_before_the_conv(%x: !image, %w: !fx.tensor<f32[2, 3, 
   %y = fx.conv(%padded, %w) : !fx.tensor<f32[2, 2, 4, 2]>
   func.return %y : !fx.tensor<f32[2, 2, 4, 2]>
 }
+
+// A conv pads no channels, and takes no empty image.
+// CHECK-LABEL: @other_padding
+// CHECK:         fx.conv(%channels, %w)
+// CHECK:         fx.conv(%border, %w)
+func.func @other_padding(%x: !image, %empty: !fx.tensor<f32[2, 4, 0, 4]>, %w: !fx.tensor<f32[2, 4, 2, 2]>) -> (!fx.tensor<f32[2, 2, 4, 3]>, !fx.tensor<f32[2, 2, 1, 3]>) {
+  %channels = fx.pad(%x, before = [0, 1, 0, 0], after = [0, 0, 0, 0]) : !fx.tensor<f32[2, 4, 5, 4]>
+  %a = fx.conv(%channels, %w) : !fx.tensor<f32[2, 2, 4, 3]>
+  %border = fx.pad(%empty, before = [0, 0, 1, 0], after = [0, 0, 1, 0]) : !fx.tensor<f32[2, 4, 2, 4]>
+  %b = fx.conv(%border, %w) : !fx.tensor<f32[2, 2, 1, 3]>
+  func.return %a, %b : !fx.tensor<f32[2, 2, 4, 3]>, !fx.tensor<f32[2, 2, 1, 3]>
+}
+
+// CHECK-LABEL: @symbolic_inner_size
+// CHECK-NEXT:    fx.matmul(%a, %b)
+func.func @symbolic_inner_size(%a: !fx.tensor<f32[4, s0]>, %b: !fx.tensor<f32[s0, 3]>) -> !fx.tensor<f32[4, 3]> {
+  %y = fx.matmul(%a, %b) : !fx.tensor<f32[4, 3]>
+  func.return %y : !fx.tensor<f32[4, 3]>
+}

@@ -89,3 +89,36 @@ func.func @not_affine(%x: !x, %q: !q {fx.weight = "q"}, %s: !row {fx.weight = "s
   %4 = fx.linear(%x, %3) : !y
   func.return %2, %4 : !y, !y
 }
+
+// The second weight is in uint8, and the third is an input.
+
+// CHECK-LABEL: @dequantized
+// CHECK:         fx.weight_only_linear(%x, %q, scales = %{{.*}}, offsets = %{{.*}})
+// CHECK-NOT:     fx.weight_only_linear
+func.func @dequantized(
+  %x: !x, %q: !q {fx.weight = "q"}, %s: !row {fx.weight = "s"}, %u: !fx.tensor<ui8[4, 8]> {fx.weight = "u"}, %given: !q
+) -> (!y, !y, !y) {
+  %0 = fx.dequantize(%q, %s, 3) : !w
+  %1 = fx.linear(%x, %0) : !y
+  %2 = fx.dequantize(%u, %s, 3) : !w
+  %3 = fx.linear(%x, %2) : !y
+  %4 = fx.dequantize(%given, %s, 3) : !w
+  %5 = fx.linear(%x, %4) : !y
+  func.return %1, %3, %5 : !y, !y, !y
+}
+
+// A factor for each row of the result, and one that changes.
+
+// CHECK-LABEL: @other_factors
+// CHECK:         fx.mul(%{{.*}}, %rows)
+// CHECK:         fx.mul(%{{.*}}, %given)
+func.func @other_factors(
+  %x: !x, %q: !q {fx.weight = "q"}, %rows: !fx.tensor<f32[6, 1]> {fx.weight = "rows"}, %given: !fx.tensor<f32[4]>
+) -> (!y, !y) {
+  %0 = fx.copy(%q) : !w
+  %1 = fx.linear(%x, %0) : !y
+  %2 = fx.mul(%1, %rows) : !y
+  %3 = fx.linear(%x, %0) : !y
+  %4 = fx.mul(%3, %given) : !y
+  func.return %2, %4 : !y, !y
+}
