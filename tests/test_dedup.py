@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 from random_graphs import T, main_block, random_module
 from support import assert_same, observe, parse, run_passes
+from test_docs import snippets
 
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import MAIN, functions, referenced_functions, returned
@@ -111,3 +112,9 @@ def test_dedup_and_inlining_keep_the_results_of_random_programs():
         assert Counter(op.name for op in module.walk()) == ops
         assert_same(observe(interpret, module), expected)
     assert outlined > 20
+
+
+def test_the_examples_in_the_manual():
+    texts = snippets("docs/ordering-and-dedup.md", "mlir")
+    for passes, before, after in zip(("fx-order,fx-inline", "fx-dedup"), texts[::2], texts[1::2], strict=True):
+        assert run_passes(parse(before), passes).is_structurally_equivalent(parse(after))
