@@ -33,10 +33,11 @@ def test_a_saved_model_of_format_1_gives_eagers_results():
     assert_works(fxdnn.load(SAVED), (3, 1))
 
 
-def test_ir_text_of_format_1_gives_eagers_results(tmp_path):
+@pytest.mark.parametrize("name", ["format-1.mlir", "format-1-lowered.mlir"])
+def test_ir_text_of_format_1_gives_eagers_results(name, tmp_path):
     arguments, expected = ([EAGER[key] for key in sorted(EAGER) if key.startswith(k)] for k in ("argument", "result"))
     torch.save(arguments, tmp_path / "in.pt")
-    command.output(command.fxdnn("run", FOLDER / "format-1.mlir", "-i", tmp_path / "in.pt", "-o", tmp_path / "out.pt"))
+    command.output(command.fxdnn("run", FOLDER / name, "-i", tmp_path / "in.pt", "-o", tmp_path / "out.pt"))
     assert_same([result.contiguous() for result in torch.load(tmp_path / "out.pt")], expected)
 
 
