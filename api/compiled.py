@@ -16,7 +16,7 @@ from fxdnn.dialects.errors import FxdnnError
 from fxdnn.executable import Build, last_executed_graph
 from fxdnn.explaining import make_report
 from fxdnn.extensions import load_torch_modules
-from fxdnn.frontend import exported
+from fxdnn.frontend import capture
 from fxdnn.frontend.examples import Examples
 from fxdnn.frontend.state import tracing
 from fxdnn.frontend.torch_internals import picklable_shapes
@@ -87,7 +87,7 @@ class LiveModel(CompiledModel):
         source, self._examples, self._dynamic_shapes, self._options = state
         self._source = torch.export.load(io.BytesIO(source.getvalue())) if isinstance(source, io.BytesIO) else source
         is_model = isinstance(self._source, torch.nn.Module | ExportedProgram)
-        self._model = self._source if is_model else exported.as_module(self._source)
+        self._model = self._source if is_model else capture.as_module(self._source)
         self._traces: dict[torch.dtype | None, Traced] = {}
         self._latest: Traced | None = None
 
@@ -105,7 +105,7 @@ class LiveModel(CompiledModel):
                     self._traces[autocast] = Traced(self._model, None, self._options)
                 else:
                     args, kwargs = self._examples.for_tracing(self._model, self._dynamic_shapes)
-                    program = exported.export(self._model, args, kwargs, self._dynamic_shapes)
+                    program = capture.export(self._model, args, kwargs, self._dynamic_shapes)
                     self._traces[autocast] = Traced(program, self._model, self._options, self._dynamic_shapes)
             return self._traces[autocast]
 

@@ -15,7 +15,7 @@ from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import Hints
 from fxdnn.dialects.locks import may_lock
 from fxdnn.executable import Executable
-from fxdnn.frontend import exported, size_one
+from fxdnn.frontend import capture, exported, size_one
 from fxdnn.frontend.state import LiveState, tracing
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.interface import MAX_REMEMBERED_CALLS, Interface, signature_of
@@ -122,9 +122,9 @@ class Traced:
                 return other._own_variant(flat, other.state.weights() or [], known)
         if min(symbols.values(), default=2) >= 2:
             args, kwargs = self.interface.nesting.unflatten(flat)
-            program = exported.export(self._model, args, kwargs, self._dynamic_shapes)
+            program = capture.export(self._model, args, kwargs, self._dynamic_shapes)
         else:
-            program = exported.export_like(self.program, self._model, flat)
+            program = capture.export_like(self.program, self._model, flat)
         other = Traced(program, self._model, self._options)
         self._remember(self._others, other)
         return other._own_variant(flat, other.state.weights() or [], other._declared.bind(inputs, {}))

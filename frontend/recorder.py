@@ -6,6 +6,7 @@ one set of ops, and learns strides and aliases by observation rather than from s
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,14 +24,20 @@ from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout, with_eager_lay
 from fxdnn.frontend.torch_internals import FakeTensor, FakeTensorMode, HigherOrderOperator, pytree
 from fxdnn.frontend.trace import NUMBERS, Call, Modes, Trace, Value
 
-_TORCH_FOLDER = str(Path(torch.__file__).parent)
+_TORCH_FOLDER = os.path.join(Path(torch.__file__).parent, "")
+_PYTHON_FOLDER = os.path.join(Path(os.__file__).parent, "")
 _ITEM = torch.ops.aten._local_scalar_dense.default
 
 
+def _is_library(file: str) -> bool:
+    in_python = file.startswith(_PYTHON_FOLDER) and "site-packages" not in file
+    return in_python or file.startswith((_TORCH_FOLDER, "<"))
+
+
 def user_frame(traceback: str) -> tuple[str, int] | None:
-    """The innermost file and line of a printed traceback that is not PyTorch's own, if there is one."""
+    """The innermost file and line of a printed traceback that is not PyTorch's or Python's own, if there is one."""
     frames = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', traceback)]
-    return next((frame for frame in reversed(frames) if not frame[0].startswith((_TORCH_FOLDER, "<"))), None)
+    return next((frame for frame in reversed(frames) if not _is_library(frame[0])), None)
 
 
 @lru_cache(maxsize=1024)

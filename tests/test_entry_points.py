@@ -257,3 +257,13 @@ def test_threads_call_one_model_at_once():
         thread.join()
     for index, x in enumerate(inputs):
         torch.testing.assert_close(results[index], [model(x)] * 30)
+
+
+def test_a_builtin_function_compiles():
+    x, y = torch.randn(2, 3, 3)
+    torch.testing.assert_close(fxdnn.compile(torch.matmul, (x, y))(y, x), y @ x)
+
+
+def test_a_missing_example_is_not_blamed_on_pythons_own_files():
+    with pytest.raises(fxdnn.FxdnnError, match=r"^cannot trace Linear: missing a required argument"):
+        fxdnn.compile(torch.nn.Linear(2, 2), ())

@@ -23,7 +23,7 @@ from fxdnn.dialects.errors import FxdnnError, suggestion
 from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, argument_names, functions
 from fxdnn.dialects.types import symbols_of
 from fxdnn.extensions import load_torch_modules
-from fxdnn.frontend import exported
+from fxdnn.frontend import capture, exported
 from fxdnn.importing import import_for
 from fxdnn.inputs import complete_arguments, function_named
 from fxdnn.interface import Interface
@@ -118,9 +118,9 @@ def _call_of(name: str) -> Call:
 def _imported(call: Call) -> Subject:
     program = call.model
     if not isinstance(program, ExportedProgram):
-        model = program if isinstance(program, torch.nn.Module) else exported.as_module(program)
+        model = program if isinstance(program, torch.nn.Module) else capture.as_module(program)
         with redirect_stdout(sys.stderr):  # What the model prints must stay out of the IR that is piped on.
-            program = exported.export(model, call.args, call.kwargs, None)
+            program = capture.export(model, call.args, call.kwargs, None)
     interface = Interface(program)
     flat = interface.flatten(call.args, call.kwargs)
     imported, inputs = import_for(program, flat), interface.inputs(flat)

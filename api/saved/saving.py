@@ -22,6 +22,7 @@ from fxdnn.dialects.sizes import evaluate
 from fxdnn.dialects.strides import dense_strides
 from fxdnn.dialects.types import ScalarType, TensorType
 from fxdnn.frontend import exported
+from fxdnn.frontend.capture import export_like
 from fxdnn.frontend.graphs import Imported
 from fxdnn.frontend.importer import Result
 from fxdnn.frontend.trace import DTYPE_NAMES
@@ -134,7 +135,7 @@ class _Coverage:
         return flat
 
     def _exported_again(self, model: torch.nn.Module, flat: Sequence[Any]) -> Capture:
-        program = exported.export_like(self._capture.program, model, flat)
+        program = export_like(self._capture.program, model, flat)
         return Capture(program, exported.state_of(program), exported.broken_guard(program))
 
     def _add(self, flat: Sequence[Any], *, exact_strides: bool) -> None:

@@ -1,0 +1,101 @@
+"""Captures modules and functions with `torch.export`."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import update_wrapper
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.export import Dim, ExportedProgram, ShapesCollection
+
+from fxdnn.dialects.errors import FxdnnError
+from fxdnn.frontend import torch_internals as internals
+from fxdnn.frontend.composites import LstmAutocast
+from fxdnn.frontend.exported import BRANCHES, user_inputs
+from fxdnn.frontend.recorder import user_frame
+from fxdnn.frontend.state import tracing
+from fxdnn.frontend.torch_internals import pytree
+from fxdnn.frontend.trace import is_plain, size_of
+
+_TORCH = str(Path(torch.__file__).parent) + os.sep
+_TORCH_LAYERS = _TORCH + "nn" + os.sep
+
+
+def export(
+    model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any
+) -> ExportedProgram:
+    # One tensor passed twice would be traced as one input.
+    args, kwargs = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
+    try:
+        with tracing(), torch.no_grad(), warnings.catch_warnings(), LstmAutocast(), _noting_branches() as branches:
+            # PyTorch's own RNNs assign this attribute, and nothing is wrong with that.
+            warnings.filterwarnings("ignore", r"The tensor attributes? \S*_flat_weights")
+            program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
+    except Exception as error:
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if Path(frame.filename).parent != Path(__file__).parent
+        ]
+        frame = user_frame("".join(traceback.format_list(frames)))
+        place = f" at {frame[0]}:{frame[1]}" if frame else ""
+        lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+        cause = " ".join(lines[:2]) if lines[0].startswith("Constraints violated") else lines[0]
+        raise FxdnnError(f"cannot trace {type(model).__name__}{place}: {cause[:400]}") from error
+    BRANCHES[program] = {size_of(condition): taken for condition, taken in branches}
+    return program
+
+
+@contextmanager
+def _noting_branches() -> Iterator[list[tuple[torch.SymBool, bool]]]:
+    """Notes the model's own tests of sizes. PyTorch keeps no guard for one that holds from 2 on, such as `n > 1`."""
+    branches, decide, thread = [], torch.SymBool.__bool__, threading.get_ident()
+
+    def noted(condition: torch.SymBool) -> bool:
+        taken, frame = decide(condition), sys._getframe(1)
+        while frame.f_code.co_filename == torch.__file__ and frame.f_back:
+            frame = frame.f_back
+        file = frame.f_code.co_filename
+        if threading.get_ident() == thread and (file.startswith(_TORCH_LAYERS) or not file.startswith(_TORCH)):
+            branches.append((condition, taken))
+        return taken
+
+    try:
+        torch.SymBool.__bool__ = noted  # type: ignore[method-assign]
+        yield branches
+    finally:
+        torch.SymBool.__bool__ = decide  # type: ignore[method-assign]
+
+
+def export_like(program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any]) -> ExportedProgram:
+    """The module's trace for other arguments, in which the program's dynamic sizes stay dynamic unless 0 or 1."""
+    flat = [value.detach() if isinstance(value, torch.Tensor) else value for value in flat]
+    shapes = ShapesCollection()
+    for (_, example), value in zip(user_inputs(program), flat, strict=True):
+        if is_plain(example):
+            pairs = enumerate(zip(example.shape, value.shape, strict=True))
+            shapes[value] = {axis: Dim.AUTO for axis, (size, now) in pairs if not isinstance(size, int) and now > 1}
+    args, kwargs = program.call_spec.in_spec.unflatten(flat)
+    return export(model, args, kwargs, shapes.dynamic_shapes(model, args, kwargs))
+
+
+def as_module(function: Callable[..., Any]) -> torch.nn.Module:
+    """A module whose `forward` is the function, with the same parameter names."""
+    module: torch.nn.Module = type(getattr(function, "__name__", "Function"), (torch.nn.Module,), {})()
+    module.forward = lambda *args, **kwargs: function(*args, **kwargs)
+    if not inspect.isbuiltin(function):  # PyTorch's own have no signature.
+        update_wrapper(module.forward, function)
+    if (code := getattr(function, "__code__", None)) is not None:
+        internals.record_lines_of(code)
+    if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
+        module.owner = owner
+    return module
