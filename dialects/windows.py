@@ -1,11 +1,13 @@
 """The geometry of convolutions and pooling, shared by the fx and onednn ops."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fxdnn.dialects.base import COUNT, INDEX, SignatureOp, option, require
 from fxdnn.dialects.sizes import Size, differ
 from fxdnn.dialects.types import TensorType, tensor
+
+_NEUTRAL = {"stride": 1, "dilation": 1, "pad_before": 0, "pad_after": 0}
 
 
 class WindowOp(SignatureOp):
@@ -16,15 +18,14 @@ class WindowOp(SignatureOp):
     pad_before = option(INDEX.list(), ())
     pad_after = option(INDEX.list(), ())
 
+    @property
+    def window_arguments(self) -> dict[str, Any]:
+        """The four lists as they are written, to pass on to another op."""
+        return {name: self.argument(name) for name in _NEUTRAL}
+
     def window(self) -> dict[str, tuple[int, ...]]:
         """The four lists, each with one entry for each spatial axis."""
-        axes = tensor(self.operands[0]).rank - 2
-        return {
-            "stride": self.stride or (1,) * axes,
-            "dilation": self.dilation or (1,) * axes,
-            "pad_before": self.pad_before or (0,) * axes,
-            "pad_after": self.pad_after or (0,) * axes,
-        }
+        return spelled_out(self.window_arguments, tensor(self.operands[0]).rank - 2)
 
     def check_window(self, wide: TensorType, kernel: Sequence[Size], narrow: TensorType) -> None:
         """Checks that sliding `kernel` over `wide` gives `narrow`."""
@@ -42,7 +43,11 @@ class WindowOp(SignatureOp):
                 require(fits, f"this window does not map {wide.text} to {narrow.text}")
 
 
+def spelled_out(arguments: Mapping[str, Any], axes: int) -> dict[str, tuple[int, ...]]:
+    """The window of an op with these arguments, with no list left empty."""
+    return {name: arguments[name] or (neutral,) * axes for name, neutral in _NEUTRAL.items()}
+
+
 def shortened(window: dict[str, Sequence[int]]) -> dict[str, Any]:
     """The window with each list that says nothing left empty, so that it has one spelling."""
-    neutral = {"stride": 1, "dilation": 1, "pad_before": 0, "pad_after": 0}
-    return {name: () if set(values) <= {neutral[name]} else tuple(values) for name, values in window.items()}
+    return {name: () if set(values) <= {_NEUTRAL[name]} else tuple(values) for name, values in window.items()}

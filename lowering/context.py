@@ -32,6 +32,7 @@ Copier = Callable[[SSAValue, TensorType, "Lowering"], SSAValue | None]
 LOWERINGS: dict[type[Operation], list[LoweringRule]] = defaultdict(list)
 COPIERS: list[Copier] = []
 """Ways to copy a physical value into a type when oneDNN has no reorder for it. Each may return None."""
+NO_IMPLEMENTATION = Decline("oneDNN has no optimized implementation for these types")
 
 
 def lowers(*op_types: type[Operation]) -> Callable[[LoweringRule], LoweringRule]:

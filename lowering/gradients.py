@@ -4,8 +4,8 @@ from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.types import TensorType, tensor
-from fxdnn.lowering.context import Lowering, describable, lowers
-from fxdnn.lowering.tails import NO_IMPLEMENTATION
+from fxdnn.lowering.context import NO_IMPLEMENTATION, Lowering, describable, lowers
+from fxdnn.lowering.operands import grouped_shape
 from fxdnn.passes.rules import Decline
 
 
@@ -13,12 +13,9 @@ from fxdnn.passes.rules import Decline
 def _weight_gradient(op: fx.ConvWeightGradientOp, ctx: Lowering) -> Decline | None:
     if op.type.symbols:
         return Decline("the weight's shape is symbolic")
-    rows, *rest = op.type.shape
-    shape = (op.groups, rows // op.groups, *rest) if op.groups > 1 else op.type.shape  # type: ignore[operator]
-    plain = TensorType.of(op.type.dtype, shape)
+    plain = TensorType.of(op.type.dtype, grouped_shape(op.type, op.groups))
     images = [ctx.laid_out(value, tensor(value).channels_last()) for value in op.operands]
-    window = {name: op.argument(name) for name in op.window()}
-    trial = ctx.emit(onednn.ConvolutionWeightGradientOp(*images, **window, type=plain))
+    trial = ctx.emit(onednn.ConvolutionWeightGradientOp(*images, **op.window_arguments, type=plain))
     layouts = ctx.target.packed_weights(trial, ctx.sizes) if describable(trial) else None
     if layouts is None:
         return NO_IMPLEMENTATION

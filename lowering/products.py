@@ -11,16 +11,10 @@ from fxdnn.dialects.strides import broadcast_shape, reshaped_strides
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.lowering import tiled
 from fxdnn.lowering.choices import Offer
-from fxdnn.lowering.context import Lowering, lowers
+from fxdnn.lowering.context import NO_IMPLEMENTATION, Lowering, lowers
 from fxdnn.lowering.depthwise import lower_around_depthwise
-from fxdnn.lowering.tails import (
-    NO_IMPLEMENTATION,
-    broadcast_operand,
-    lower_with_tail,
-    physical_post_ops,
-    unexpanded,
-    with_packed_weights,
-)
+from fxdnn.lowering.operands import as_matrix, broadcast_operand, convolution_weights, unexpanded, with_packed_weights
+from fxdnn.lowering.tails import Tail, lower_with_tail
 from fxdnn.lowering.winograd import lower_to_winograd
 from fxdnn.passes.rules import Decline
 
@@ -36,37 +30,21 @@ def _result_layouts(value: SSAValue, natural: TensorType, ctx: Lowering) -> Iter
     yield natural
 
 
-def _convolution_weights(op: fx.ConvolutionBase, ctx: Lowering) -> SSAValue | None:
-    """PyTorch's weight in oneDNN's shape: `[groups, out, in, ...]`, with no groups axis for one group."""
-    weight, (rows, *rest) = ctx.strided(op.weight), tensor(op.weight).shape
-    if tensor(op.weight).symbols:
-        return None
-    if op.groups > 1:
-        weight = ctx.reshape(weight, (op.groups, rows // op.groups, *rest))  # type: ignore[operator]
-    if isinstance(op, fx.ConvTransposeOp):
-        axes = list(range(tensor(weight).rank))
-        first = int(op.groups > 1)
-        axes[first], axes[first + 1] = first + 1, first
-        weight = ctx.place(fx.permute(weight, axes))
-    return weight
-
-
 @lowers(fx.ConvOp, fx.ConvTransposeOp)
 def _convolution(op: fx.ConvolutionBase, ctx: Lowering) -> Decline | None:
     if lower_to_winograd(op, ctx) or lower_around_depthwise(op, ctx) or tiled.lower_product(op, ctx):
         return None
-    weights = _convolution_weights(op, ctx)
+    weights = convolution_weights(op, ctx)
     if weights is None:
         return Decline("the weight's shape is symbolic")
     x = ctx.laid_out(op.x, tensor(op.x).channels_last())
     bias = op.bias and ctx.contiguous(op.bias)
     kind = onednn.ConvolutionOp if isinstance(op, fx.ConvOp) else onednn.DeconvolutionOp
-    window = {name: op.argument(name) for name in op.window()}
-    natural = op.type.channels_last()
+    window, natural = op.window_arguments, op.type.channels_last()
 
-    def build(value: SSAValue, terms: list[Term]) -> SSAValue | None:
-        post_ops = physical_post_ops(terms, lambda operand: broadcast_operand(operand, natural, ctx))
-        for layout in _result_layouts(value, natural, ctx):
+    def build(tail: Tail) -> SSAValue | None:
+        post_ops = tail.post_ops(lambda operand: broadcast_operand(operand, natural, ctx))
+        for layout in _result_layouts(tail.result, natural, ctx):
             # oneDNN's fast convolutions take no gaps.
             if layout.is_dense and layout == layout.channels_last():
                 found = with_packed_weights(kind(x, weights, bias, **window, post_ops=post_ops, type=layout), ctx)
@@ -85,18 +63,7 @@ def _linear(op: fx.LinearOp, ctx: Lowering) -> Decline | None:
     strided = ctx.reshape(ctx.strided(op.x), (rows, tensor(op.x).shape[-1]))
     dense = strided if tensor(strided).is_contiguous else ctx.reshape(ctx.contiguous(op.x), tensor(strided).shape)
     weight, bias = ctx.strided(op.weight), op.bias and ctx.contiguous(op.bias)
-
     prefers_matmul = ctx.is_constant(weight) and ctx.choose(op, _MATMUL)
-
-    def as_matrix(value: SSAValue) -> SSAValue | None:
-        operand = broadcast_operand(value, natural, ctx)
-        *outer, inner = tensor(operand).shape
-        if outer != leading and product(outer) != 1:
-            # Rows that repeat with a period are no broadcast of a matrix. Constants can be written out.
-            if not ctx.is_constant(operand) or natural.symbols:
-                return None
-            outer, operand = leading, fx.expand(operand, (*leading, inner))
-        return ctx.reshape(operand, (product(outer), inner))
 
     def candidates(post_ops: list[Term], result: TensorType) -> Iterator[onednn.PrimitiveOp | None]:
         def matmul(x: SSAValue, matrix: SSAValue) -> onednn.MatmulOp:
@@ -114,9 +81,9 @@ def _linear(op: fx.LinearOp, ctx: Lowering) -> Decline | None:
             yield matmul(dense, weight)
             yield matmul(dense, ctx.contiguous(op.weight))
 
-    def build(value: SSAValue, terms: list[Term]) -> SSAValue | None:
-        post_ops = physical_post_ops(terms, as_matrix)
-        for layout in _result_layouts(value, natural, ctx):
+    def build(tail: Tail) -> SSAValue | None:
+        post_ops = tail.post_ops(lambda value: as_matrix(broadcast_operand(value, natural, ctx), natural.shape, ctx))
+        for layout in _result_layouts(tail.result, natural, ctx):
             strides = reshaped_strides(layout.shape, layout.strides, (rows, columns))
             if post_ops is not None and strides is not None:
                 for found in candidates(post_ops, TensorType.of(layout.dtype, (rows, columns), strides)):
@@ -145,10 +112,10 @@ def _matmul(op: fx.MatmulOp, ctx: Lowering) -> Decline | None:
     def contiguous(physical: SSAValue) -> SSAValue:
         return physical if tensor(physical).is_contiguous else ctx.copy(physical, tensor(physical).dense())
 
-    def build(value: SSAValue, terms: list[Term]) -> SSAValue | None:
-        post_ops = physical_post_ops(terms, lambda operand: broadcast_operand(operand, natural, ctx))
+    def build(tail: Tail) -> SSAValue | None:
+        post_ops = tail.post_ops(lambda operand: broadcast_operand(operand, natural, ctx))
         for convert in (in_rows_or_columns, contiguous):
-            for layout in _result_layouts(value, natural, ctx):
+            for layout in _result_layouts(tail.result, natural, ctx):
                 plain = ctx.emit(onednn.MatmulOp(convert(a), convert(b), post_ops=post_ops, type=layout))
                 found = with_packed_weights(plain, ctx) if ctx.is_constant(b) else plain
                 if found is not None and ctx.supports(found):

@@ -6,9 +6,9 @@ from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.sizes import product
 from fxdnn.dialects.types import FLOATS, TensorType, tensor
-from fxdnn.lowering.context import Lowering, is_plannable, lowers
+from fxdnn.lowering.context import NO_IMPLEMENTATION, Lowering, is_plannable, lowers
 from fxdnn.lowering.kernels.launch import copy_by_kernel
-from fxdnn.lowering.tails import NO_IMPLEMENTATION, broadcast_operand
+from fxdnn.lowering.operands import broadcast_operand
 from fxdnn.passes.fuse_tails import post_ops_for
 from fxdnn.passes.rules import Decline
 

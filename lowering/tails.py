@@ -1,101 +1,75 @@
-"""Builds a primitive with as much of its tail as the target takes."""
+"""Builds a product or a convolution with as much of its tail as the target takes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import NamedTuple
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.literals import Term
-from fxdnn.dialects.types import TensorType, tensor
-from fxdnn.lowering.context import Lowering, describable
+from fxdnn.dialects.types import tensor
+from fxdnn.lowering.context import NO_IMPLEMENTATION, Lowering
 from fxdnn.passes.fuse_tails import post_ops_for
+from fxdnn.passes.int8_products import int8_post_ops
 from fxdnn.passes.rules import Decline
 
-NO_IMPLEMENTATION = Decline("oneDNN has no optimized implementation for these types")
 
-Builder = Callable[[SSAValue, list[Term]], SSAValue | None]
-"""Takes the fx value to produce and its post-ops on fx operands. Gives the physical value, or None."""
+class Tail(NamedTuple):
+    """The first few ops of a tail."""
+
+    members: Sequence[Operation]
+    terms: Sequence[Term]
+    """Their post-ops, on fx operands."""
+    result: SSAValue
+    """The fx value that they end with."""
+
+    def post_ops(self, operand: Callable[[SSAValue], SSAValue | None]) -> list[Term] | None:
+        """The post-ops with `operand` applied to their fx values; None if it refuses one."""
+        result = [Term(t.name, (operand(t.args[0]),)) if t.name in onednn.BINARY else t for t in self.terms]
+        return None if any(None in term.args for term in result) else result
 
 
-def _prefixes(anchor: SignatureOp, ctx: Lowering) -> Iterator[tuple[Sequence[fx.PointwiseOp], list[Term]]]:
-    """The whole tail, then ever shorter ones. Only a tensor operand makes a target refuse a post-op."""
-    members: list[fx.PointwiseOp] = []
-    terms: list[Term] = []
-    cuts = {0: 0}
+def links(anchor: SignatureOp, ctx: Lowering) -> Iterator[tuple[Operation, SSAValue]]:
+    """Each op of the tail and the result before it, while that has no other use and the other operands are ready."""
+    value: SSAValue = anchor.result
     for member in ctx.tails.get(anchor, ()):
-        value = members[-1].result if members else anchor.result
-        if not isinstance(member, fx.PointwiseOp) or member is not value.get_user_of_unique_use():
+        is_ready = all(operand is value or ctx.is_bound(operand) for operand in member.operands)
+        if member is not value.get_user_of_unique_use() or not is_ready:
+            return
+        yield member, value
+        value = member.results[0]
+
+
+def _terms(anchor: SignatureOp, member: Operation, value: SSAValue, strict_nan: bool) -> list[Term] | Decline:
+    if tensor(value).dtype != anchor.type.dtype:
+        return Decline("nothing follows a conversion")
+    if isinstance(anchor, fx.Int8ProductOp):
+        return int8_post_ops(member, value, strict_nan)
+    return post_ops_for(member, value, strict_nan) if isinstance(member, fx.PointwiseOp) else NO_IMPLEMENTATION
+
+
+def prefixes(anchor: SignatureOp, ctx: Lowering) -> list[Tail]:
+    """The whole tail, then ever shorter ones. Only a tensor operand or a conversion makes a target refuse an op."""
+    tail = Tail((), (), anchor.result)
+    shorter = [tail]
+    for member, value in links(anchor, ctx):
+        more = _terms(anchor, member, value, ctx.settings.strict_nan)
+        if isinstance(more, Decline) or len(tail.terms) + len(more) > onednn.MAX_POST_OPS:
             break
-        more = post_ops_for(member, value, ctx.settings.strict_nan)
-        if isinstance(more, Decline) or len(terms) + len(more) > onednn.MAX_POST_OPS:
-            break
-        if len(member.operands) > 1:
-            if not all(ctx.is_bound(operand) for operand in member.operands if operand is not value):
-                break
-            cuts[len(members)] = len(terms)
-        members.append(member)
-        terms += more
-    cuts[len(members)] = len(terms)
-    for length, count in reversed(cuts.items()):
-        yield members[:length], terms[:count]
+        if tail.members and (len(member.operands) > 1 or not isinstance(member, fx.PointwiseOp)):
+            shorter.append(tail)
+        tail = Tail((*tail.members, member), (*tail.terms, *more), member.results[0])
+    return [tail, *reversed(shorter)] if tail.members else shorter
 
 
-def longest_tail(anchor: SignatureOp, ctx: Lowering) -> Sequence[fx.PointwiseOp]:
-    return next(_prefixes(anchor, ctx))[0]
-
-
-def lower_with_tail(anchor: fx.AutocastOp, ctx: Lowering, build: Builder) -> Decline | None:
-    if anchor.uncast_operands():
+def lower_with_tail(anchor: SignatureOp, ctx: Lowering, build: Callable[[Tail], SSAValue | None]) -> Decline | None:
+    """`build` gives the physical value of a tail's result, or None to get a shorter tail."""
+    if isinstance(anchor, fx.AutocastOp) and anchor.uncast_operands():
         return Decline("autocast is not resolved")
-    for members, terms in _prefixes(anchor, ctx):
-        value = members[-1].result if members else anchor.result
-        if (physical := build(value, terms)) is not None:
-            ctx.bind(value, physical)
-            ctx.absorbed.update(members)
+    for tail in prefixes(anchor, ctx):
+        if (physical := build(tail)) is not None:
+            ctx.bind(tail.result, physical)
+            ctx.absorbed.update(tail.members)
             return None
     return NO_IMPLEMENTATION
-
-
-def physical_post_ops(terms: list[Term], operand: Callable[[SSAValue], SSAValue | None]) -> list[Term] | None:
-    """The post-ops with `operand` applied to their fx values; None if it refuses one."""
-    result = [Term(t.name, (operand(t.args[0]),)) if t.name in onednn.BINARY else t for t in terms]
-    return None if any(None in term.args for term in result) else result
-
-
-def unexpanded(physical: SSAValue, ctx: Lowering, axes: Sequence[int] | None = None) -> SSAValue:
-    """A broadcast, cut back to size 1 on the axes that repeat."""
-    type = tensor(physical)
-    for axis in range(type.rank) if axes is None else axes:
-        if type.strides[axis] == 0:
-            physical = ctx.place(fx.narrow(physical, axis, 0, 1))
-    return physical
-
-
-def broadcast_operand(value: SSAValue, result: TensorType, ctx: Lowering) -> SSAValue:
-    """An operand with the result's rank, dense, and with its axes in the result's order."""
-    own = tensor(value)
-    if own.rank == result.rank and 0 not in tensor(ctx.strided(value)).strides:
-        return ctx.laid_out(value, own.dense(result.order))
-    compact = unexpanded(ctx.strided(value), ctx)
-    compact = ctx.reshape(compact, (1,) * (result.rank - own.rank) + tensor(compact).shape)
-    wanted = tensor(compact).dense(result.order)
-    return compact if compact.type == wanted else ctx.copy(compact, wanted)
-
-
-def with_packed_weights(op: onednn.PrimitiveOp, ctx: Lowering) -> onednn.PrimitiveOp | None:
-    """The op on weights in the layout that the target likes best; None if it has no fast way to run it."""
-    plain = {name: op.argument(name) for name in op.WEIGHTS}
-    for name, weight in plain.items():
-        if not onednn.can_describe(tensor(weight)):
-            plain[name] = ctx.copy(weight, tensor(weight).dense())
-    op = ctx.emit(op.changed(**plain)) if plain != {name: op.argument(name) for name in plain} else ctx.emit(op)
-    layouts = ctx.target.packed_weights(op, ctx.sizes) if describable(op) else None
-    if layouts is None:
-        return None
-    packed: dict[str, Any] = {
-        name: weight if weight.type == layout else ctx.copy(weight, layout)
-        for (name, weight), layout in zip(plain.items(), layouts, strict=True)
-    }
-    return ctx.emit(op.changed(**packed))

@@ -1,6 +1,6 @@
 """Lowers attention, linears and 1x1 convolutions to kernels that multiply in register tiles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -15,7 +15,8 @@ from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering, is_plannable, lowers
 from fxdnn.lowering.kernels.launch import define
-from fxdnn.lowering.tails import lower_with_tail, unexpanded
+from fxdnn.lowering.operands import as_matrix, unexpanded
+from fxdnn.lowering.tails import Tail, lower_with_tail
 from fxdnn.passes.rules import Decline
 
 Product = fx.LinearOp | fx.WeightOnlyLinearOp | fx.ConvOp
@@ -93,7 +94,7 @@ def _packed(weight: SSAValue, ctx: Lowering, *, in_pairs: bool = False) -> SSAVa
 
 def _launch(
     op: Product,
-    tail: Sequence[fx.PointwiseOp],
+    tail: Sequence[Operation],
     matrices: dict[SSAValue, SSAValue],
     operands: list[SSAValue],
     result: TensorType,
@@ -112,7 +113,7 @@ def _launch(
     for member in tail:
         inputs = [mapping[value] for value in member.operands]
         steps.append(member.create(operands=inputs, result_types=[inside], properties=member.properties))
-        mapping[member.result] = steps[-1].results[0]
+        mapping[member.results[0]] = steps[-1].results[0]
     body.add_ops([*steps, kernel.YieldOp(steps[-1].results)])
     name = define(ctx.module, kernel.LinearOp, body, [result], op)
     return ctx.emit(kernel.LaunchOp(name, operands, type=result)).result
@@ -123,24 +124,16 @@ def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
     *leading, columns = shape = [op.type.shape[axis] for axis in order]
     rows, natural = product(leading), op.type.dense(order)
 
-    def as_matrix(value: SSAValue, compact: Callable[[SSAValue], SSAValue] = lambda v: v) -> SSAValue | None:
-        physical = compact(ctx.strided(value))
-        padded = (1,) * (len(order) - tensor(physical).rank) + tensor(physical).shape
-        *outer, inner = (padded[axis] for axis in order)
+    def matrix_of(physical: SSAValue) -> SSAValue | None:
         if not is_plannable(tensor(physical)):
             return None
+        padded = (1,) * (len(order) - tensor(physical).rank) + tensor(physical).shape
         physical = ctx.reshape(physical, padded)
-        if inner != 1 and tensor(physical).strides[order[-1]] != 1:
+        if padded[order[-1]] != 1 and tensor(physical).strides[order[-1]] != 1:
             physical = ctx.copy(physical, tensor(physical).dense(order))
-        physical = ctx.place(fx.permute(physical, order))
-        if outer != leading and product(outer) != 1:
-            # Rows that repeat with a period are no broadcast of a matrix. Constants can be written out.
-            if not ctx.is_constant(physical) or natural.symbols:
-                return None
-            outer, physical = leading, fx.expand(physical, (*leading, inner))
-        return ctx.reshape(physical, (product(outer), inner))
+        return as_matrix(ctx.place(fx.permute(physical, order)), shape, ctx)
 
-    source, (outputs, inputs, *_) = as_matrix(op.x), tensor(op.weight).shape
+    source, (outputs, inputs, *_) = matrix_of(ctx.strided(op.x)), tensor(op.weight).shape
     if isinstance(op, fx.WeightOnlyLinearOp):
         inputs = op.in_features
     if source is None or (*tensor(source).shape, columns) != (rows, inputs, outputs):
@@ -152,21 +145,20 @@ def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
     if op.bias is not None:
         operands.append(ctx.reshape(ctx.contiguous(op.bias), (1, columns)))
 
-    def build(value: SSAValue, _: object) -> SSAValue | None:
-        chain = [op, *ctx.tails.get(op, ())]
-        chain = chain[: chain.index(value.owner) + 1]
+    def build(tail: Tail) -> SSAValue | None:
+        chain = [op, *tail.members]
         matrices: dict[SSAValue, SSAValue] = {}
-        for other in (operand for member in chain[1:] for operand in member.operands if operand.owner not in chain):
-            matrix = as_matrix(other, lambda physical: unexpanded(physical, ctx))
+        for other in (operand for member in tail.members for operand in member.operands if operand.owner not in chain):
+            matrix = matrix_of(unexpanded(ctx.strided(other), ctx))
             if matrix is None or not surely_broadcasts(tensor(matrix).shape, (rows, columns)):
                 return None
             matrices[other] = matrix
-        layout = ctx.layout_for(value, natural)
+        layout = ctx.layout_for(tail.result, natural)
         strides = reshaped_strides(shape, [layout.strides[axis] for axis in order], (rows, columns))
         if strides is None or strides[1] != 1 or not is_plannable(layout):
             layout, strides = natural, None
         type = TensorType.of(natural.dtype, (rows, columns), strides)
-        result = _launch(op, chain[1:], matrices, operands, type, ctx)  # type: ignore[arg-type]
+        result = _launch(op, tail.members, matrices, operands, type, ctx)
         return fx.permute(ctx.reshape(result, shape), sorted(range(len(order)), key=order.__getitem__))
 
     return lower_with_tail(op, ctx, build) is None

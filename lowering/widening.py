@@ -13,7 +13,8 @@ from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.types import HALVES, tensor
 from fxdnn.dialects.windows import WindowOp
 from fxdnn.lowering.context import LOWERINGS, Lowering
-from fxdnn.lowering.tails import longest_tail, unexpanded
+from fxdnn.lowering.operands import unexpanded
+from fxdnn.lowering.tails import prefixes
 from fxdnn.passes.rules import Decline
 
 
@@ -51,7 +52,7 @@ def lower_widened(op: SignatureOp, ctx: Lowering) -> Decline | None:
     dtype = op.type.dtype
     if dtype not in HALVES or any(tensor(operand).dtype != dtype for operand in op.operands):
         return Decline("it is not in bf16 or f16")
-    members = [op, *longest_tail(op, ctx)]
+    members = [op, *prefixes(op, ctx)[0].members]
     inputs = list(dict.fromkeys(value for member in members for value in member.operands if value.owner not in members))
     block = Block(arg_types=[tensor(value).dense().with_dtype("f32") for value in inputs])
     twin_of: dict[SSAValue, SSAValue] = dict(zip(inputs, block.args, strict=True))

@@ -12,27 +12,25 @@ from fxdnn.dialects.kernel.tiled import TAIL_FUNCTIONS
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.lowering.context import Lowering, is_plannable
 from fxdnn.lowering.kernels.launch import define
-from fxdnn.lowering.tails import broadcast_operand
+from fxdnn.lowering.operands import broadcast_operand
+from fxdnn.lowering.tails import links
 
 
 def usable_tail(conv: fx.ConvolutionBase, ctx: Lowering) -> list[fx.PointwiseOp]:
     """As much of the tail as a kernel can take at the op that is being lowered."""
     members: list[fx.PointwiseOp] = []
-    value = conv.result
-    for op in ctx.tails.get(conv, ()):
-        if not (isinstance(op, fx.PointwiseOp) and op.FUNCTION in TAIL_FUNCTIONS and value.has_one_use()):
-            break
+    for op, value in links(conv, ctx):
         others = [operand for operand in op.operands if operand is not value]
-        if (
-            op is not value.get_user_of_unique_use()
-            or not all(isinstance(item, SSAValue | int | float) for item in op.values)
-            or any(tensor(item).dtype != "f32" for item in (*others, op.result))
-            or op.type.shape != conv.type.shape
-            or not all(ctx.is_bound(other) and _fits(tensor(ctx.strided(other)), conv.type) for other in others)
+        if not (
+            isinstance(op, fx.PointwiseOp)
+            and op.FUNCTION in TAIL_FUNCTIONS
+            and all(isinstance(item, SSAValue | int | float) for item in op.values)
+            and all(tensor(item).dtype == "f32" for item in (*others, op.result))
+            and op.type.shape == conv.type.shape
+            and all(_fits(tensor(ctx.strided(other)), conv.type) for other in others)
         ):
             break
         members.append(op)
-        value = op.result
     return members
 
 
