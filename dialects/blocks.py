@@ -6,9 +6,10 @@ op of its phase. An op's `phase` attribute says where it belongs. Without one, i
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import IntegerAttr, i64
-from xdsl.ir import Block, Operation, OpResult, SSAValue
+from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 from xdsl.traits import IsTerminator, OpTrait
 from xdsl.utils.exceptions import VerifyException
 
@@ -21,6 +22,22 @@ class Marker(OpTrait):
 
 class Unordered(OpTrait):
     """The ops in this op's region may stand in any order."""
+
+
+class HoldsOps:
+    """For an op whose `body` is one block: some ops, and last one that names the results."""
+
+    if TYPE_CHECKING:  # xDSL would take it for a field.
+        body: Region
+
+    @property
+    def members(self) -> list[Operation]:
+        return list(self.body.block.ops)[:-1]
+
+    @property
+    def yielded(self) -> tuple[SSAValue, ...]:
+        last = self.body.block.last_op
+        return tuple(last.operands) if last else ()
 
 
 @cache

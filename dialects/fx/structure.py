@@ -25,7 +25,7 @@ from fxdnn.dialects.base import (
     require,
     signature,
 )
-from fxdnn.dialects.blocks import PHASE, Marker, Unordered
+from fxdnn.dialects.blocks import PHASE, HoldsOps, Marker, Unordered
 from fxdnn.dialects.literals import FunctionRef, leaves
 from fxdnn.dialects.sizes import SYMBOL
 from fxdnn.dialects.types import ScalarType, symbols_of
@@ -117,7 +117,7 @@ class ValueListOp(SignatureOp):
 
 
 @irdl_op_definition
-class FusedOp(ValueListOp):
+class FusedOp(ValueListOp, HoldsOps):
     """Ops that run as one. A `tail` is a conv or matmul and the pointwise chain after it; a `loop` is one kernel.
 
     The members of a `parallel` group are independent, and run side by side on the threads. In any group, the ops
@@ -129,15 +129,6 @@ class FusedOp(ValueListOp):
     READS_PACKED: ClassVar[bool] = True
     body = region_def("single_block")
     traits = traits_def(IsolatedFromAbove())
-
-    @property
-    def members(self) -> list[Operation]:
-        return list(self.body.block.ops)[:-1]
-
-    @property
-    def yielded(self) -> tuple[SSAValue, ...]:
-        last = self.body.block.last_op
-        return tuple(last.operands) if last else ()
 
     @property
     def symbols(self) -> frozenset[str]:

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from xdsl.dialects import llvm
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, SymbolNameConstraint, i32
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Operation, Region
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -26,6 +26,7 @@ from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, NoTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects.base import COUNT, TENSOR, Kind, Param, SignatureOp, require
+from fxdnn.dialects.blocks import HoldsOps
 from fxdnn.dialects.fx.structure import ValueListOp
 from fxdnn.dialects.kernel.spaces import Space, common_space
 from fxdnn.dialects.literals import FunctionRef, LiteralAttr
@@ -65,7 +66,7 @@ class DefinitionOp(IRDLOperation):
             raise VerifyException(f"{self.name} @{self.sym_name.data}: {error}") from None
 
 
-class ReadableOp(DefinitionOp):
+class ReadableOp(DefinitionOp, HoldsOps):
     """A kernel whose region says in fx ops what it computes. The interpreter runs that region."""
 
     PROLOGUE: ClassVar[int] = 0
@@ -75,15 +76,6 @@ class ReadableOp(DefinitionOp):
     def __init__(self, name: str, body: Region, outputs: Sequence[Attribute]) -> None:
         signature = FunctionType.from_lists(body.blocks[0].arg_types if body.blocks else (), outputs)
         super().__init__(properties={"sym_name": StringAttr(name), "function_type": signature}, regions=[body])
-
-    @property
-    def members(self) -> list[Operation]:
-        return list(self.body.block.ops)[:-1]
-
-    @property
-    def yielded(self) -> tuple[SSAValue, ...]:
-        last = self.body.block.last_op
-        return tuple(last.operands) if last else ()
 
     def check(self) -> None:
         require(tuple(self.body.block.arg_types) == self.inputs, "the region's arguments must match the signature")
