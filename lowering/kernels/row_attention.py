@@ -12,48 +12,38 @@ import operator
 from fxdnn.dialects import kernel
 from fxdnn.dialects.sizes import product
 from fxdnn.dialects.types import DTYPES
+from fxdnn.lowering.kernels.attention import KEY, MASK, QUERY, VALUE, Attention, larger
 from fxdnn.lowering.kernels.builder import Index, Value, Values, least
 from fxdnn.lowering.kernels.dtypes import STORAGE, convert, pack, to_f32, unpack
 from fxdnn.lowering.kernels.elementary import exp_of_negative
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
-from fxdnn.lowering.kernels.pointwise import REDUCERS
 from fxdnn.lowering.kernels.tiles import LINE, covering, prefetch, runs
-from fxdnn.lowering.kernels.vectors import Lanes, first_lanes, fold, strip
+from fxdnn.lowering.kernels.vectors import Lanes, exchanged, first_lanes, fold, strip
 
-_QUERY, _KEY, _VALUE, _MASK = range(4)
 _BLOCK_BYTES = 24 * 1024
 """The room for one block of keys and values."""
 _LONGEST_RUN = 32
 _SUMS_AT_ONCE = 8
 """The vectors of one row's result that stay in registers while it goes through a block."""
-_larger = REDUCERS["max_skipping_nan"].combine
 
 
 def _totals(vectors: Values) -> Value:
     """One vector whose lane `n` is the sum of the lanes of vector `n`. There are as many vectors as lanes."""
-    lanes = len(vectors)
     while (distance := len(vectors) // 2) > 0:
-        low = [lane + lanes - distance if lane & distance else lane for lane in range(lanes)]
-        high = [pick + distance for pick in low]
         pairs = zip(vectors[:distance], vectors[distance:], strict=True)
-        vectors = [a.shuffle(low, b) + a.shuffle(high, b) for a, b in pairs]
+        vectors = [operator.add(*exchanged(a, b, distance)) for a, b in pairs]
     return vectors[0]
 
 
-class _Plan:
+class _Plan(Attention):
     """The sizes. A thread's scratch memory holds one block's weights, and then the state of each row of its run."""
 
     def __init__(self, definition: kernel.RowAttentionOp, lanes: int) -> None:
-        self.op, self.types, self.lanes = definition.attention, (*definition.inputs, *definition.outputs), lanes
-        (self.batch, heads, self.queries, size), (_, self.shared, self.keys, value_size) = (
-            self.types[position].shape for position in (_QUERY, _VALUE)
-        )
-        assert isinstance(size, int) and isinstance(value_size, int)
-        self.size, self.value_size = size, value_size
-        self.group: int = 1 if heads == self.shared else heads // self.shared  # type: ignore[operator]
+        super().__init__(definition, lanes)
+        size, value_size = self.size, self.value_size
         self.rows = self.group * self.queries
         """The rows that share one head of keys."""
-        pair = (size + value_size) * DTYPES[self.types[_KEY].dtype].bytes
+        pair = (size + value_size) * DTYPES[self.types[KEY].dtype].bytes
         self.block = min(covering(_BLOCK_BYTES // pair, lanes) * lanes, 256)
         # In floats: the largest score so far, the totals lane by lane, the query, and the sums of values.
         self.total, self.query = lanes, 2 * lanes
@@ -71,7 +61,7 @@ class _Row:
         batch, key_head, self._query = line // shared, line % shared, row % queries
         own = (batch, key_head * plan.group + row // queries, self._query)
         self._starts = [
-            self._advanced(function.buffer(n), n, (batch, key_head, 0) if n in (_KEY, _VALUE) else own)
+            self._advanced(function.buffer(n), n, (batch, key_head, 0) if n in (KEY, VALUE) else own)
             for n in range(len(plan.types))
         ]
         self._base = function.scratch.advanced(4 * plan.block).advanced(slot * (4 * plan.state))
@@ -79,9 +69,7 @@ class _Row:
         self._zero = function.constant(0, "f32", plan.lanes)
 
     def _stride(self, position: int, axis: int) -> Index:
-        """In elements, along an axis of `[batch, heads, rows, columns]`, which a mask may lack."""
-        type, axis = self.plan.types[position], axis - 4
-        return 0 if -axis > type.rank or type.shape[axis] == 1 else self.function.size(type.strides[axis])
+        return self.plan.stride(self.function, position, axis)
 
     def _advanced(self, address: Value, position: int, indices: tuple[Index, ...]) -> Value:
         size = DTYPES[self.plan.types[position].dtype].bytes
@@ -112,7 +100,7 @@ class _Row:
         plan, lanes = self.plan, self.lanes
 
         def widen(column: Index, active: Lanes) -> None:
-            self._state(plan.query + column).store(self._load(_QUERY, 0, column, active))
+            self._state(plan.query + column).store(self._load(QUERY, 0, column, active))
 
         self._state(0).store(self._lowest)
         self._state(plan.total).store(self._zero)
@@ -128,10 +116,10 @@ class _Row:
 
         def score(key: Index, peak: Value) -> Values:
             first = start + self.plan.block + key
-            function.loop(self._slot, lanes, rows, lambda n: self._prefetch(_KEY, first + n))  # type: ignore[arg-type]
+            function.loop(self._slot, lanes, rows, lambda n: self._prefetch(KEY, first + n))  # type: ignore[arg-type]
             scores = self._masked(self._products(start + key, count - key), start + key, count - key)
             self._weight(key).store(scores)
-            return [_larger(peak, scores)]
+            return [larger(peak, scores)]
 
         def soften(key: Index, total: Value) -> Values:
             weights = exp_of_negative(self._weight(key).load("f32", lanes) - shift)
@@ -139,7 +127,7 @@ class _Row:
             return [total + weights]
 
         before = self._state(0).load("f32", lanes)
-        peak = fold(function.loop(0, count, lanes, score, [before])[0], _larger).splat(lanes)
+        peak = fold(function.loop(0, count, lanes, score, [before])[0], larger).splat(lanes)
         shift = peak.eq(self._lowest).select(0.0, peak)
         factor = exp_of_negative(before - shift)
         totals = self._state(self.plan.total)
@@ -154,7 +142,7 @@ class _Row:
 
         def step(column: Index, active: Lanes, *sums: Value) -> Values:
             query = self._state(plan.query + column).load("f32", lanes)
-            parts = (self._load(_KEY, key, column, active) for key in keys)
+            parts = (self._load(KEY, key, column, active) for key in keys)
             return [query.mul_add(part, total) for part, total in zip(parts, sums, strict=True)]
 
         return _totals(strip(self.function, plan.size, lanes, step, [self._zero] * lanes))
@@ -163,7 +151,7 @@ class _Row:
         op, function, lanes = self.plan.op, self.function, self.lanes
         scores = products * to_f32(op.scale)
         if op.mask is not None:
-            mask = self._load(_MASK, 0, first, first_lanes(function, left, lanes))
+            mask = self._load(MASK, 0, first, first_lanes(function, left, lanes))
             if mask.kind != "i1":
                 scores += mask
             else:
@@ -180,9 +168,9 @@ class _Row:
 
             def step(key: Index, *sums: Value) -> Values:
                 weight = self._weight(key).load("f32").splat(lanes)
-                self._prefetch(_VALUE, start + plan.block + key)
+                self._prefetch(VALUE, start + plan.block + key)
                 parts = (
-                    self._load(_VALUE, start + key, first + n, first_lanes(function, width - n, lanes)) for n in offsets
+                    self._load(VALUE, start + key, first + n, first_lanes(function, width - n, lanes)) for n in offsets
                 )
                 return [weight.mul_add(part, total) for part, total in zip(parts, sums, strict=True)]
 
@@ -200,9 +188,7 @@ class _Row:
     def finish(self) -> None:
         plan, function, lanes = self.plan, self.function, self.lanes
         result, total = len(plan.types) - 1, fold(self._state(plan.total).load("f32", lanes), operator.add)
-        # With no keys at all, the result is an empty sum, whatever a hidden row would give.
-        is_zero = total.eq(0) if plan.op.empty_rows == "zero" else function.index(function.size(plan.keys)).eq(0)
-        factor, dtype = is_zero.select(0.0, 1.0 / total), plan.types[result].dtype
+        factor, dtype = plan.normalizer(self.function, total), plan.types[result].dtype
 
         def step(column: Index, active: Lanes) -> None:
             value = convert(self._state(plan.sums + column).load("f32", lanes) * factor, dtype)

@@ -16,11 +16,11 @@ from itertools import accumulate
 from fxdnn.dialects import kernel
 from fxdnn.dialects.sizes import Size, product
 from fxdnn.dialects.types import DTYPES
+from fxdnn.lowering.kernels.attention import KEY, MASK, QUERY, VALUE, Attention, larger
 from fxdnn.lowering.kernels.builder import Index, Value, Values, greatest, least
 from fxdnn.lowering.kernels.dtypes import STORAGE, convert, pack, to_f32, unpack
 from fxdnn.lowering.kernels.elementary import exp_of_negative
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
-from fxdnn.lowering.kernels.pointwise import REDUCERS
 from fxdnn.lowering.kernels.tiles import (
     LINE,
     Stream,
@@ -35,24 +35,17 @@ from fxdnn.lowering.kernels.tiles import (
 )
 from fxdnn.lowering.kernels.vectors import Lanes, first_lanes, fold, strip, transposed
 
-_QUERY, _KEY, _VALUE, _MASK = range(4)
 _BLOCK_FLOATS = 32768
 """The room for one block of keys and values, a fraction of any second-level cache."""
 _TILES_IN_RUN = 48
-_larger = REDUCERS["max_skipping_nan"].combine
 
 
-class _Plan:
+class _Plan(Attention):
     """The sizes of tiles and blocks, and where each array lies in a thread's scratch memory."""
 
     def __init__(self, definition: kernel.AttentionOp, lanes: int) -> None:
-        self.op, self.types, self.lanes = definition.attention, (*definition.inputs, *definition.outputs), lanes
-        (self.batch, self.heads, self.queries, size), (_, shared, self.keys, value_size) = (
-            self.types[position].shape for position in (_QUERY, _VALUE)
-        )
-        assert isinstance(size, int) and isinstance(value_size, int)
-        self.size, self.value_size = size, value_size
-        self.group: int = 1 if self.heads == shared else self.heads // shared  # type: ignore[operator]
+        super().__init__(definition, lanes)
+        size, value_size = self.size, self.value_size
         self.rows = min(largest_tile(lanes).rows, self.queries if isinstance(self.queries, int) else 1 << 30)
         self.score_tile = Tile(self.rows, fitting_vectors(self.keys, lanes, self.rows), lanes)
         self.value_tile = Tile(self.rows, fitting_vectors(value_size, lanes, self.rows), lanes)
@@ -63,7 +56,7 @@ class _Plan:
         self.block = panels * self.score_tile.columns
         self.run = min(_TILES_IN_RUN, _BLOCK_FLOATS // (self.rows * self.width))
         self.depth: int = covering(size, lanes) * lanes
-        self.widens = self.types[_QUERY].dtype != "f32"
+        self.widens = self.types[QUERY].dtype != "f32"
         floats = {
             "queries": self.rows * self.depth * self.widens,
             "keys": self.block * self.depth,
@@ -90,12 +83,10 @@ class _Head:
         self._starts = [self._start(position) for position in range(len(plan.types))]
 
     def _stride(self, position: int, axis: int) -> Index:
-        """In elements, along an axis of `[batch, heads, rows, columns]`, which a mask may lack."""
-        type, axis = self.plan.types[position], axis - 4
-        return 0 if -axis > type.rank or type.shape[axis] == 1 else self.function.size(type.strides[axis])
+        return self.plan.stride(self.function, position, axis)
 
     def _start(self, position: int) -> Value:
-        head = self._head // self.plan.group if position in (_KEY, _VALUE) else self._head
+        head = self._head // self.plan.group if position in (KEY, VALUE) else self._head
         offset = self._batch * self._stride(position, 0) + head * self._stride(position, 1)
         return self.function.buffer(position).advanced(offset * DTYPES[self.plan.types[position].dtype].bytes)
 
@@ -152,7 +143,7 @@ class _Head:
 
             def square(column: Index, poison: Value) -> Values:
                 active = Lanes(lanes) if depth == plan.size else first_lanes(function, plan.size - column, lanes)
-                rows = [self._load(_KEY, start + least(key + n, count - 1), column, active) for n in range(lanes)]
+                rows = [self._load(KEY, start + least(key + n, count - 1), column, active) for n in range(lanes)]
                 for n, line in enumerate(transposed(rows)):
                     target.advanced(column * (4 * columns)).advanced(4 * columns * n).store(line)
                 return [reduce(operator.add, rows).mul_add(0.0, poison)]
@@ -169,9 +160,7 @@ class _Head:
             parts = []
             for column in range(0, plan.width, lanes):
                 active = first_lanes(self.function, plan.value_size - column, lanes)
-                parts.append(
-                    self._load(_VALUE, start + key, column, active) if column < plan.value_size else self._zero
-                )
+                parts.append(self._load(VALUE, start + key, column, active) if column < plan.value_size else self._zero)
                 place = column // columns * columns * plan.block + column % columns
                 self._scratch("values", key * columns).advanced(4 * place).store(parts[-1])
             return [reduce(operator.add, parts).mul_add(0.0, poison)]
@@ -202,7 +191,7 @@ class _Head:
         """Asks for a row of the result and a query of the next tile, which lie too far apart for the CPU to guess."""
         plan = self.plan
         for position, row, size in (
-            (_QUERY, query + plan.rows, plan.size),
+            (QUERY, query + plan.rows, plan.size),
             (len(plan.types) - 1, query, plan.value_size),
         ):
             for column in range(0, size, LINE // DTYPES[plan.types[position].dtype].bytes):
@@ -214,11 +203,11 @@ class _Head:
         def step(key: Index, active: Lanes, reach: Value) -> Values:
             shown = []
             for row, query in enumerate(queries):
-                if self.plan.types[_MASK].dtype == "bool":
-                    shown.append(self._load(_MASK, query, start + key, active))
+                if self.plan.types[MASK].dtype == "bool":
+                    shown.append(self._load(MASK, query, start + key, active))
                     bias = shown[-1].select(0.0, self._lowest)
                 else:
-                    bias = self._load(_MASK, query, start + key, active)
+                    bias = self._load(MASK, query, start + key, active)
                     shown.append(bias.ne(self._lowest))
                 self._cell("bias", row, key).store(bias)
             anywhere = reduce(operator.or_, shown)
@@ -231,12 +220,12 @@ class _Head:
         """The queries in f32: where they lie, or widened into scratch memory."""
         plan = self.plan
         if not plan.widens:
-            return [Stream(self._element(_QUERY, query), 4 * self._stride(_QUERY, 3)) for query in queries]
+            return [Stream(self._element(QUERY, query), 4 * self._stride(QUERY, 3)) for query in queries]
         rows = [self._scratch("queries", n * plan.depth) for n in range(plan.rows)]
 
         def step(column: Index, active: Lanes) -> None:
             for row, query in zip(rows, queries, strict=True):
-                row.advanced(column * 4).store(self._load(_QUERY, query, column, active))
+                row.advanced(column * 4).store(self._load(QUERY, query, column, active))
 
         strip(self.function, plan.size, self.lanes, step)
         return [Stream(row, 4) for row in rows]
@@ -263,7 +252,7 @@ class _Head:
             if op.mask is not None:
                 bias = self._cell("bias", n, key).load("f32", lanes)
                 # PyTorch's own attention adds even a bool mask, whereas `masked_fill` also hides a NaN.
-                fills = op.empty_rows == "nan" and self.plan.types[_MASK].dtype == "bool"
+                fills = op.empty_rows == "nan" and self.plan.types[MASK].dtype == "bool"
                 score = bias.eq(0).select(score, bias) if fills else score + bias
             if not (isinstance(ends[n], int) and ends[n] % lanes == 0):
                 score = first_lanes(function, ends[n] - key, lanes).keep(score, self._lowest)
@@ -277,9 +266,9 @@ class _Head:
 
         before = [state.load("f32", lanes) for state in states]
         peaks = function.loop(
-            0, reach, lanes, lambda k, *tops: [_larger(t, masked(n, k)) for n, t in enumerate(tops)], before
+            0, reach, lanes, lambda k, *tops: [larger(t, masked(n, k)) for n, t in enumerate(tops)], before
         )
-        peaks = [fold(peak, _larger).splat(lanes) for peak in peaks]
+        peaks = [fold(peak, larger).splat(lanes) for peak in peaks]
         shifts = [peak.eq(self._lowest).select(0.0, peak) for peak in peaks]
         factors = [exp_of_negative(old - shift) for old, shift in zip(before, shifts, strict=True)]
         totals = [state.advanced(4 * lanes).load("f32", lanes) * f for state, f in zip(states, factors, strict=True)]
@@ -312,11 +301,7 @@ class _Head:
     def _finish(self, row: Index, query: Index) -> None:
         plan, lanes, state = self.plan, self.lanes, self._state(row)
         result, total = len(plan.types) - 1, fold(state.advanced(4 * lanes).load("f32", lanes), operator.add)
-        # With no keys at all, the result is an empty sum, whatever a hidden row would give.
-        is_zero = (
-            total.eq(0) if plan.op.empty_rows == "zero" else self.function.index(self.function.size(plan.keys)).eq(0)
-        )
-        factor, dtype = is_zero.select(0.0, 1.0 / total), plan.types[result].dtype
+        factor, dtype = plan.normalizer(self.function, total), plan.types[result].dtype
 
         def step(column: Index, active: Lanes) -> None:
             sums = state.advanced(4 * (2 * lanes + column)).load("f32", lanes)

@@ -121,15 +121,18 @@ def fold_segments(vector: Value, combine: Callable[[Value, Value], Value], lengt
     return window if length == 1 else window.shuffle([lane - lane % length for lane in range(vector.lanes)])
 
 
+def exchanged(a: Value, b: Value, distance: int) -> tuple[Value, Value]:
+    """Of each two runs of `distance` lanes, `a` gives its second for the first of `b`."""
+    low = [lane + a.lanes - distance if lane & distance else lane for lane in range(a.lanes)]
+    return a.shuffle(low, b), a.shuffle([pick + distance for pick in low], b)
+
+
 def transposed(rows: Values) -> list[Value]:
     """The columns of a square of vectors. Each round swaps the off-diagonal quarters of ever smaller squares."""
     result, lanes = list(rows), len(rows)
     for distance in (lanes >> n for n in range(1, lanes.bit_length())):
-        low = [lane + lanes - distance if lane & distance else lane for lane in range(lanes)]
-        high = [pick + distance for pick in low]
         for row in (row for row in range(lanes) if not row & distance):
-            a, b = result[row], result[row + distance]
-            result[row], result[row + distance] = a.shuffle(low, b), a.shuffle(high, b)
+            result[row], result[row + distance] = exchanged(result[row], result[row + distance], distance)
     return result
 
 
