@@ -10,7 +10,8 @@ from fxdnn.dialects.types import TensorType
 from fxdnn.runtime.arena import aligned
 from fxdnn.runtime.batches import Batch
 from fxdnn.runtime.native import Setter, Site, native
-from fxdnn.runtime.primitives import PrimitiveCall, Problem
+from fxdnn.runtime.primitives import PrimitiveCall
+from fxdnn.runtime.problems import Problem
 
 
 class SideBySide(Batch):
