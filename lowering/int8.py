@@ -1,5 +1,7 @@
 """Lowers the products of 8-bit integers, with their tails."""
 
+from typing import Any
+
 from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx, onednn
@@ -17,7 +19,7 @@ def _convolution(op: fx.Int8ConvOp, ctx: Lowering) -> Decline | None:
     if weights is None:
         return Decline("the weight's shape is symbolic")
     operands = (ctx.laid_out(op.x, tensor(op.x).channels_last()), weights, ctx.contiguous(op.bias))
-    options = op.window_arguments | {"scales": ctx.contiguous(op.scale)}
+    options: dict[str, Any] = op.window_arguments | {"scales": ctx.contiguous(op.scale)}
 
     def build(tail: Tail) -> SSAValue | None:
         layout = tensor(tail.result).channels_last()
