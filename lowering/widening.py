@@ -20,15 +20,16 @@ from fxdnn.passes.rules import Decline
 
 def _widened(value: SSAValue, ctx: Lowering, *, as_image: bool) -> SSAValue:
     """A physical value with the elements of the fx value in f32. A broadcast stays one."""
-    narrow = ctx.strided(value)
-    if narrow in ctx.wide_twins:
+    # A twin does not see writes, and a copy that is written may have taken over memory that has one.
+    narrow, is_fixed = ctx.strided(value), not ctx.effects.is_written(value)
+    if is_fixed and narrow in ctx.wide_twins:
         return ctx.wide_twins[narrow]
     compact = narrow if as_image else unexpanded(narrow, ctx)
     source = tensor(compact)
     wide = ctx.copy(compact, (source.channels_last() if as_image else source.dense(source.order)).with_dtype("f32"))
     if source.shape != tensor(narrow).shape:
         wide = ctx.place(fx.expand(wide, tensor(narrow).shape))
-    if not ctx.effects.is_written(value):
+    if is_fixed:
         ctx.wide_twins[narrow] = wide
     return wide
 
@@ -36,8 +37,7 @@ def _widened(value: SSAValue, ctx: Lowering, *, as_image: bool) -> SSAValue:
 def _keep_weights_narrow(primitive: onednn.PrimitiveOp, dtype: str, ctx: Lowering) -> None:
     """Rounding the packed weights loses nothing, since they were narrow at first."""
     narrow = {}
-    for name in primitive.WEIGHTS:
-        weights = primitive.argument(name)
+    for weights in primitive.free_layouts:
         if ctx.is_constant(weights) and (tensor(weights).packing or tensor(weights).is_dense):
             rounded = onednn.ReorderOp(weights, type=tensor(weights).with_dtype(dtype))
             narrow[weights] = [rounded, onednn.WidenOp(rounded.result, primitive.operands[0], type=weights.type)]
@@ -76,8 +76,7 @@ def lower_widened(op: SignatureOp, ctx: Lowering) -> Decline | None:
         wide = inner.strided(twin_of[value])
         narrow = ctx.copy(wide, ctx.layout_for(value, tensor(wide).with_dtype(dtype)))
         ctx.bind(value, narrow)
-        if not ctx.effects.is_written(value):
-            ctx.wide_twins[narrow] = wide
+        ctx.wide_twins[narrow] = wide
     primitive = wide.owner
     while isinstance(primitive, fx.ViewOp):
         primitive = primitive.x.owner

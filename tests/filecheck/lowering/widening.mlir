@@ -40,3 +40,18 @@ func.func @written(%x: !x, %y: !x) -> !x {
   %2 = fx.pool(%1, kernel = [1], kind = "max") : !x
   func.return %2 : !x
 }
+
+// So is a copy that took over the result's memory.
+// CHECK-LABEL: @written_copy
+// CHECK:         onednn.matmul
+// CHECK:         fx.write(%[[COPY:\w+]],
+// CHECK-NEXT:    %[[WIDE:.*]] = kernel.launch({{.*}}[%[[COPY]]])
+// CHECK-NEXT:    onednn.matmul(%[[WIDE]],
+!m = !fx.tensor<bf16[4, 4]>
+func.func @written_copy(%x: !m) -> !m {
+  %0 = fx.matmul(%x, %x) : !m
+  %1 = fx.copy(%0) : !m
+  %2 = fx.write(%1, %x) : !m
+  %3 = fx.matmul(%1, %x) : !m
+  func.return %3 : !m
+}
