@@ -64,6 +64,7 @@ def seeded_weights(inputs, outputs, dtype, weight, groups, has_offsets):
         (16, "s0", 416, 70, "f32", "ui8", 13, True),
         (8, 3, 30, 20, "bf16", "ui8", 3, True),
         (8, 9, 790, 20, "f32", "ui8", 1, False),
+        (8, 9, 392, 20, "bf16", "ui8", 1, False),
     ],
 )
 def test_only_the_result_is_rounded(lanes, rows, inputs, outputs, dtype, weight, groups, has_offsets):

@@ -30,6 +30,8 @@ class Panels:
         self.in_pairs = self._types[_VALUES].rank == 4
         self.step = PANEL * self._size(_VALUES) // self._in_element
         """The bytes of a panel for each input."""
+        self.per_turn = max(4, LINE // self.step)
+        """The inputs that one turn of a `sweep` takes."""
         self.scales_sums = weights.scales is not None and weights.offsets is None and self._depth(_SCALES) == 1
         """Whether each output has one scale, which `sweep` leaves to be applied to its sum."""
         self.group = 0 if weights.scales is None or self.scales_sums else self.inputs // self._depth(_SCALES)
@@ -93,12 +95,13 @@ class Panels:
         carried: Values = (),
         ahead: int = 0,
     ) -> Values:
-        """Visits `count` inputs from `first` on, which are whole groups, and counts them from 0.
+        """Visits `count` inputs from `first` on, and counts them from 0.
 
-        The weights are one vector from each of `outputs`. It prefetches the bytes that lie `ahead`.
+        They are whole groups or, if there are none, whole turns unless they end the row. The weights are one vector
+        from each of `outputs`. It prefetches the bytes that lie `ahead`.
         """
         corners = [self.address(function, output, first) for output in outputs]
-        per_turn = max(4, LINE // self.step)
+        per_turn = self.per_turn
 
         def inputs(start: Index, length: Index, factors: Sequence[Values], carried: Values) -> Values:
             def turn(size: int, offset: Index, values: Values) -> Values:

@@ -37,7 +37,7 @@ class _Plan:
             self.short = self.rows % self.tile.rows
         self.strips = covering(self.outputs, self.tile.columns)
         self.widens = product.panels.dtype != "f32" or product.panels.group > 0
-        unit = product.panels.group or 4
+        unit = product.panels.group or product.panels.per_turn
         self.stretch: int = covering(self.inputs, unit * covering(self.inputs, _STRETCH)) * unit
         fewest, most = _TILES_IN_BLOCK
         self.most_tiles = min(max(_BLOCK_FLOATS // (self.inputs * self.tile.rows), fewest), most)
