@@ -42,10 +42,12 @@ def _is_faulty_backward(problem: Problem, implementation: str) -> bool:
     if "_1x1" in implementation and "brg" not in implementation:
         # Under a stride it moves whole blocks of channels, through a buffer that is too small for a partial one.
         return shape[1] // groups % 16 != 0 and max(stride) > 1
+    if not implementation.startswith("jit_bf16"):
+        return False
+    # This one goes wrong where a window covers most of the image, and on long rows that a dilation sets apart.
     kernel: Any = weights.shape[2 - wide.rank :]
     windows = zip(shape[2:], kernel, dilation, strict=True)
-    # This one goes wrong where a window covers most of the image.
-    return implementation.startswith("jit_bf16") and any(size <= 2 * (taps - 1) * step for size, taps, step in windows)
+    return max(dilation[:-1], default=1) > 1 or any(size <= 2 * (taps - 1) * step for size, taps, step in windows)
 
 
 class Description:
@@ -80,6 +82,11 @@ class Description:
         if problem.kind in (onednn.DeconvolutionOp, onednn.ConvolutionWeightGradientOp):
             return _is_faulty_backward(problem, self.implementation)
         has_binary = any(term.name in onednn.BINARY for term in problem.arguments.get("post_ops", ()))
+        if has_binary and self.implementation.startswith("jit_uni_int8"):
+            # Of a depthwise convolution's last, partial vector of channels, only the first gets the operand.
+            channels: Any = problem.results[0].shape[1]
+            grouped = problem.operands[1].rank > problem.results[0].rank
+            return grouped and problem.operands[1].shape[1:3] == (1, 1) and channels % 8 != 0
         # oneDNN's fast matmuls find a post-op's operand from the destination's address, as if that were contiguous.
         return (
             problem.kind is onednn.MatmulOp

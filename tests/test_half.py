@@ -5,11 +5,13 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
+from kernel_support import source
 from models import both_entry_points, net, profiled, trained
 from torch import nn
 from torch.utils import _pytree as pytree
 
 import fxdnn
+from fxdnn.executable import Executable
 
 both_dtypes = pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=["bf16", "f16"])
 
@@ -106,6 +108,30 @@ def test_a_layer_rounds_once(case, dtype):
 @both_dtypes
 def test_lstm(dtype):
     check(nn.LSTM(8, 16, num_layers=2, bidirectional=True).eval(), dtype, torch.randn(5, 3, 8), roundings=3)
+
+
+def test_an_edit_of_a_copy_reaches_the_next_layer():
+    def forward(m, x):
+        y = m.first(x).clone()
+        y[:, :4] = 0
+        return m.second(y)
+
+    model, x = net(forward, first=nn.Conv2d(8, 8, 3), second=nn.Conv2d(8, 8, 3)).half(), image().half()
+    actual = fxdnn.compile(model, (x,), opt_level=0)(x)
+    assert_rounded(actual, model.double()(x.double()), torch.float16, roundings=2)
+
+
+@pytest.mark.parametrize(("kernel", "dilation"), [((3, 2), (2, 2)), ((1, 3), (2, 3))])
+def test_the_gradient_of_a_dilated_weight_on_wide_images(kernel, dilation):
+    x, weight = torch.randn(2, 20, 17, 36).bfloat16(), torch.randn(16, 20, *kernel).double().requires_grad_()
+    y = F.conv2d(x.double(), weight, dilation=dilation)
+    gradient = torch.randn(y.shape).bfloat16()
+    module = source(
+        {"x": f"bf16{list(x.shape)}", "g": f"bf16{list(y.shape)}"},
+        f"out = conv_weight_gradient(%x, %g, dilation = {list(dilation)}) : bf16{list(weight.shape)}",
+    )
+    actual = Executable(module, fxdnn.Options())([x, gradient])
+    assert_rounded(actual, torch.autograd.grad(y, weight, gradient.double()), torch.bfloat16)
 
 
 def _block(m, x):

@@ -1,5 +1,9 @@
 import gc
+import os
+import subprocess
+import sys
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,7 +17,7 @@ from torch.export import Dim
 import fxdnn
 from fxdnn.dialects.strides import reshaped_strides
 from fxdnn.executable import program_of
-from fxdnn.runtime import arena, dnnl, primitives
+from fxdnn.runtime import arena, dnnl, jit, primitives
 from fxdnn.runtime import program as programs
 from fxdnn.runtime.counters import counts
 from fxdnn.runtime.tensors import type_of
@@ -116,6 +120,34 @@ def test_every_handle_is_freed():
     assert handles() > before
     del compiled
     assert handles() == before
+
+
+_INT8_DEPTHWISE = """
+import torch
+from support import parse
+from fxdnn.executable import Executable
+from fxdnn.options import Options
+
+module = parse('''
+!x = !fx.tensor<f32[1, 12, 5, 5]>
+!y = !fx.tensor<f32[1, 12, 3, 3]>
+func.func @main(%x: !fx.tensor<ui8[1, 12, 5, 5]>, %w: !fx.tensor<i8[12, 1, 3, 3]> {fx.weight = "w"}, %r: !y) -> !y {
+  %0 = fx.dequantize(%x, 1.0, 0) : !x
+  %1 = fx.dequantize(%w, 1.0, 0) : !fx.tensor<f32[12, 1, 3, 3]>
+  %2 = fx.conv(%0, %1, groups = 12) : !y
+  %3 = fx.mul(%2, %r) : !y
+  func.return %3 : !y
+}''')
+x, w, r = torch.full((1, 12, 5, 5), 255).byte(), torch.full((12, 1, 3, 3), 127).char(), torch.arange(108.0)
+(y,) = Executable(module, Options())([x, w, r.view(1, 12, 3, 3)])
+assert torch.equal(y.flatten(), 9 * 255 * 127 * r)
+"""
+
+
+@pytest.mark.skipif(not jit._host_features().get("avxvnni"), reason="this CPU has no AVX-VNNI")
+def test_an_int8_depthwise_convolution_scales_every_channel_with_avx_vnni():
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2_VNNI"}
+    subprocess.run([sys.executable, "-c", _INT8_DEPTHWISE], cwd=Path(__file__).parent, env=environment, check=True)
 
 
 LAYERS = {
