@@ -2,12 +2,14 @@
 
 import ctypes
 import gc
+import re
 import weakref
+from pathlib import Path
 
 import pytest
 import torch
 from kernel_support import as_kernel, as_native, assert_matches, source
-from support import parse
+from support import parse, run_passes, seeded_arguments
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Region
 
@@ -17,6 +19,7 @@ from fxdnn.dialects.functions import make_function
 from fxdnn.dialects.literals import FunctionRef
 from fxdnn.dialects.types import TensorType
 from fxdnn.lowering.kernels.frame import PARALLEL_COST, Frame
+from fxdnn.lowering.kernels.to_llvm import GENERATORS
 from fxdnn.runtime import jit
 from fxdnn.runtime.interpreter import interpret
 from fxdnn.runtime.kernels import KernelCall
@@ -106,3 +109,29 @@ def test_a_plan_needs_the_native_form():
     module = as_kernel(source({"x": "f32[3]"}, "out = neg(%x) : f32[3]"))
     with pytest.raises(FxdnnError, match="run kernel-to-llvm first"):
         KernelCall(next(op for op in module.walk() if isinstance(op, kernel.LaunchOp)), {})
+
+
+def manual(language):
+    page = (Path(__file__).parent.parent / "docs" / "kernels.md").read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.M | re.S)
+
+
+@pytest.mark.parametrize("number", range(len(manual("mlir"))))
+def test_the_kernels_in_the_manual_run(number):
+    readable = parse(manual("mlir")[number])
+    definition, *main = readable.ops
+    if not main:
+        block = Block(arg_types=definition.inputs)
+        block.add_op(
+            call := kernel.LaunchOp(FunctionRef(definition.sym_name.data), block.args, type=definition.outputs)
+        )
+        readable.body.block.add_op(make_function("main", block, call.results))
+    native = run_passes(readable.clone(), "kernel-to-llvm")
+    assert_matches(native, readable, *(argument / 4 for argument in seeded_arguments(readable)))
+
+
+def test_the_generator_in_the_manual_runs(monkeypatch):
+    scope, reference = {}, source({"x": "f32[s0]"}, "out = mul(%x, 2.0) : f32[s0]")
+    exec(*manual("python"), scope)
+    monkeypatch.setitem(GENERATORS, kernel.LoopOp, scope["double"])
+    assert_matches(as_native(reference), reference, torch.randn(40_001), exact=True)
