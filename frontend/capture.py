@@ -76,6 +76,11 @@ def _noting_branches() -> Iterator[list[tuple[torch.SymBool, bool]]]:
         torch.SymBool.__bool__ = decide  # type: ignore[method-assign]
 
 
+def leaves_ranges_open(dynamic_shapes: Any) -> bool:
+    """Whether the user declared no range, so that any which the program has is only a condition of its trace."""
+    return all(leaf in (None, Dim.AUTO, Dim.DYNAMIC, Dim.STATIC) for leaf in pytree.tree_leaves(dynamic_shapes))
+
+
 def export_like(program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any]) -> ExportedProgram:
     """The module's trace for other arguments, in which the program's dynamic sizes stay dynamic unless 0 or 1."""
     flat = [value.detach() if isinstance(value, torch.Tensor) else value for value in flat]

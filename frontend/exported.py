@@ -122,13 +122,13 @@ def is_laid_out_alike(old: Attribute, value: Any) -> bool:
     return old.is_dense == new.is_dense and orders[0] == orders[1]
 
 
-def declaration(program: ExportedProgram) -> ModuleOp:
+def declaration(program: ExportedProgram, *, with_ranges: bool = True) -> ModuleOp:
     """A module whose empty `@main` has the types and ranges that the program declares for its variable arguments."""
     variable = [(name, example) for name, example in user_inputs(program) if is_variable(example)]
     main = make_function(MAIN, Block(arg_types=[Value(example).type for _, example in variable]), [])
     set_argument_attributes(main, [{NAME: name} for name, _ in variable])
     module = ModuleOp([main])
-    set_symbol_table(module, declared_ranges(program))
+    set_symbol_table(module, declared_ranges(program) if with_ranges else {})
     return module
 
 
