@@ -1,4 +1,4 @@
-"""Where recording departs from what fake tensors do: the composite ops that stay whole, and layouts put right."""
+"""The composite ops that recording keeps whole."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from fxdnn.frontend.torch_internals import OpOverload, pytree, schema_arguments, suggest_memory_format
+from fxdnn.frontend.torch_internals import OpOverload, pytree, schema_arguments
 from fxdnn.frontend.trace import is_plain, size_of
 
 aten = torch.ops.aten
@@ -145,29 +145,3 @@ class LstmAutocast(TorchFunctionMode):
             torch.backends.mkldnn.set_flags(*flags)
             args, kwargs = WHOLE_OPS[func].cast(args, kwargs) if applies else (args, kwargs)
         return func(*args, **kwargs)
-
-
-_BATCH_NORMS = (aten.native_batch_norm, aten._native_batch_norm_legit, aten._native_batch_norm_legit_no_training)
-
-
-def batch_norm_layout(x: Tensor) -> torch.memory_format:
-    return torch.contiguous_format if x.is_contiguous() else suggest_memory_format(x)
-
-
-_REAL_LAYOUTS: dict[Any, Callable[..., torch.memory_format]] = {
-    **dict.fromkeys(_BATCH_NORMS, lambda x, *_: batch_norm_layout(x)),
-    **dict.fromkeys((aten.log_sigmoid_forward, aten.rrelu_with_noise), lambda *_: torch.contiguous_format),
-    aten.channel_shuffle: lambda x, *_: suggest_memory_format(x),
-    aten.roll: lambda x, _, dims=(): suggest_memory_format(x) if dims else torch.contiguous_format,
-}
-"""The ops whose fake results have another order of axes than the real ones."""
-
-
-def with_eager_layout(op: Any, args: Any, returned: Any) -> Any:
-    """The fake op's results, with the first in the layout that the real op gives it."""
-    layout_of = _REAL_LAYOUTS.get(getattr(op, "overloadpacket", None))
-    if layout_of is None:
-        return returned
-    first, *others = returned if isinstance(returned, tuple) else (returned,)
-    first = first.contiguous(memory_format=layout_of(*args))
-    return (first, *others) if others else first

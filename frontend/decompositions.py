@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fxdnn.frontend.composites import batch_norm_layout
+from fxdnn.frontend.real_layouts import batch_norm_layout
 
 aten = torch.ops.aten
 

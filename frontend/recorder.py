@@ -20,7 +20,8 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, NameLoc
 
 from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.frontend import torch_internals as internals
-from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout, with_eager_layout
+from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout
+from fxdnn.frontend.real_layouts import with_eager_layout
 from fxdnn.frontend.torch_internals import FakeTensor, FakeTensorMode, HigherOrderOperator, pytree
 from fxdnn.frontend.trace import NUMBERS, Call, Modes, Trace, Value
 
@@ -147,7 +148,7 @@ class Recorder:
             else:
                 with internals.without_kernel_guards(self.fake_mode, target):
                     returned = run(*args, **kwargs)
-                returned = with_eager_layout(target, args, returned) if self.any_layout else returned
+                returned = with_eager_layout(target, args, kwargs, returned) if self.any_layout else returned
             outputs = [Value(leaf) for leaf in _flatten(returned)]
         self._values.update({id(v.example): v for v in outputs if not isinstance(v.example, NUMBERS)})
         self._trace.calls.append(Call(target, tuple(recorded[0]), recorded[1], outputs, self.modes, self.location))

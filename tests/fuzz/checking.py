@@ -54,7 +54,9 @@ def _observe(program, run):
 
 def _eager(program, after_each=None):
     function = program.function(after_each)
-    return _observe(program, lambda index, sizes, arguments: function(*arguments))
+    # With one thread, eager may choose another convolution, and so another layout.
+    with _threads(program.threads):
+        return _observe(program, lambda index, sizes, arguments: function(*arguments))
 
 
 class _Direct:
