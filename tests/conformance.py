@@ -2,8 +2,8 @@
 
 python tests/conformance.py [NAME ...] [--samples 2] [--seed 0] [--jobs 2]
 
-A sample that `aot_eager` gets wrong too is excused. Any other difference fails the run unless
-`conformance_failures.toml` lists it, and so does a listed one that has gone.
+A sample that `aot_eager` gets wrong too is excused, and so is one in bf16 where fxdnn is nearer than eager to float64.
+Any other difference fails the run unless `conformance_failures.toml` lists it, and so does a listed one that has gone.
 """
 
 import argparse
@@ -30,9 +30,11 @@ from torch.utils import _pytree as pytree
 
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "i64": torch.int64}
 KNOWN = tomllib.loads(Path(__file__).with_name("conformance_failures.toml").read_text())
+_NOT_CLOSE = "AssertionError: Tensor-likes are not close"
 UNINITIALIZED = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}
 UNINITIALIZED |= {"resize_", "resize_as_"}
 PASSED, EXCUSED, NO_GRAPH, FAILED = "passed", "wrong in aot_eager too", "not captured by Dynamo", "failed"
+NEARER = "nearer to float64 than eager"
 
 
 class Outcome(NamedTuple):
@@ -149,8 +151,29 @@ def _judge(name, function, arguments):
     gravity, difference = _difference(name, function, arguments, expected, backend)
     if not gravity:
         return (PASSED if graphs else NO_GRAPH), ""
+    if difference.startswith(_NOT_CLOSE) and _is_nearer(function, arguments, expected, backend):
+        return NEARER, difference
     theirs, _ = _difference(name, function, arguments, expected, "aot_eager")
     return (EXCUSED if theirs >= gravity else FAILED), difference
+
+
+def _is_bf16(leaf):
+    return isinstance(leaf, torch.Tensor) and leaf.dtype == torch.bfloat16
+
+
+def _is_nearer(function, arguments, expected, backend):
+    """Eager rounds to bf16 after every op, and fused ops do not. Each result must be eager's, or a better one."""
+    wide = copy.deepcopy(function).double() if isinstance(function, torch.nn.Module) else function
+    exact = _observe(wide, pytree.tree_map_only(_is_bf16, torch.Tensor.double, arguments))
+    actual = _observe(function, arguments, backend)
+    for ours, theirs, truth in zip(actual, expected, exact, strict=True):
+        if _is_bf16(ours) and (ours - truth).norm() < (theirs - truth).norm():
+            ours.copy_(theirs)
+    try:
+        assert_same(actual, expected)
+    except AssertionError:
+        return False
+    return True
 
 
 def _has_nan(leaves):

@@ -17,10 +17,11 @@ def test_pytorchs_samples(dtype):
         assert {outcome.verdict for outcome in outcomes} == {conformance.PASSED}, outcomes
 
 
-def test_a_wrong_result_is_a_failure_and_a_listed_pass_a_surprise(monkeypatch):
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_a_wrong_result_is_a_failure_and_a_listed_pass_a_surprise(dtype, monkeypatch):
     monkeypatch.setattr("torch._dynamo.lookup_backend", lambda _: lambda graph, *_, **__: lambda x: (graph(x)[0] + 1,))
-    outcomes = conformance.run_entry("nn.functional.gelu", samples=1, dtypes=["f32"])
+    outcomes = conformance.run_entry("nn.functional.gelu", samples=1, dtypes=[dtype])
     assert len(list(conformance.surprises(outcomes))) == len(conformance.LAYOUTS)
-    monkeypatch.setattr(conformance, "KNOWN", {"planted": {"cases": ["nn.functional.gelu f32 *"]}})
+    monkeypatch.setattr(conformance, "KNOWN", {"planted": {"cases": ["nn.functional.gelu *"]}})
     assert not list(conformance.surprises(outcomes))
     assert list(conformance.surprises([outcomes[0]._replace(verdict=conformance.PASSED)]))
