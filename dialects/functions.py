@@ -93,9 +93,6 @@ class SymbolInfo(NamedTuple):
 
 class Hints(dict[str, int | float]):
     def __missing__(self, symbol: str) -> int:
-        # Evaluation looks functions such as `max` up here first.
-        if not symbol[-1].isdigit() or symbol == "log2":
-            raise KeyError(symbol)
         return _DEFAULT_HINT
 
 

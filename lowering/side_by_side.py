@@ -1,7 +1,7 @@
 """Groups small independent products, so that each gets a thread rather than each being split over all."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
@@ -12,7 +12,7 @@ from fxdnn.dialects.blocks import phases
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.types import tensor
 from fxdnn.passes.engine import RulePass
-from fxdnn.passes.rules import Match, Rule, once_per_round, search
+from fxdnn.passes.rules import Match, Rule, search, swept
 
 _PRODUCTS = (onednn.InnerProductOp, onednn.MatmulOp)
 
@@ -34,7 +34,7 @@ class RunSideBySide(RulePass):
     max_work: int = 1 << 19
     """The most multiplications in a member. A larger product keeps all threads busy by itself."""
 
-    def _groups(self, effects: Effects) -> dict[Operation, list[Operation]]:
+    def _groups(self, effects: Effects) -> dict[Operation, Match]:
         """Products with equally many products on their longest path from the start cannot depend on each other."""
         depth: dict[Operation, int] = {}
         levels: dict[tuple[int, int], dict[object, Operation]] = defaultdict(dict)
@@ -44,19 +44,15 @@ class RunSideBySide(RulePass):
                 depth[op] += 1
                 # A weight may need repacking for one thread, so two members never share theirs.
                 levels[depth[op], phase].setdefault(op.operands[1], op)
-        groups = (list(level.values()) for level in levels.values() if len(level) > 1)
-        return {group[0]: group for group in groups}
+        matches = {}
+        for group in (list(level.values()) for level in levels.values() if len(level) > 1):
+            # Threads take members in turn, so neighbours should be alike in size.
+            members = sorted(group, key=lambda member: -(_work(member) or 0))
+            matches[group[0]] = Match(members, [member.results[0] for member in members])
+        return matches
 
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
-        groups = once_per_round(self._groups)
-
-        def find(op: Operation, effects: Effects) -> Iterator[Match]:
-            if group := groups(effects).get(op):
-                # Threads take members in turn, so neighbours should be alike in size.
-                members = sorted(group, key=lambda member: -(_work(member) or 0))
-                yield Match(members, [member.results[0] for member in members])
-
-        @search(find, *_PRODUCTS)
+        @search(swept(self._groups), *_PRODUCTS)
         def side_by_side(match: Match) -> Operation:
             return fx.fused("parallel", match.ops, match.exits)
 

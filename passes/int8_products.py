@@ -99,7 +99,7 @@ class _Product:
         if tensor(self._x).dtype == "i8":
             self._x, zero_point = fx.cast(fx.pointwise("add", self._x, 128, dtype="i32"), "ui8"), shifted(zero_point)
         outputs, *inputs = tensor(weight.x).shape
-        self._window = {name: layer.argument(name) for name in layer.window()} if isinstance(layer, fx.ConvOp) else {}
+        self._window = layer.window_arguments if isinstance(layer, fx.ConvOp) else {}
         scales = fx.pointwise("mul", fx.full("f32", (outputs,), 1.0), _as_f32(weight.scale))
         self._scale = fx.pointwise("mul", scales, _as_f32(source.scale))
         self._bias = layer.bias or fx.full("f32", (outputs,), 0.0)

@@ -20,10 +20,6 @@ Words = ctypes.Array[ctypes.c_int64]
 # @ops runs the launches `first` to `end` of a routine's table. A launch's kind picks a recipe: a count and commands.
 # A command that has a slot adds the slot's address, a base plus a size, to its second argument.
 _ASSEMBLY = """
-declare void @GOMP_parallel(ptr, ptr, i32, i32)
-declare i32 @omp_get_thread_num()
-declare i32 @omp_get_num_threads()
-
 %command = type {ptr, i64, i64, i64, i64, i64}
 %batch = type {i64, i64, i64, i64, [0 x %command]}
 %recipe = type {i64, [0 x %command]}
@@ -134,38 +130,50 @@ done:
   ret void
 }
 
-define internal void @share(ptr %batch) {
-  %thread = call i32 @omp_get_thread_num()
-  %threads = call i32 @omp_get_num_threads()
-  %first = sext i32 %thread to i64
-  %step = sext i32 %threads to i64
-  call void @commands(ptr %batch, i64 %first, i64 %step)
-  ret void
-}
-
 define i32 @run(ptr %batch) {
-  %threads.place = getelementptr %batch, ptr %batch, i64 0, i32 1
   %status.place = getelementptr %batch, ptr %batch, i64 0, i32 2
   store i64 0, ptr %status.place
-  %threads = load i32, ptr %threads.place
-  %alone = icmp eq i32 %threads, 1
-  br i1 %alone, label %serial, label %parallel
-serial:
-  call void @commands(ptr %batch, i64 0, i64 1)
-  br label %done
-parallel:
-  call void @GOMP_parallel(ptr @share, ptr %batch, i32 %threads, i32 0)
-  br label %done
-done:
+  call i32 @on_threads(ptr %batch)
   %status = load i32, ptr %status.place
   ret i32 %status
 }
 """
 
 
+def on_threads(part: str, word: int) -> str:
+    """Assembly for `@on_threads(job)`. It calls `part(job, thread, threads)` on as many as the job's `word` says."""
+    return f"""
+declare void @GOMP_parallel(ptr, ptr, i32, i32)
+declare i32 @omp_get_thread_num()
+declare i32 @omp_get_num_threads()
+
+define internal void @share(ptr %job) {{
+  %thread = call i32 @omp_get_thread_num()
+  %threads = call i32 @omp_get_num_threads()
+  %part = sext i32 %thread to i64
+  %parts = sext i32 %threads to i64
+  call void @{part}(ptr %job, i64 %part, i64 %parts)
+  ret void
+}}
+
+define i32 @on_threads(ptr %job) {{
+  %threads.place = getelementptr i64, ptr %job, i64 {word}
+  %threads = load i32, ptr %threads.place
+  %alone = icmp eq i32 %threads, 1
+  br i1 %alone, label %serial, label %parallel
+serial:
+  call void @{part}(ptr %job, i64 0, i64 1)
+  ret i32 0
+parallel:
+  call void @GOMP_parallel(ptr @share, ptr %job, i32 %threads, i32 0)
+  ret i32 0
+}}
+"""
+
+
 @cache
 def _code() -> jit.Code:
-    return jit.compile_assembly(_ASSEMBLY)
+    return jit.compile_assembly(_ASSEMBLY + on_threads("commands", 1))
 
 
 @cache

@@ -7,6 +7,7 @@ from fxdnn.dialects import onednn
 from fxdnn.dialects.sizes import evaluate
 from fxdnn.dialects.types import tensor
 from fxdnn.runtime import jit
+from fxdnn.runtime.batches import on_threads
 from fxdnn.runtime.native import NativeCall, Site
 
 _PARALLEL_ELEMENTS = 1 << 15
@@ -14,10 +15,6 @@ _VECTOR = 32
 
 # A job is 64-bit words: the op's three buffers, the number of elements, and the threads.
 _ASSEMBLY = """
-declare void @GOMP_parallel(ptr, ptr, i32, i32)
-declare i32 @omp_get_thread_num()
-declare i32 @omp_get_num_threads()
-
 define internal void @part(ptr %job, i64 %part, i64 %parts) {{
 start:
   %words = load [4 x i64], ptr %job
@@ -35,28 +32,6 @@ start:
 {scalars}
 done:
   ret void
-}}
-
-define internal void @share(ptr %job) {{
-  %thread = call i32 @omp_get_thread_num()
-  %threads = call i32 @omp_get_num_threads()
-  %part = sext i32 %thread to i64
-  %parts = sext i32 %threads to i64
-  call void @part(ptr %job, i64 %part, i64 %parts)
-  ret void
-}}
-
-define i32 @run(ptr %job) {{
-  %threads.place = getelementptr i64, ptr %job, i64 4
-  %threads = load i32, ptr %threads.place
-  %alone = icmp eq i32 %threads, 1
-  br i1 %alone, label %serial, label %parallel
-serial:
-  call void @part(ptr %job, i64 0, i64 1)
-  ret i32 0
-parallel:
-  call void @GOMP_parallel(ptr @share, ptr %job, i32 %threads, i32 0)
-  ret i32 0
 }}
 """
 _LOOP = """
@@ -80,13 +55,13 @@ def _code(dtype: str) -> jit.Code:
     element = {"bf16": "bfloat", "f16": "half"}[dtype]
     vectors = _LOOP.format(name="vectors", entry="start", first="%begin", exit="scalars", n=_VECTOR, element=element)
     scalars = _LOOP.format(name="scalars", entry="vectors", first="%vectors.i", exit="done", n=1, element=element)
-    return jit.compile_assembly(_ASSEMBLY.format(vectors=vectors, scalars=scalars))
+    return jit.compile_assembly(_ASSEMBLY.format(vectors=vectors, scalars=scalars) + on_threads("part", 4))
 
 
 class WidenCall(NativeCall):
     def __init__(self, op: onednn.WidenOp, site: Site) -> None:
         count = evaluate(op.type.nbytes, site.symbols) // 4
         self._job = (ctypes.c_uint64 * 5)(0, 0, 0, count, site.threads if count >= _PARALLEL_ELEMENTS else 1)
-        self.function = _code(tensor(op.weights).dtype).function("run")
+        self.function = _code(tensor(op.weights).dtype).function("on_threads")
         self.arguments = (ctypes.c_void_p(ctypes.addressof(self._job)),)
         self.setters = {index: [(0, ctypes.addressof(self._job) + 8 * index, 0)] for index in range(3)}
