@@ -10,7 +10,7 @@ from typing import ClassVar, Literal
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnknownLoc
-from xdsl.ir import Block, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import PassFailedException, VerifyException
@@ -21,6 +21,7 @@ from fxdnn.dialects.blocks import PHASE, phases, unattached
 from fxdnn.dialects.effects import Callees, Effects
 from fxdnn.dialects.errors import at
 from fxdnn.dialects.functions import compute_functions
+from fxdnn.dialects.strides import shapes_differ
 from fxdnn.dialects.types import TensorType
 from fxdnn.passes.dce import remove_dead_ops
 from fxdnn.passes.dependencies import DependencyGraph
@@ -45,6 +46,12 @@ def _viewed(value: SSAValue) -> SSAValue:
     while isinstance(op := value.owner, fx.ViewOp | fx.WriteOp) and op.parent is None:
         value = op.operands[0]
     return value
+
+
+def _may_be_equal(a: Attribute, b: Attribute) -> bool:
+    """Once tracing has guarded that `s0 // 2` is 1, types spell that size either way."""
+    tensors = isinstance(a, TensorType) and isinstance(b, TensorType)
+    return tensors and a.dtype == b.dtype and not shapes_differ(a.shape, b.shape)  # type: ignore[attr-defined]
 
 
 def _failure(rule: Rule, op: Operation, error: Exception) -> PassFailedException:
@@ -196,6 +203,8 @@ class _Round:
             was, now = old.type, new.type
             tensors = isinstance(was, TensorType) and isinstance(now, TensorType)
             if was != now and not (tensors and was.dense() == now.dense()):  # type: ignore[attr-defined]
+                if _may_be_equal(was, now):
+                    return Decline("only a guard makes its sizes agree")
                 raise PassFailedException(f"{where} replaces {was} by {now}")
             base = _viewed(new)
             is_new = isinstance(base, OpResult) and base.op.parent is None
