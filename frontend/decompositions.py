@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fxdnn.frontend.real_layouts import batch_norm_layout
+from fxdnn.frontend.torch_internals import suggest_memory_format
 
 aten = torch.ops.aten
 
@@ -41,7 +41,8 @@ def _per_sample(reduce: Callable[..., Tensor], x: Tensor) -> Tensor:
 def _normalized(x: Tensor, mean: Tensor, inverse: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     y = (_wide(x) - mean) * (inverse if weight is None else inverse * _per_channel(weight, x))
     y = y if bias is None else y + _per_channel(bias, x)
-    return y.to(x.dtype).contiguous(memory_format=batch_norm_layout(x))
+    layout = torch.contiguous_format if x.is_contiguous() else suggest_memory_format(x)
+    return y.to(x.dtype).contiguous(memory_format=layout)
 
 
 def _batch_norm(x: Tensor, weight: Any, bias: Any, old_mean: Any, old_variance: Any, training: bool, *rest: Any) -> Any:

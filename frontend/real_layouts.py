@@ -1,66 +1,88 @@
-"""Puts right the results whose strides fake tensors mispredict."""
+"""Puts right the results whose strides fake tensors mispredict.
 
-from collections.abc import Callable
+Fakes are reliable where all operands are plainly contiguous. Elsewhere the real kernel runs once, on stand-ins.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from fxdnn.dialects.types import TensorType
-from fxdnn.frontend.torch_internals import hint_of, pytree, suggest_memory_format, unset_fake_temporarily
-from fxdnn.frontend.trace import Value, is_plain
+from fxdnn.dialects.strides import axis_order, dense_strides
+from fxdnn.frontend.composites import WHOLE_OPS
+from fxdnn.frontend.torch_internals import (
+    SYMBOLIC,
+    has_hint,
+    hint_of,
+    pytree,
+    storage_key,
+    unset_fake_temporarily,
+)
+from fxdnn.frontend.trace import is_plain
 
 aten = torch.ops.aten
-_BATCH_NORMS = (aten.native_batch_norm, aten._native_batch_norm_legit, aten._native_batch_norm_legit_no_training)
+_PRODUCTS = {aten.mm.default, aten.bmm.default, aten.addmm.default, *(whole.target for whole in WHOLE_OPS.values())}
+"""These take long, and are predicted well."""
 
 
-def batch_norm_layout(x: Tensor) -> torch.memory_format:
-    return torch.contiguous_format if x.is_contiguous() else suggest_memory_format(x)
+def _hints(sizes: Sequence[Any]) -> tuple[int, ...]:
+    return tuple(map(hint_of, sizes))
 
 
-_REAL_LAYOUTS: dict[Any, Callable[..., torch.memory_format]] = {
-    **dict.fromkeys(_BATCH_NORMS, lambda x, *_: batch_norm_layout(x)),
-    **dict.fromkeys((aten.log_sigmoid_forward, aten.rrelu_with_noise), lambda *_: torch.contiguous_format),
-    aten.channel_shuffle: lambda x, *_: suggest_memory_format(x),
-    aten.roll: lambda x, _, dims=(): suggest_memory_format(x) if dims else torch.contiguous_format,
-}
-"""The ops whose fake results have another order of axes than the real ones."""
+def _is_plainly_contiguous(x: Tensor) -> bool:
+    """The strides of size-1 axes count too: PyTorch reads a memory format from them."""
+    return _hints(x.stride()) == dense_strides(_hints(x.shape))
 
 
-def _passes_for_channels_last(x: Any) -> bool:
-    """Whether it is contiguous, but the strides of its size-1 axes make a convolution's result channels-last."""
-    type = Value(x).type if is_plain(x) and x.dim() in (4, 5) else None
-    ambiguous = isinstance(type, TensorType) and type.is_contiguous and 1 in type.shape
-    return ambiguous and suggest_memory_format(x) != torch.contiguous_format
+def _has_stand_in(leaf: Any) -> bool:
+    if isinstance(leaf, Tensor):
+        return is_plain(leaf) and all(map(has_hint, (*leaf.shape, *leaf.stride())))
+    return not isinstance(leaf, SYMBOLIC) or has_hint(leaf)
 
 
-def _miniature(leaf: Any) -> Any:
+def _stand_in(leaf: Any) -> Any:
     if not isinstance(leaf, Tensor):
         return hint_of(leaf)
-    shape = [1 if isinstance(size, int) and size == 1 else 2 for size in leaf.shape]
-    return torch.empty(shape, dtype=leaf.dtype, device="cpu", memory_format=suggest_memory_format(leaf)).fill_(1)
+    shape, strides = _hints(leaf.shape), _hints(leaf.stride())
+    span = 1 + sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides, strict=True))
+    return torch.ones(span, dtype=leaf.dtype, device="cpu").as_strided(shape, strides)
 
 
-def _forgets_channels_last(op: Any, args: Any, kwargs: Any, result: Any) -> bool:
-    """Most pointwise kernels drop such strides, but their fakes keep them. So the real one is asked."""
-    tags = getattr(op, "tags", ())
-    if torch.Tag.pointwise not in tags or torch.Tag.nondeterministic_seeded in tags or op.namespace != "aten":
+def _needs_asking(op: Any, leaves: list[Any], results: list[Any]) -> bool:
+    operands = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+    if op.namespace != "aten" or op in _PRODUCTS or torch.Tag.nondeterministic_seeded in op.tags:
         return False
-    leaves = pytree.tree_leaves((args, kwargs))
-    if any(leaf is result for leaf in leaves) or not _passes_for_channels_last(result):
+    if not (results and all(map(is_plain, results)) and all(map(_has_stand_in, (*leaves, *results)))):
         return False
-    with unset_fake_temporarily():
-        args, kwargs = pytree.tree_map(_miniature, (args, kwargs))
-        return suggest_memory_format(op(*args, **kwargs)) == torch.contiguous_format
+    # Other integers may be indices, for which ones will not do.
+    takes_ones = torch.Tag.pointwise in op.tags or all(x.is_floating_point() for x in operands)
+    is_new = set(map(storage_key, operands)).isdisjoint(map(storage_key, results))
+    return takes_ones and is_new and not all(map(_is_plainly_contiguous, operands))
 
 
-def with_eager_layout(op: Any, args: Any, kwargs: Any, returned: Any) -> Any:
-    """The fake op's results, with the first in the layout that the real op gives it."""
-    if _forgets_channels_last(op, args, kwargs, returned):
-        return torch.empty_like(returned, memory_format=torch.contiguous_format)
-    layout_of = _REAL_LAYOUTS.get(getattr(op, "overloadpacket", None))
-    if layout_of is None:
+def _laid_out_like(fake: Tensor, real: Tensor) -> Tensor:
+    if _hints(fake.shape) != real.shape or _hints(fake.stride()) == real.stride():
+        return fake
+    if all(isinstance(size, int) for size in fake.shape):
+        return fake.new_empty_strided(fake.shape, real.stride())
+    strides, step = [1] * fake.dim(), 1
+    for axis in reversed(axis_order(real.shape, real.stride())):
+        strides[axis], step = step, step * fake.shape[axis]
+    return fake.new_empty_strided(fake.shape, strides)
+
+
+def with_eager_layout(op: Any, args: Any, kwargs: dict[str, Any], returned: Any) -> Any:
+    """The fake op's results, with the strides that the real op gives them."""
+    if op is aten.rrelu_with_noise.default:  # Asking it could draw random numbers.
+        return returned.contiguous()
+    results, nesting = pytree.tree_flatten(returned)
+    if not _needs_asking(op, pytree.tree_leaves((args, kwargs)), results):
         return returned
-    first, *others = returned if isinstance(returned, tuple) else (returned,)
-    first = first.contiguous(memory_format=layout_of(*args))
-    return (first, *others) if others else first
+    with unset_fake_temporarily():
+        args, kwargs = pytree.tree_map(_stand_in, (args, kwargs))
+        try:
+            real = pytree.tree_leaves(op(*args, **kwargs))
+        except (RuntimeError, IndexError, ValueError):
+            return returned  # It refuses these numbers, as an inverse does.
+    return nesting.unflatten([_laid_out_like(a, b) if is_plain(b) else a for a, b in zip(results, real, strict=True)])

@@ -275,6 +275,11 @@ def has_symbols(module: torch.fx.GraphModule) -> bool:
     return any(node.meta.get("unbacked_bindings") for graph in graphs for node in graph.nodes)
 
 
+def has_hint(number: Any) -> bool:
+    """Whether it is an integer that had a value when it was traced, unlike one that depends on data."""
+    return number.node.hint is not None if isinstance(number, torch.SymInt) else isinstance(number, int)
+
+
 def hint_of(number: Any) -> int:
     """The value that a size had when it was traced."""
     if not isinstance(number, torch.SymInt):

@@ -56,6 +56,12 @@ def test_a_small_planted_fault_is_found_and_reduced(monkeypatch):
     assert [line.partition(" = ")[2][:5] for line in smallest.splitlines()] == ["given", "x4 * ", "[v5]"]
 
 
+def test_an_error_is_a_failure_unless_pytorch_itself_cannot_trace(monkeypatch):
+    assert check("x1 = given([0, 3, 4, 4])\nresults = [F.interpolate(x1, scale_factor=2.0)]").verdict == "invalid"
+    monkeypatch.setattr(Canonicalize, "apply", lambda *_: 1 / 0)
+    assert check(PLANTED).verdict == "failed"
+
+
 def test_a_worker_that_dies_is_reported_and_replaced():
     worker = Worker()
     with pytest.raises(Died, match="SIGKILL"):

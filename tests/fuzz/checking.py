@@ -8,6 +8,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import torch
+from torch._subclasses import FakeTensorMode
 from torch.export import Dim
 
 import fxdnn
@@ -57,6 +58,18 @@ def _eager(program, after_each=None):
     # With one thread, eager may choose another convolution, and so another layout.
     with _threads(program.threads):
         return _observe(program, lambda index, sizes, arguments: function(*arguments))
+
+
+def _can_be_traced(program):
+    """Whether it runs on fake tensors with no part of fxdnn, as it must for any back end."""
+    function = program.function()
+    try:
+        for _, arguments, _ in program.calls():
+            with FakeTensorMode(allow_non_fake_inputs=True) as mode, autocast(program.autocast):
+                function(*map(mode.from_tensor, arguments))
+    except Exception:
+        return False
+    return True
 
 
 class _Direct:
@@ -233,6 +246,8 @@ def check(text, levels=LEVELS):
                 else:
                     actual = _observe(program, direct.runner(options, lambda index: index < len(program.sizes)))
         except Exception as error:
+            if not _can_be_traced(program):
+                return Outcome("invalid", detail="PyTorch's fake tensors raise")
             frame = traceback.extract_tb(error.__traceback__)[-1]
             kind = f"{type(error).__name__} in {os.path.basename(frame.filename)}, {frame.name}"
             return Outcome("failed", kind, f"{str(error).strip()[:300]}", level)

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import logging
 import multiprocessing
 import signal
 import time
@@ -12,6 +13,7 @@ _CALLS_FOR_EACH_PROCESS = 2000
 
 def _serve(connection):
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    logging.disable(logging.ERROR)
     gc.freeze()
     gc.set_threshold(50_000)
     while True:
