@@ -9,7 +9,7 @@ from fxdnn.dialects.base import BOOL, FLOAT, INDEX, TENSOR, Kind, Param, Signatu
 from fxdnn.dialects.fx.layers import PoolingBase, check_product, require_shape
 from fxdnn.dialects.fx.memory import check_concat
 from fxdnn.dialects.literals import Term
-from fxdnn.dialects.sizes import differ
+from fxdnn.dialects.sizes import differ, quotient
 from fxdnn.dialects.strides import broadcasts_to, shapes_differ
 from fxdnn.dialects.types import HALVES, TensorType, tensor
 from fxdnn.dialects.windows import WindowOp
@@ -44,13 +44,16 @@ def can_describe(type: TensorType) -> bool:
     """Whether oneDNN has a memory descriptor for the type: it knows no scalars, and no elements that overlap."""
     if type.dtype not in DTYPES or not 1 <= type.rank <= MAX_RANK:
         return False
+    inner: Any = 1
     span: Any = 1
     for axis in reversed(type.order):
         stride = type.strides[axis]
         if type.shape[axis] != 1:
-            if stride == 0 or (isinstance(stride, int) and isinstance(span, int) and stride < span):
+            # To oneDNN, `x[:, ::3]` overlaps wherever its last step leaves the row. Whole steps never do.
+            known = isinstance(stride, int) and isinstance(span, int)
+            if stride == 0 or (stride < span if known else quotient(stride, inner) is None):
                 return False
-            span = stride * type.shape[axis]
+            inner, span = stride, stride * type.shape[axis]
     return True
 
 
