@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from fxdnn.dialects.strides import axis_order, dense_strides
@@ -70,6 +71,12 @@ def _laid_out_like(fake: Tensor, real: Tensor) -> Tensor:
     for axis in reversed(axis_order(real.shape, real.stride())):
         strides[axis], step = step, step * fake.shape[axis]
     return fake.new_empty_strided(fake.shape, strides)
+
+
+def with_eager_composite_layout(function: Any, returned: Any) -> Any:
+    """Without gradients, the real `max_pool1d` has a kernel of its own, which tracing never sees."""
+    is_pool = function in (F.max_pool1d, torch.max_pool1d, aten.max_pool1d, aten.max_pool1d.default)
+    return returned.contiguous() if is_pool and isinstance(returned, Tensor) else returned
 
 
 def with_eager_layout(op: Any, args: Any, kwargs: dict[str, Any], returned: Any) -> Any:

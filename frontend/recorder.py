@@ -21,7 +21,7 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, NameLoc
 from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout
-from fxdnn.frontend.real_layouts import with_eager_layout
+from fxdnn.frontend.real_layouts import with_eager_composite_layout, with_eager_layout
 from fxdnn.frontend.torch_internals import FakeTensor, FakeTensorMode, HigherOrderOperator, pytree
 from fxdnn.frontend.trace import NUMBERS, Call, Modes, Trace, Value
 
@@ -235,7 +235,8 @@ class _WholeOps(TorchFunctionMode):
         tensors = (leaf for leaf in pytree.tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor))
         if whole is not None and all(map(recorder.knows, tensors)) and whole.applies(args, kwargs):
             return recorder.call(whole.target, whole.fake, *whole.cast(args, kwargs))
-        return func(*args, **kwargs)
+        returned = func(*args, **kwargs)
+        return with_eager_composite_layout(func, returned) if recorder.any_layout else returned
 
 
 class _Interpreter(torch.fx.Interpreter):
