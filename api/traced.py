@@ -67,8 +67,8 @@ class Traced:
             self._traced_weights = list(map(fingerprint, self.state.weights() or []))
         self.interface = Interface(program)
         self._declared = self._admitted = self.interface.signature
-        if model is not None and dynamic_shapes is not None and capture.leaves_ranges_open(dynamic_shapes):
-            self._admitted = signature_of(exported.declaration(program, with_ranges=False))
+        if model is not None and (axes := capture.open_axes(program, model, dynamic_shapes)):
+            self._admitted = signature_of(exported.declaration(program, axes))
         self.broken_guard = exported.broken_guard(program)
         self._assumptions = size_one.assumptions(program)
         if model is not None:
@@ -111,13 +111,14 @@ class Traced:
     def _choose(self, flat: Sequence[Any], weights: list[Any]) -> Variant:
         self.interface.require_fixed_values(flat)
         inputs = self.interface.inputs(flat)
-        distinct = self._declared.distinct(range(len(inputs)), map(fingerprint, inputs))
+        distinct = self._admitted.distinct(range(len(inputs)), map(fingerprint, inputs))
         symbols = self._admitted.bind(inputs, {}, distinct)
         if self._model is None and (condition := self.broken_guard(flat)):
             raise FxdnnError(f"the program was exported for arguments where {condition}, and these differ")
-        in_range = self._admitted is self._declared or self._declared.match(inputs, distinct) is not None
-        if self._model is None or (in_range and self._was_traced_for(flat, inputs, distinct)):
-            return self._own_variant(flat, weights, symbols)
+        own = symbols if self._admitted is self._declared else self._declared.match(inputs)
+        if own is not None and (self._model is None or self._was_traced_for(flat, inputs, distinct)):
+            return self._own_variant(flat, weights, own)
+        assert self._model is not None
         for other in self._others:
             if (known := other._declared.match(inputs)) is not None and other._was_traced_for(
                 flat, inputs, range(len(inputs))

@@ -43,7 +43,7 @@ class Examples:
     def for_tracing(self, model: torch.nn.Module, dynamic_shapes: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """With 2 for each dynamic size of 0 or 1, which PyTorch would take for a constant."""
         args, kwargs = self()
-        for tensor, axes in internals.declared_dynamic(model, args, kwargs, dynamic_shapes):
+        for tensor, axes in internals.declared_axes(model, args, kwargs, dynamic_shapes, internals.must_stay_dynamic):
             shape = [max(size, 2) if axis in axes else size for axis, size in enumerate(tensor.shape)]
             if shape != list(tensor.shape):
                 order = None if tensor.is_contiguous() else axis_order(tensor.shape, tensor.stride())

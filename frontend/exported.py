@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,7 +15,7 @@ from xdsl.ir import Attribute, Block
 
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, NAME, SymbolInfo, make_function, set_argument_attributes, set_symbol_table
-from fxdnn.dialects.sizes import Expr, Size, evaluate, solve
+from fxdnn.dialects.sizes import Expr, Size, evaluate, parse_size, solve
 from fxdnn.dialects.strides import dense_strides
 from fxdnn.dialects.types import TensorType
 from fxdnn.frontend import subclasses
@@ -25,6 +26,7 @@ from fxdnn.frontend.trace import Value, is_plain, size_of
 
 _STATE = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR, InputKind.CUSTOM_OBJ)
 _WRITE_BACKS = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION, OutputKind.USER_INPUT_MUTATION)
+_UNUSED_SYMBOL = 10**6
 BRANCHES: WeakKeyDictionary[ExportedProgram, dict[Size, bool]] = WeakKeyDictionary()
 """For each program that `capture.export` made, how the model's tests of sizes came out."""
 
@@ -122,13 +124,24 @@ def is_laid_out_alike(old: Attribute, value: Any) -> bool:
     return old.is_dense == new.is_dense and orders[0] == orders[1]
 
 
-def declaration(program: ExportedProgram, *, with_ranges: bool = True) -> ModuleOp:
-    """A module whose empty `@main` has the types and ranges that the program declares for its variable arguments."""
+def declaration(program: ExportedProgram, open_axes: Mapping[str, Collection[int]] = {}) -> ModuleOp:
+    """A module whose empty `@main` has the types and ranges that the program declares for its variable arguments.
+
+    Each of the `open_axes`, by argument, takes any size instead.
+    """
+    fresh = (parse_size(f"s{number}") for number in count(_UNUSED_SYMBOL))
+
+    def type_of(name: str, example: Any) -> Attribute:
+        type = Value(example).type
+        if not isinstance(type, TensorType) or name not in open_axes:
+            return type
+        return TensorType.of(type.dtype, [next(fresh) if i in open_axes[name] else n for i, n in enumerate(type.shape)])
+
     variable = [(name, example) for name, example in user_inputs(program) if is_variable(example)]
-    main = make_function(MAIN, Block(arg_types=[Value(example).type for _, example in variable]), [])
+    main = make_function(MAIN, Block(arg_types=[type_of(*pair) for pair in variable]), [])
     set_argument_attributes(main, [{NAME: name} for name, _ in variable])
     module = ModuleOp([main])
-    set_symbol_table(module, declared_ranges(program) if with_ranges else {})
+    set_symbol_table(module, declared_ranges(program))
     return module
 
 
@@ -225,8 +238,8 @@ def _adapter(program: ExportedProgram) -> Callable[..., Any]:
     signature, examples = program.graph_signature, dict(user_inputs(program))
 
     def around(run: Callable[..., Any], *inputs: Any) -> Any:
-        count, stored = len(state_of(program)), _stored(program)
-        state, arguments = iter(inputs[:count]), iter(inputs[count:])
+        first, stored = len(state_of(program)), _stored(program)
+        state, arguments = iter(inputs[:first]), iter(inputs[first:])
         # A buffer and an argument may have one name.
         given: dict[tuple[bool, str | None], Any] = {}
         for spec in signature.input_specs:

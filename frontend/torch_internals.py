@@ -80,19 +80,22 @@ def export_guards(program: torch.export.ExportedProgram) -> Callable[..., None]:
     return guards or (lambda *_: None)
 
 
-def declared_dynamic(model: torch.nn.Module, args: Any, kwargs: Any, dynamic_shapes: Any) -> list[tuple[Any, set[int]]]:
-    """Each tensor argument, and the axes that must stay dynamic. Export itself reports a malformed declaration."""
+def must_stay_dynamic(dim: Any) -> bool:
+    if isinstance(dim, shapes._DimHint):
+        return dim.type == shapes._DimHintType.DYNAMIC
+    return type(dim) is shapes.Dim and dim.max >= 2
+
+
+def declared_axes(
+    model: torch.nn.Module, args: Any, kwargs: Any, dynamic_shapes: Any, test: Callable[[Any], bool]
+) -> list[tuple[Any, set[int]]]:
+    """Each tensor argument, and the axes whose `Dim` passes the test. Export itself reports a malformed declaration."""
     found = []
 
     def visit(path: Any, value: Any, declared: Any) -> None:
         if isinstance(value, torch.Tensor) and isinstance(declared, dict | tuple | list):
             pairs = declared.items() if isinstance(declared, dict) else enumerate(declared)
-            found.append((value, {axis for axis, dim in pairs if is_dynamic(dim)}))
-
-    def is_dynamic(dim: Any) -> bool:
-        if isinstance(dim, shapes._DimHint):
-            return dim.type == shapes._DimHintType.DYNAMIC
-        return type(dim) is shapes.Dim and dim.max >= 2
+            found.append((value, {axis for axis, dim in pairs if test(dim)}))
 
     if isinstance(dynamic_shapes, dict | tuple | list) and dynamic_shapes:
         with suppress(torch._dynamo.exc.UserError, TypeError, ValueError):

@@ -263,13 +263,14 @@ def test_each_shape_is_checked():
         program([torch.randn(1), y, y])
 
 
-def test_a_range_that_only_tracing_found_is_no_limit():
+@pytest.mark.parametrize("length", [len, lambda x: x.shape[0]], ids=["fixed", "narrowed"])
+def test_a_range_that_only_tracing_found_is_no_limit(length):
     def halves(x):
-        return x * 2 if x.shape[0] > 8 else x - 1
+        return x * 2 if length(x) > 8 else x - 1
 
     compiled = fxdnn.compile(halves, (torch.randn(10),), dynamic_shapes=({0: torch.export.Dim.AUTO},))
     for x in map(torch.randn, (12, 5, 1, 3, 9)):
         torch.testing.assert_close(compiled(x), halves(x))
     bounded = fxdnn.compile(halves, (torch.randn(10),), dynamic_shapes=({0: torch.export.Dim.AUTO(max=11)},))
-    with pytest.raises(fxdnn.FxdnnError, match="outside its declared range"):
+    with pytest.raises(fxdnn.FxdnnError, match=r"has shape \[12\]"):
         bounded(torch.randn(12))
