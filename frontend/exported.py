@@ -83,6 +83,8 @@ def broken_guard(program: ExportedProgram) -> Callable[[Sequence[Any]], str | No
             guards(*flat)
         except AssertionError as error:
             return str(error).removeprefix("Guard failed: ")
+        except ZeroDivisionError:
+            return "no size is 0"
         symbols = _symbols(places, flat)
         if branches is not None and min(symbols.values(), default=2) < 2:
             # A test for 0 leaves no trace at all.
