@@ -72,7 +72,9 @@ def _scattered_part(update: fx.CallOp) -> SSAValue:
         start = max(start + size, 0)
     step = given.get("step", 1)
     if isinstance(start, int) and start >= 0:
-        return fx.reshape(fx.narrow(target, dim, start, 1 if selects else shape[dim], step), shape)
+        # In the target's own sizes: the source may have other symbols for them, and a reshape to those would copy.
+        part = fx.narrow(target, dim, start, 1 if selects else shape[dim], step)
+        return fx.reshape(part, [n for axis, n in enumerate(tensor(part).shape) if not (selects and axis == dim)])
     # PyTorch wraps and clamps a symbolic position.
     strides = list(tensor(target).strides)
     strides[dim : dim + 1] = [] if selects else [strides[dim] * step]

@@ -136,3 +136,14 @@ func.func @overwritten_conditions(%x: !fx.tensor<f32[4]>) -> (!fx.tensor<f32[4]>
   %b = fx.where(%equal, 0.0, %other) : !fx.tensor<f32[4]>
   func.return %a, %b : !fx.tensor<f32[4]>, !fx.tensor<f32[4]>
 }
+
+// The source spells the rows with another symbol. The write must still go to the tensor itself, not to a copy.
+// CHECK-LABEL: @other_symbols
+// CHECK:         %[[COLUMN:.*]] = fx.slice(%x, dim = 1, start = 1)
+// CHECK-NEXT:    fx.write(%[[COLUMN]],
+// CHECK-NEXT:    func.return
+func.func @other_symbols(%x: !fx.tensor<f32[s0, 4]>, %v: !fx.tensor<f32[s1, 1]>) {
+  %new = fx.call "aten.slice_scatter.default"(%x, %v, 1, 1, 2) : !fx.tensor<f32[s0, 4]>
+  %w = fx.write(%x, %new) : !fx.tensor<f32[s0, 4]>
+  func.return
+}
