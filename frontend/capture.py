@@ -21,6 +21,7 @@ from fxdnn.dialects.errors import FxdnnError
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.composites import LstmAutocast
 from fxdnn.frontend.exported import BRANCHES, user_inputs
+from fxdnn.frontend.real_layouts import eager_layouts
 from fxdnn.frontend.recorder import user_frame
 from fxdnn.frontend.state import tracing
 from fxdnn.frontend.torch_internals import pytree
@@ -39,7 +40,8 @@ def export(
         with tracing(), torch.no_grad(), warnings.catch_warnings(), LstmAutocast(), _noting_branches() as branches:
             # PyTorch's own RNNs assign this attribute, and nothing is wrong with that.
             warnings.filterwarnings("ignore", r"The tensor attributes? \S*_flat_weights")
-            program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
+            with eager_layouts():
+                program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
     except Exception as error:
         frames = [
             frame

@@ -218,7 +218,7 @@ def import_exported(
         fakes = (item.fake for item in inputs[len(state) :])
         if condition := guard([next(fakes) if is_variable(example) else example for _, example in recorded]):
             raise FxdnnError(f"the program was exported for arguments where {condition}, and these differ")
-    recorder = Recorder(symbols.mode, same_symbols=False, check_dtypes=True)
+    recorder = Recorder(symbols.mode, same_symbols=False, check_dtypes=True, any_layout=program in BRANCHES)
     with torch.no_grad():
         return import_module(
             program.graph_module,

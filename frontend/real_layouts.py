@@ -3,17 +3,22 @@
 Fakes are reliable where all operands are plainly contiguous. Elsewhere the real kernel runs once, on stand-ins.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from fxdnn.dialects.strides import axis_order, dense_strides
 from fxdnn.frontend.composites import WHOLE_OPS
 from fxdnn.frontend.torch_internals import (
     SYMBOLIC,
+    FakeTensor,
+    OpOverload,
+    TorchDispatchMode,
     has_hint,
     hint_of,
     pytree,
@@ -52,7 +57,9 @@ def _stand_in(leaf: Any) -> Any:
 
 def _needs_asking(op: Any, leaves: list[Any], results: list[Any]) -> bool:
     operands = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-    if op.namespace != "aten" or op in _PRODUCTS or torch.Tag.nondeterministic_seeded in op.tags:
+    if not isinstance(op, OpOverload) or op.namespace != "aten" or op in _PRODUCTS or op.is_view:
+        return False
+    if torch.Tag.nondeterministic_seeded in op.tags or not all(isinstance(x, FakeTensor) for x in results):
         return False
     if not (results and all(map(is_plain, results)) and all(map(_has_stand_in, (*leaves, *results)))):
         return False
@@ -93,3 +100,26 @@ def with_eager_layout(op: Any, args: Any, kwargs: dict[str, Any], returned: Any)
         except (RuntimeError, IndexError, ValueError):
             return returned  # It refuses these numbers, as an inverse does.
     return nesting.unflatten([_laid_out_like(a, b) if is_plain(b) else a for a, b in zip(results, real, strict=True)])
+
+
+class _OfComposites(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return with_eager_composite_layout(func, func(*args, **(kwargs or {})))
+
+
+class _OfKernels(TorchDispatchMode):
+    supports_higher_order_operators = True
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return with_eager_layout(func, args, kwargs or {}, func(*args, **(kwargs or {})))
+
+
+@contextmanager
+def eager_layouts() -> Iterator[None]:
+    """For `torch.export`, whose graph lacks each `contiguous()` that the strides it sees do not need."""
+    with _OfComposites(), _OfKernels():
+        yield
