@@ -4,6 +4,7 @@ import os
 import random
 import traceback
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -80,9 +81,15 @@ class _Direct:
 
     def _import(self, sizes, arguments, *, symbolic):
         mode = internals.new_fake_mode()
-        sizes = {name: internals.new_symbol(mode, name, n) if symbolic and n > 1 else n for name, n in sizes.items()}
+
+        @cache
+        def size(name, n):
+            return internals.new_symbol(mode, name, n) if symbolic and n > 1 else n
+
         inputs = []
-        for (name, declared), real in zip(self._program.arguments(sizes).items(), arguments, strict=True):
+        for name, real in zip(self._program.names, arguments, strict=True):
+            owner = name * self._program.own_symbols * name.startswith("x")
+            declared = self._program.arguments({key: size(owner + key, n) for key, n in sizes.items()})[name]
             with mode:
                 strides = declared.layout()[0] if symbolic else real.stride()
                 fake = torch.empty_strided(declared.shape, strides, dtype=declared.dtype)

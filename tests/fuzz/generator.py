@@ -452,6 +452,7 @@ class _Generator:
             "threads": self.one_of(1, 1, 3, None, None),
             "ways": self.chance(0.3) and self.random.randint(1, 99),
             "entry": self.entry(),
+            "own_symbols": self.sizes[0] and self.chance(0.5),
         }
         header = [f"{name} = {value!r}" for name, value in settings.items() if value]
         return "\n".join([*header, *self.lines, f"results = [{', '.join(results)}]\n"])

@@ -17,7 +17,8 @@ import torch
 import torch.nn.functional as F
 
 SETTINGS = {"sizes": [{}], "options": {}, "autocast": None, "threads": 2, "ways": None, "entry": "direct"}
-"""`ways` seeds a random choice among the lowerings, in place of the cost rules."""
+SETTINGS |= {"own_symbols": False}
+"""`ways` seeds a random choice among the lowerings. With `own_symbols`, no two arguments start with one symbol."""
 _MARGIN = 16
 _ARGUMENT = re.compile(r"[xw]\d+ = ")
 
