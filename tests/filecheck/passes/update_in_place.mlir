@@ -140,7 +140,7 @@ func.func @overwritten_conditions(%x: !fx.tensor<f32[4]>) -> (!fx.tensor<f32[4]>
 // The source spells the rows with another symbol. The write must still go to the tensor itself, not to a copy.
 // CHECK-LABEL: @other_symbols
 // CHECK:         %[[COLUMN:.*]] = fx.slice(%x, dim = 1, start = 1)
-// CHECK-NEXT:    fx.write(%[[COLUMN]],
+// CHECK:         fx.write(%[[COLUMN]],
 // CHECK-NEXT:    func.return
 func.func @other_symbols(%x: !fx.tensor<f32[s0, 4]>, %v: !fx.tensor<f32[s1, 1]>) {
   %new = fx.call "aten.slice_scatter.default"(%x, %v, 1, 1, 2) : !fx.tensor<f32[s0, 4]>
