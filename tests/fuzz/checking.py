@@ -183,6 +183,12 @@ def _random_ways(seed):
     return patch.object(LowerForHost, "make_chooser", lambda *_: choose)
 
 
+def _exact_group_norm(x, groups, *affine):
+    """Eager's scales before it centres, and so loses digits where a group's elements are all but equal."""
+    exact = torch.group_norm(x.double(), groups, *(vector if vector is None else vector.double() for vector in affine))
+    return torch.group_norm(x, groups, *affine).copy_(exact)
+
+
 def _sensitivity(program, expected):
     """For each value, how far eager's own moves when every line's result is off by its rounding."""
     generator = torch.Generator().manual_seed(0)
@@ -193,6 +199,8 @@ def _sensitivity(program, expected):
             value.add_((noise * _ROUNDING[value.dtype] * (value.abs() + value.abs().mean())).to(value.dtype))
 
     trials = [_eager(program, disturb) for _ in range(4)]
+    with patch.object(torch.nn.functional, "group_norm", _exact_group_norm):
+        trials.append(_eager(program))
     return [
         [max(_distance(trial[call][index], value) for trial in trials) for index, value in enumerate(values)]
         for call, values in enumerate(expected)
