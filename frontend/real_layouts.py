@@ -3,8 +3,9 @@
 Fakes are reliable where all operands are plainly contiguous. Elsewhere the real kernel runs once, on stand-ins.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -30,6 +31,8 @@ from fxdnn.frontend.trace import is_plain
 aten = torch.ops.aten
 _PRODUCTS = {aten.mm.default, aten.bmm.default, aten.addmm.default, *(whole.target for whole in WHOLE_OPS.values())}
 """These take long, and are predicted well."""
+_RESHAPES = (aten.view.default, aten.expand.default)
+"""The views whose fakes give a size-1 axis another stride."""
 
 
 def _hints(sizes: Sequence[Any]) -> tuple[int, ...]:
@@ -47,26 +50,30 @@ def _has_stand_in(leaf: Any) -> bool:
     return not isinstance(leaf, SYMBOLIC) or has_hint(leaf)
 
 
-def _stand_in(leaf: Any) -> Any:
+def _stand_in(make: Callable[..., Tensor], leaf: Any) -> Any:
     if not isinstance(leaf, Tensor):
         return hint_of(leaf)
     shape, strides = _hints(leaf.shape), _hints(leaf.stride())
     span = 1 + sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides, strict=True))
-    return torch.ones(span, dtype=leaf.dtype, device="cpu").as_strided(shape, strides)
+    return make(span, dtype=leaf.dtype, device="cpu").as_strided(shape, strides)
 
 
 def _needs_asking(op: Any, leaves: list[Any], results: list[Any]) -> bool:
     operands = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-    if not isinstance(op, OpOverload) or op.namespace != "aten" or op in _PRODUCTS or op.is_view:
+    if not isinstance(op, OpOverload) or op.namespace != "aten" or op in _PRODUCTS:
         return False
     if torch.Tag.nondeterministic_seeded in op.tags or not all(isinstance(x, FakeTensor) for x in results):
         return False
     if not (results and all(map(is_plain, results)) and all(map(_has_stand_in, (*leaves, *results)))):
         return False
+    if all(map(_is_plainly_contiguous, operands)):
+        return False
+    if op.is_view:
+        return op in _RESHAPES and 1 in _hints(results[0].shape)
     # Other integers may be indices, for which ones will not do.
     takes_ones = torch.Tag.pointwise in op.tags or all(x.is_floating_point() for x in operands)
     is_new = set(map(storage_key, operands)).isdisjoint(map(storage_key, results))
-    return takes_ones and is_new and not all(map(_is_plainly_contiguous, operands))
+    return takes_ones and is_new
 
 
 def _laid_out_like(fake: Tensor, real: Tensor) -> Tensor:
@@ -78,6 +85,18 @@ def _laid_out_like(fake: Tensor, real: Tensor) -> Tensor:
     for axis in reversed(axis_order(real.shape, real.stride())):
         strides[axis], step = step, step * fake.shape[axis]
     return fake.new_empty_strided(fake.shape, strides)
+
+
+def _viewed_like(fake: Tensor, real: Tensor) -> Tensor:
+    if _hints(fake.stride()) == real.stride():
+        return fake
+    # A symbolic stride must be spelled with the view's own sizes.
+    spans = (size * stride for size, stride in zip(fake.shape, fake.stride(), strict=True))
+    spelled = {hint_of(stride): stride for stride in (*fake.stride(), *spans)}
+    axes = zip(fake.shape, fake.stride(), real.stride(), strict=True)
+    return fake.as_strided(
+        fake.shape, [spelled.get(new, new) if isinstance(size, int) and size == 1 else old for size, old, new in axes]
+    )
 
 
 def with_eager_composite_layout(function: Any, returned: Any) -> Any:
@@ -94,12 +113,13 @@ def with_eager_layout(op: Any, args: Any, kwargs: dict[str, Any], returned: Any)
     if not _needs_asking(op, pytree.tree_leaves((args, kwargs)), results):
         return returned
     with unset_fake_temporarily():
-        args, kwargs = pytree.tree_map(_stand_in, (args, kwargs))
+        args, kwargs = pytree.tree_map(partial(_stand_in, torch.empty if op.is_view else torch.ones), (args, kwargs))
         try:
             real = pytree.tree_leaves(op(*args, **kwargs))
         except (RuntimeError, IndexError, ValueError):
             return returned  # It refuses these numbers, as an inverse does.
-    return nesting.unflatten([_laid_out_like(a, b) if is_plain(b) else a for a, b in zip(results, real, strict=True)])
+    like = _viewed_like if op.is_view else _laid_out_like
+    return nesting.unflatten([like(a, b) if is_plain(b) else a for a, b in zip(results, real, strict=True)])
 
 
 class _OfComposites(TorchFunctionMode):
