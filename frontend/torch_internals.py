@@ -71,7 +71,9 @@ def symbol_hints(mode: FakeTensorMode) -> dict[str, int]:
 
 
 def shape_guards(mode: FakeTensorMode) -> list[str]:
-    return [python_source(guard.expr) for guard in mode.shape_env.guards] if mode.shape_env else []
+    """In the symbols that types have: one may have been replaced by an equal one since its guard was made."""
+    env = mode.shape_env
+    return [python_source(env.replace(guard.expr)) for guard in env.guards] if env else []
 
 
 def export_guards(program: torch.export.ExportedProgram) -> Callable[..., None]:
