@@ -16,7 +16,7 @@ from xdsl.ir import Attribute, Block
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, NAME, SymbolInfo, make_function, set_argument_attributes, set_symbol_table
 from fxdnn.dialects.sizes import Expr, Size, evaluate, parse_size, solve
-from fxdnn.dialects.strides import dense_strides
+from fxdnn.dialects.strides import channels_last_order, dense_strides
 from fxdnn.dialects.types import TensorType
 from fxdnn.frontend import subclasses
 from fxdnn.frontend import torch_internals as internals
@@ -147,6 +147,13 @@ def declaration(program: ExportedProgram, open_axes: Mapping[str, Collection[int
     return module
 
 
+def _contiguous_order(sizes: Sequence[Size], value: torch.Tensor) -> Sequence[int] | None:
+    """An image of one channel is contiguous in either format, and its strides say which one PyTorch takes it for."""
+    type = TensorType.of("f32", sizes)
+    is_last = type == type.channels_last() and internals.suggest_memory_format(value) != torch.contiguous_format
+    return channels_last_order(len(sizes)) if is_last else None
+
+
 class _Symbols:
     """Fresh symbols for an exported program's, so that tracing it again leaves it untouched."""
 
@@ -180,7 +187,7 @@ class _Symbols:
             actual = Value(value).type
             assert isinstance(actual, TensorType)
             if actual.is_dense:
-                order = None if actual.is_contiguous else actual.order
+                order = _contiguous_order(sizes, value) if actual.is_contiguous else actual.order
                 strides = [evaluate(stride, self.values) for stride in dense_strides(sizes, order)]
             else:
                 strides = [

@@ -44,6 +44,10 @@ def _is_plainly_contiguous(x: Tensor) -> bool:
     return _hints(x.stride()) == dense_strides(_hints(x.shape))
 
 
+def _plainly_contiguous(x: Tensor) -> Tensor:
+    return x if _is_plainly_contiguous(x) else x.clone(memory_format=torch.contiguous_format)
+
+
 def _has_stand_in(leaf: Any) -> bool:
     if isinstance(leaf, Tensor):
         return is_plain(leaf) and all(map(has_hint, (*leaf.shape, *leaf.stride())))
@@ -102,13 +106,13 @@ def _viewed_like(fake: Tensor, real: Tensor) -> Tensor:
 def with_eager_composite_layout(function: Any, returned: Any) -> Any:
     """Without gradients, the real `max_pool1d` has a kernel of its own, which tracing never sees."""
     is_pool = function in (F.max_pool1d, torch.max_pool1d, aten.max_pool1d, aten.max_pool1d.default)
-    return returned.contiguous() if is_pool and isinstance(returned, Tensor) else returned
+    return _plainly_contiguous(returned) if is_pool and isinstance(returned, Tensor) else returned
 
 
 def with_eager_layout(op: Any, args: Any, kwargs: dict[str, Any], returned: Any) -> Any:
     """The fake op's results, with the strides that the real op gives them."""
     if op is aten.rrelu_with_noise.default:  # Asking it could draw random numbers.
-        return returned.contiguous()
+        return _plainly_contiguous(returned)
     results, nesting = pytree.tree_flatten(returned)
     if not _needs_asking(op, pytree.tree_leaves((args, kwargs)), results):
         return returned
