@@ -121,7 +121,12 @@ def _rows() -> tuple[Tensor, ...]:
 
 FAMILIES = {
     "tails": on_by_default("fx-fuse-tails", lambda: (bottlenecks(), (image(64, 56),))),
-    "in-place sums": on_by_default("in-place-buffers", lambda: (bottlenecks(), (image(64, 56),))),
+    "in-place sums": Family(
+        lambda: (bottlenecks(), (image(64, 56),)),
+        # Only oneDNN's primitives sum in place.
+        {"disable": ["tiled-products", "in-place-buffers"]},
+        {"disable": ["tiled-products"]},
+    ),
     "batch norm folding": on_by_default(
         "fx-fold-batch-norm", lambda: (stack(nn.Conv2d(32, 192, 1), nn.BatchNorm2d(192), nn.ReLU6()), (image(32, 56),))
     ),
