@@ -1,15 +1,14 @@
 """The conversions of the `quantized_decomposed` ops, which torchao's PT2E flow puts in a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import Rewriter
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.fx.quantized import INT8_RANGES
 from fxdnn.dialects.literals import Term
-from fxdnn.dialects.sizes import Size
 from fxdnn.dialects.types import INTEGERS, TensorType, tensor
 from fxdnn.frontend.conversions import Site, axis, converts
 from fxdnn.frontend.torch_internals import unset_fake_temporarily
@@ -19,12 +18,6 @@ def _overloads(name: str, *overloads: str) -> list[str]:
     return [f"quantized_decomposed.{name}.{overload}" for overload in overloads]
 
 
-def _reshaped(parameter: SSAValue, shape: Sequence[Size]) -> SSAValue:
-    """Passes read an `fx.constant` operand as a literal. The copy hides one, and stays only if the model writes it."""
-    is_hidden = isinstance(parameter.owner, Operation) and tensor(parameter).numel == 1
-    return fx.reshape(fx.copy(parameter) if is_hidden else parameter, shape)
-
-
 def _per_tensor(x: SSAValue, scale: Any, zero_point: Any) -> tuple[SSAValue, SSAValue] | None:
     """Literals become operands, so that layers which differ only in them are equal. PyTorch inverts a scale in f64."""
     if type(scale) is float and type(zero_point) is int:
@@ -32,7 +25,7 @@ def _per_tensor(x: SSAValue, scale: Any, zero_point: Any) -> tuple[SSAValue, SSA
     if not all(isinstance(value, SSAValue) and tensor(value).numel == 1 for value in (scale, zero_point)):
         return None
     ones = (1,) * tensor(x).rank
-    return fx.cast(_reshaped(scale, ones), "f64"), _reshaped(zero_point, ones)
+    return fx.cast(fx.reshape(scale, ones), "f64"), fx.reshape(zero_point, ones)
 
 
 def _per_channel(x: SSAValue, dim: int, *vectors: SSAValue | None) -> list[Any] | None:
@@ -40,7 +33,7 @@ def _per_channel(x: SSAValue, dim: int, *vectors: SSAValue | None) -> list[Any] 
     if not source.rank or any(v and tensor(v).shape != (source.shape[axis(dim, x)],) for v in vectors):
         return None
     shape = [size if index == axis(dim, x) else 1 for index, size in enumerate(source.shape)]
-    return [0 if vector is None else _reshaped(vector, shape) for vector in vectors]
+    return [0 if vector is None else fx.reshape(vector, shape) for vector in vectors]
 
 
 def _quantized(site: Site, x: SSAValue, parameters: Any, low: Any, high: Any) -> SSAValue | None:

@@ -16,11 +16,11 @@ from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.fx.quantized import INT8_RANGES, literal
+from fxdnn.dialects.fx.quantized import INT8_RANGES
 from fxdnn.dialects.literals import Term
 from fxdnn.dialects.sizes import product
 from fxdnn.dialects.types import TensorType, tensor
-from fxdnn.passes.affine import fixed_parameters, shifted
+from fxdnn.passes.affine import fixed_parameters, literal, shifted
 from fxdnn.passes.channels import is_per_channel
 from fxdnn.passes.engine import RulePass
 from fxdnn.passes.fuse_tails import post_ops_for

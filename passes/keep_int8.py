@@ -8,9 +8,9 @@ from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.fx.quantized import INT8_RANGES, literal
+from fxdnn.dialects.fx.quantized import INT8_RANGES
 from fxdnn.dialects.types import TensorType, tensor
-from fxdnn.passes.affine import fixed_parameters, shifted
+from fxdnn.passes.affine import fixed_parameters, literal, shifted
 from fxdnn.passes.engine import RulePass
 from fxdnn.passes.fuse_tails import ends_tail
 from fxdnn.passes.patterns import Where, ops

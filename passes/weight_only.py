@@ -11,10 +11,10 @@ from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.fx.quantized import literal
 from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES
 from fxdnn.dialects.sizes import evaluate
 from fxdnn.dialects.types import FLOATS, tensor
+from fxdnn.passes.affine import literal
 from fxdnn.passes.channels import all_constant, as_vector, is_per_channel
 from fxdnn.passes.engine import RulePass
 from fxdnn.passes.patterns import Capture, ops

@@ -1,27 +1,16 @@
 """Tensors of 8-bit integers that stand for `(integer - zero_point) * scale`, and products of them."""
 
-from typing import Any
-
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects.base import COUNT, TENSOR, TENSOR_OR_NUMBER, Kind, Param, SignatureOp, option, require
 from fxdnn.dialects.fx.layers import check_groups, require_shape
-from fxdnn.dialects.fx.memory import ConstantOp
 from fxdnn.dialects.strides import broadcasts_to, shapes_differ
 from fxdnn.dialects.types import INTEGERS, TensorType, tensor
 from fxdnn.dialects.windows import WindowOp
 
 INT8_RANGES = {"ui8": (0, 255), "i8": (-128, 127)}
 _INTEGER = Kind[int]("an integer", lambda value: type(value) is int)
-
-
-def literal(parameter: Any) -> Any:
-    """The one number of a scale or a zero point, if the program states it; else None."""
-    if isinstance(parameter, SSAValue):
-        fill = parameter.owner
-        parameter = fill.elements[0] if isinstance(fill, ConstantOp) and tensor(parameter).numel == 1 else None
-    return parameter if isinstance(parameter, int | float) else None
 
 
 class AffineOp(SignatureOp):

@@ -124,3 +124,29 @@ func.func @empty_windows(%a: !fx.tensor<ui8[1, 2, 1, 1]>) -> !fx.tensor<f32[1, 2
   %1 = fx.pool(%0, dilation = [2, 2], pad_before = [1, 1], pad_after = [1, 1], kernel = [2, 2], kind = "max") : !fx.tensor<f32[1, 2, 1, 1]>
   func.return %1 : !fx.tensor<f32[1, 2, 1, 1]>
 }
+
+// A constant that is overwritten no longer holds its literal. One that is only read elsewhere does.
+
+// CHECK-LABEL: @overwritten_zero_point
+// CHECK:         %real = fx.dequantize(%a, 0.1, %zero)
+// CHECK:         fx.quantize(%real, 0.1, 3,
+func.func @overwritten_zero_point(%a: !q, %new: !fx.tensor<i64[1]>) -> !q {
+  %zero = fx.constant([3]) : !fx.tensor<i64[]>
+  %view = fx.reshape(%zero) : !fx.tensor<i64[1]>
+  %0 = fx.write(%view, %new) : !fx.tensor<i64[1]>
+  %real = fx.dequantize(%a, 0.1, %zero) : !f
+  %1 = fx.quantize(%real, 0.1, 3, low = 0, high = 255) : !q
+  func.return %1 : !q
+}
+
+// CHECK-LABEL: @viewed_zero_point
+// CHECK-NOT:     quantize
+// CHECK:         func.return
+func.func @viewed_zero_point(%a: !q, %other: !fx.tensor<i64[1]>) -> !q {
+  %zero = fx.constant([3]) : !fx.tensor<i64[]>
+  %view = fx.reshape(%zero) : !fx.tensor<i64[1]>
+  %0 = fx.write(%other, %view) : !fx.tensor<i64[1]>
+  %real = fx.dequantize(%a, 0.1, %zero) : !f
+  %1 = fx.quantize(%real, 0.1, 3, low = 0, high = 255) : !q
+  func.return %1 : !q
+}
