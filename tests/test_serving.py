@@ -3,6 +3,7 @@
 import copy
 import gc
 import inspect
+import multiprocessing
 import pickle
 import random
 import subprocess
@@ -10,7 +11,7 @@ import sys
 import threading
 import time
 import weakref
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 import serving_programs as programs
@@ -147,16 +148,22 @@ def test_ctrl_c_anywhere_in_a_call_leaves_the_model_usable(every):
     assert len(interrupted) > 300
 
 
+def in_new_process(measure, *args):
+    """This one's resident memory also moves with what earlier tests left in its heap, and with pytest's logs."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, *args).result()
+
+
 @on_linux
 @pytest.mark.parametrize("calls", [2000, pytest.param(100_000, marks=pytest.mark.slow)])
 def test_calls_leave_memory_flat(calls):
-    assert (grown := programs.growth_by_calls(calls)) < 2, grown
+    assert (grown := in_new_process(programs.growth_by_calls, calls)) < 2, grown
 
 
 @on_linux
 @pytest.mark.parametrize("rounds", [3, pytest.param(200, marks=pytest.mark.slow)])
 def test_compiling_and_deleting_leaves_memory_flat(rounds):
-    assert (grown := programs.growth_by_compiling(rounds)) < 16, grown  # What one round allocates.
+    assert (grown := in_new_process(programs.growth_by_compiling, rounds)) < 8, grown  # One round's weights.
 
 
 def test_a_deleted_model_is_freed():
