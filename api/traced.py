@@ -37,7 +37,7 @@ class Variant:
         with tracing():
             imported = exported.import_exported(traced.program, flat, state, static=static)
         self.imported, self.assemble, self.held = imported.module, imported.assemble, imported.held
-        self.signature = signature_of(self.imported)
+        self.signature, self._formats = signature_of(self.imported), imported.memory_formats
         self._holds_at: dict[frozenset[str], bool] = {}
 
     def fits(self, weights: list[Any], inputs: Sequence[Any]) -> bool:
@@ -46,6 +46,8 @@ class Variant:
         distinct = self.signature.distinct(indices, map(fingerprint, inputs))
         symbols = self.signature.match(args, distinct)
         if symbols is None or 0 in symbols.values() or not self.signature.fits_exactly(args, symbols, distinct):
+            return False
+        if any(exported.memory_format(args[index]) != self._formats[index - len(weights)] for index in distinct):
             return False
         ones = frozenset(name for name, size in symbols.items() if size == 1)
         if ones and ones not in self._holds_at:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,8 +16,8 @@ from xdsl.ir import Attribute, Block
 
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, NAME, SymbolInfo, make_function, set_argument_attributes, set_symbol_table
-from fxdnn.dialects.sizes import Expr, Size, evaluate, parse_size, solve
-from fxdnn.dialects.strides import channels_last_order, dense_strides
+from fxdnn.dialects.sizes import Expr, Size, evaluate, parse_size, product, solve
+from fxdnn.dialects.strides import dense_strides
 from fxdnn.dialects.types import TensorType
 from fxdnn.frontend import subclasses
 from fxdnn.frontend import torch_internals as internals
@@ -147,11 +148,12 @@ def declaration(program: ExportedProgram, open_axes: Mapping[str, Collection[int
     return module
 
 
-def _contiguous_order(sizes: Sequence[Size], value: torch.Tensor) -> Sequence[int] | None:
-    """An image of one channel is contiguous in either format, and its strides say which one PyTorch takes it for."""
-    type = TensorType.of("f32", sizes)
-    is_last = type == type.channels_last() and internals.suggest_memory_format(value) != torch.contiguous_format
-    return channels_last_order(len(sizes)) if is_last else None
+def memory_format(value: Any) -> torch.memory_format:
+    """The one that PyTorch's kernels take it for. The strides of size-1 axes count, which types leave out."""
+    if not is_plain(value) or value.dim() not in (4, 5):
+        return torch.contiguous_format
+    shape, strides = ([*map(internals.hint_of, sizes)] for sizes in (value.shape, value.stride()))
+    return internals.suggest_memory_format(torch.empty_strided(shape, strides, device="meta"))
 
 
 class _Symbols:
@@ -160,11 +162,11 @@ class _Symbols:
     def __init__(self, program: ExportedProgram, actual: Sequence[Any], static: Collection[str]) -> None:
         self.mode = internals.new_fake_mode()
         self.ranges: dict[str, SymbolInfo] = {}
-        sizes = _symbols(_sizes(program), actual)
+        self.sizes = _symbols(_sizes(program), actual)
         declared = declared_ranges(program)
         self.values = {
             name: number if name in static else self.fresh(name, number, declared.get(name, SymbolInfo(number)))
-            for name, number in sizes.items()
+            for name, number in self.sizes.items()
         }
 
     def fresh(self, name: str, number: int, declared: SymbolInfo) -> Any:
@@ -173,6 +175,15 @@ class _Symbols:
         symbol = internals.new_symbol(self.mode, name, max(number, 2), declared.low or 2, declared.high)
         self.ranges[str(symbol)] = declared._replace(hint=max(number, 1))
         return symbol
+
+    def _dense_strides(self, sizes: Sequence[Size], actual: TensorType, steps: Sequence[int]) -> Iterator[Size]:
+        """A fixed axis of size 1 keeps its actual step too, in symbols if it is that of another axis."""
+        dense = dense_strides(sizes, None if actual.is_contiguous else actual.order)
+        for size, stride, step in zip(sizes, dense, steps, strict=True):
+            if isinstance(fixed := evaluate(size, self.values), int) and fixed == 1:
+                spellings = (stride, *dense, product(sizes))
+                stride = next((spelled for spelled in spellings if evaluate(spelled, self.sizes) == step), step)
+            yield stride
 
     def fake(self, name: str, recorded: Any, value: Any) -> Any:
         """A stand-in with the recorded sizes and the actual strides."""
@@ -187,8 +198,7 @@ class _Symbols:
             actual = Value(value).type
             assert isinstance(actual, TensorType)
             if actual.is_dense:
-                order = _contiguous_order(sizes, value) if actual.is_contiguous else actual.order
-                strides = [evaluate(stride, self.values) for stride in dense_strides(sizes, order)]
+                strides = [evaluate(stride, self.values) for stride in self._dense_strides(sizes, actual, strides)]
             else:
                 strides = [
                     step if step < 2 else self.fresh(f"{name}_stride{axis}", step, SymbolInfo(step))
@@ -226,8 +236,9 @@ def import_exported(
         if condition := guard([next(fakes) if is_variable(example) else example for _, example in recorded]):
             raise FxdnnError(f"the program was exported for arguments where {condition}, and these differ")
     recorder = Recorder(symbols.mode, same_symbols=False, check_dtypes=True, any_layout=program in BRANCHES)
+    formats = [memory_format(item.fake) for item in inputs[len(state) :]]
     with torch.no_grad():
-        return import_module(
+        imported = import_module(
             program.graph_module,
             inputs,
             recorder,
@@ -235,6 +246,7 @@ def import_exported(
             ranges=symbols.ranges,
             functionalized=any(spec.kind in _WRITE_BACKS for spec in program.graph_signature.output_specs),
         )
+    return replace(imported, memory_formats=formats)
 
 
 def is_variable(example: Any) -> bool:

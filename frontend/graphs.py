@@ -55,6 +55,8 @@ class Imported:
     """The autocast and grad modes that the graph leaves behind, if it changes them."""
     held: list[Any] = field(default_factory=list)
     """Objects that the graph reads from its own attributes. They are the last arguments of `@main`."""
+    memory_formats: Sequence[torch.memory_format] = ()
+    """For an exported program, those that its variable arguments were traced in."""
 
     @cached_property
     def assemble(self) -> Callable[[list[Any]], Any]:

@@ -146,6 +146,23 @@ def test_a_module_is_traced_again_for_a_layout_that_contiguous_copies():
         assert_matches(compiled, model, x)
 
 
+@pytest.mark.parametrize("dynamic", [(), (2, 3), (0, 2, 3)])
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_stride_of_a_batch_of_one_decides_the_memory_format(dynamic, first):
+    def images(height):
+        pixels = torch.randn(height, 7, 3)
+        return pixels.permute(2, 0, 1)[None], pixels[None].permute(0, 3, 1, 2)
+
+    model, graphs = nn.Conv2d(3, 8, 3).eval(), set()
+    assert [model(x).is_contiguous() for x in images(5)] == [True, False]
+    compiled = fxdnn.compile(model, (images(5)[first],), dynamic_shapes=(dict.fromkeys(dynamic, Dim.DYNAMIC),))
+    for height in (5, 6, 9) if dynamic else (5,):
+        for x in images(height):
+            assert_matches(compiled, model, x)
+            graphs.add(fxdnn.last_executed_graph())
+    assert len(graphs) == 2
+
+
 def test_a_weight_that_autocast_has_cast_before():
     model = net(lambda self, x: torch.addmm(x, x, self.w), w=nn.Parameter(torch.randn(4, 4)))
     with torch.autocast("cpu"):
