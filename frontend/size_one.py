@@ -93,6 +93,8 @@ class _Check:
             return self._slice_holds(op)
         if isinstance(op, fx.CopyOp):
             return self._copy_holds(op)
+        if isinstance(op, fx.ConvOp | fx.ConvTransposeOp) and self._may_change_kernel(op.type):
+            return False
         if isinstance(op, fx.CallOp):
             is_view = op.aliases and not op.writes and op.target not in _SAME_ELEMENTS
             if is_view or "linalg_" in op.target or (op.writes and "squeeze" in op.target):
@@ -142,6 +144,10 @@ class _Check:
         return all(same_strides) or all(
             isinstance(user, fx.LinearOp | fx.MatmulOp) for user in _users_through_views(op.result)
         )
+
+    def _may_change_kernel(self, result: TensorType) -> bool:
+        """Eager convolves one small volume with a kernel of its own, whose result is never channels-last."""
+        return result.rank == 5 and not result.is_contiguous and self._varies(result.shape[0])
 
     def _keeps_format(self, type: TensorType) -> bool:
         if type.rank not in (4, 5) or type.is_contiguous:
