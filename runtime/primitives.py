@@ -81,7 +81,11 @@ class Description:
             return True
         if problem.kind in (onednn.DeconvolutionOp, onednn.ConvolutionWeightGradientOp):
             return _is_faulty_backward(problem, self.implementation)
-        has_binary = any(term.name in onednn.BINARY for term in problem.arguments.get("post_ops", ()))
+        post_ops = {term.name for term in problem.arguments.get("post_ops", ())}
+        if self.implementation.endswith(":sse41"):
+            # These two add straight from memory, which in SSE traps at an address that is no multiple of 16.
+            return "sum" in post_ops or (problem.kind is onednn.PoolingOp and problem.arguments["kind"] != "max")
+        has_binary = not post_ops.isdisjoint(onednn.BINARY)
         if has_binary and self.implementation.startswith("jit_uni_int8"):
             # Of a depthwise convolution's last, partial vector of channels, only the first gets the operand.
             channels: Any = problem.results[0].shape[1]

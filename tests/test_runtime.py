@@ -150,6 +150,28 @@ def test_an_int8_depthwise_convolution_scales_every_channel_with_avx_vnni():
     subprocess.run([sys.executable, "-c", _INT8_DEPTHWISE], cwd=Path(__file__).parent, env=environment, check=True)
 
 
+_UNALIGNED = """
+import torch
+from models import check, net
+from torch import nn
+
+def unaligned(*shape):
+    return torch.randn(1 + torch.Size(shape).numel())[1:].view(shape)
+
+for channels, groups, taps in [(50, 50, 5), (16, 1, 3)]:
+    conv = nn.Conv2d(channels, channels, taps, padding="same", groups=groups)
+    conv.bias.data = unaligned(channels)
+    x, y = torch.randn(2, 2, channels, 6, 5)
+    check(net(lambda m, x, y: m.conv(x) + y, conv=conv), x, y)
+check(nn.AvgPool2d(3), unaligned(2, 7, 7, 8).permute(0, 3, 1, 2))
+"""
+
+
+def test_sse_takes_data_that_is_not_aligned():
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "SSE41"}
+    subprocess.run([sys.executable, "-c", _UNALIGNED], cwd=Path(__file__).parent, env=environment, check=True)
+
+
 LAYERS = {
     "conv1d": (lambda: nn.Conv1d(6, 9, 3, stride=2, padding=2, dilation=2, groups=3), (2, 6, 11)),
     "conv3d": (lambda: nn.Conv3d(4, 5, (1, 2, 3), padding=(0, 1, 1), bias=False), (1, 4, 3, 4, 5)),
