@@ -56,6 +56,17 @@ def test_a_small_planted_fault_is_found_and_reduced(monkeypatch):
     assert [line.partition(" = ")[2][:5] for line in smallest.splitlines()] == ["given", "x4 * ", "[v5]"]
 
 
+def test_eagers_rounding_of_a_mean_is_no_failure():
+    centred = """
+    x1 = given([64, 3])
+    w2 = weight([64, 1])
+    x1.copy_(w2)
+    v3 = x1 - x1.mean(-1, keepdim=True)
+    results = [v3 * (v3.pow(2).mean(-1, keepdim=True) + 1e-3).rsqrt()]
+    """
+    assert check(centred).verdict == "sensitive"
+
+
 def test_an_error_is_a_failure_unless_pytorch_itself_cannot_trace(monkeypatch):
     assert check("x1 = given([0, 3, 4, 4])\nresults = [F.interpolate(x1, scale_factor=2.0)]").verdict == "invalid"
     monkeypatch.setattr(Canonicalize, "apply", lambda *_: 1 / 0)

@@ -189,6 +189,11 @@ def _exact_group_norm(x, groups, *affine):
     return torch.group_norm(x, groups, *affine).copy_(exact)
 
 
+def _exact_mean(x, *axes, **keywords):
+    """Eager's mean of equal elements can be off by its last bit, which is then all that centring leaves."""
+    return torch.mean(x, *axes, **keywords).copy_(torch.mean(x.double(), *axes, **keywords))
+
+
 def _sensitivity(program, expected):
     """For each value, how far eager's own moves when every line's result is off by its rounding."""
     generator = torch.Generator().manual_seed(0)
@@ -199,7 +204,7 @@ def _sensitivity(program, expected):
             value.add_((noise * _ROUNDING[value.dtype] * (value.abs() + value.abs().mean())).to(value.dtype))
 
     trials = [_eager(program, disturb) for _ in range(4)]
-    with patch.object(torch.nn.functional, "group_norm", _exact_group_norm):
+    with patch("torch.nn.functional.group_norm", _exact_group_norm), patch("torch.Tensor.mean", _exact_mean):
         trials.append(_eager(program))
     return [
         [max(_distance(trial[call][index], value) for trial in trials) for index, value in enumerate(values)]
