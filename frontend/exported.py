@@ -176,14 +176,30 @@ class _Symbols:
         self.ranges[str(symbol)] = declared._replace(hint=max(number, 1))
         return symbol
 
-    def _dense_strides(self, sizes: Sequence[Size], actual: TensorType, steps: Sequence[int]) -> Iterator[Size]:
-        """A fixed axis of size 1 keeps its actual step too, in symbols if it is that of another axis."""
-        dense = dense_strides(sizes, None if actual.is_contiguous else actual.order)
-        for size, stride, step in zip(sizes, dense, steps, strict=True):
-            if isinstance(fixed := evaluate(size, self.values), int) and fixed == 1:
-                spellings = (stride, *dense, product(sizes))
-                stride = next((spelled for spelled in spellings if evaluate(spelled, self.sizes) == step), step)
-            yield stride
+    def _stride_symbol(self, name: str, step: int) -> Size:
+        key = f"s{_UNUSED_SYMBOL + len(self.sizes)}"
+        self.sizes[key], self.values[key] = step, self.fresh(name, step, SymbolInfo(step))
+        return parse_size(key)
+
+    def _strides(self, name: str, sizes: Sequence[Size], value: torch.Tensor) -> Iterator[Size]:
+        """A fixed axis of size 1 keeps its actual step, in the symbols of another axis if it follows from those.
+
+        It gets no symbol of its own: types leave its stride out, so no call would bind that.
+        """
+        actual, steps = Value(value).type, [*map(internals.hint_of, value.stride())]
+        assert isinstance(actual, TensorType)
+        ones = [isinstance(fixed := evaluate(size, self.values), int) and fixed == 1 for size in sizes]
+        if actual.is_dense:
+            strides = dense_strides(sizes, None if actual.is_contiguous else actual.order)
+        else:
+            strides = tuple(
+                min(step, 1) if step < 2 or is_one else self._stride_symbol(f"{name}_stride{axis}", step)
+                for axis, (step, is_one) in enumerate(zip(steps, ones, strict=True))
+            )
+        spellings = (*strides, *map(product, zip(sizes, strides, strict=True)))
+        for stride, step, is_one in zip(strides, steps, ones, strict=True):
+            fitting = (spelled for spelled in (stride, *spellings) if evaluate(spelled, self.sizes) == step)
+            yield next(fitting, step) if is_one else stride
 
     def fake(self, name: str, recorded: Any, value: Any) -> Any:
         """A stand-in with the recorded sizes and the actual strides."""
@@ -195,15 +211,7 @@ class _Symbols:
         shape = [evaluate(size, self.values) for size in sizes]
         strides: list[Any] = [internals.hint_of(stride) for stride in value.stride()]
         if any(isinstance(size, torch.SymInt) for size in shape):
-            actual = Value(value).type
-            assert isinstance(actual, TensorType)
-            if actual.is_dense:
-                strides = [evaluate(stride, self.values) for stride in self._dense_strides(sizes, actual, strides)]
-            else:
-                strides = [
-                    step if step < 2 else self.fresh(f"{name}_stride{axis}", step, SymbolInfo(step))
-                    for axis, step in enumerate(strides)
-                ]
+            strides = [evaluate(stride, self.values) for stride in self._strides(name, sizes, value)]
         with self.mode:
             return torch.empty_strided(shape, strides, dtype=value.dtype, device="cpu")
 
