@@ -67,6 +67,16 @@ def test_eagers_rounding_of_a_mean_is_no_failure():
     assert check(centred).verdict == "sensitive"
 
 
+def test_a_result_that_eager_gets_right_only_without_onednn_is_no_failure():
+    grouped = """
+    x1 = given([1, 48, 7, 4], order=(0, 2, 3, 1))
+    w2 = weight([48, 3, 3, 1], order=(0, 3, 2, 1))
+    results = [F.conv2d(x1, w2, stride=2, groups=16)]
+    """
+    assert check(grouped).verdict == "invalid"
+    assert check(grouped.replace("(0, 3, 2, 1)", "None")).verdict == "same"
+
+
 def test_an_error_is_a_failure_unless_pytorch_itself_cannot_trace(monkeypatch):
     assert check("x1 = given([0, 3, 4, 4])\nresults = [F.interpolate(x1, scale_factor=2.0)]").verdict == "invalid"
     monkeypatch.setattr(Canonicalize, "apply", lambda *_: 1 / 0)

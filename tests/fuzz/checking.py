@@ -217,6 +217,14 @@ def _distance(a, b):
     return gaps.max().item() if len(gaps) else 0.0
 
 
+def _matches_plain_eager(program, actual, tolerance):
+    """Whether the values are eager's without its oneDNN, to which it gives some grouped weights with wrong strides."""
+    with torch.backends.mkldnn.flags(enabled=False, deterministic=None, allow_tf32=None, fp32_precision=None):
+        expected = _eager(program)
+    found, wanted = ([value.flatten().clone() for call in calls for value in call] for calls in (actual, expected))
+    return not difference(found, wanted, (), tolerance)
+
+
 def _compare(program, actual, expected):
     tolerance = next(value for dtype, value in _TOLERANCES.items() if dtype in str(program))
     outcome, moves = Outcome("same"), None
@@ -229,6 +237,8 @@ def _compare(program, actual, expected):
             moves = moves or _sensitivity(program, expected)
             for a, b, move in zip(found, wanted, moves[call], strict=True):
                 if difference([a], [b], (), tolerance) and _distance(a, b) > 3 * move:
+                    if _matches_plain_eager(program, actual, tolerance):
+                        return Outcome("invalid")
                     return Outcome("failed", "differs", f"call {call}: {problem}")
             outcome = Outcome("sensitive")
     return outcome
