@@ -77,6 +77,17 @@ def _users_through_views(value: SSAValue) -> Iterator[Operation]:
         yield from _users_through_views(user.result) if isinstance(user, fx.ViewOp) else (user,)
 
 
+def _is_broadcast(value: SSAValue) -> bool:
+    """Whether a view repeats it, or a pointwise op does. The strides of size-1 axes then sway that op's layout."""
+    type = tensor(value)
+    return 0 in type.strides or any(
+        _is_broadcast(user.result)
+        if isinstance(user, fx.ViewOp)
+        else isinstance(user, fx.PointwiseOp) and user.type.shape != type.shape
+        for user in (use.operation for use in value.uses)
+    )
+
+
 class _Check:
     def __init__(self, effects: Effects, ones: frozenset[str], sizes: Bindings) -> None:
         self._effects, self._ones, self._sizes = effects, ones, sizes
@@ -141,7 +152,7 @@ class _Check:
             return True
         if effects.is_written(op.x) or effects.is_written(op.result) or effects.is_exposed(op.result):
             return False
-        return all(same_strides) or all(
+        return (all(same_strides) and not _is_broadcast(op.result)) or all(
             isinstance(user, fx.LinearOp | fx.MatmulOp) for user in _users_through_views(op.result)
         )
 
