@@ -103,10 +103,11 @@ def _viewed_like(fake: Tensor, real: Tensor) -> Tensor:
     )
 
 
-def with_eager_composite_layout(function: Any, returned: Any) -> Any:
-    """Without gradients, the real `max_pool1d` has a kernel of its own, which tracing never sees."""
+def with_eager_composite_layout(function: Any, kwargs: dict[str, Any], returned: Any) -> Any:
+    """Pooling or resizing one axis has real kernels with contiguous results, which tracing does not always see."""
     is_pool = function in (F.max_pool1d, torch.max_pool1d, aten.max_pool1d, aten.max_pool1d.default)
-    return _plainly_contiguous(returned) if is_pool and isinstance(returned, Tensor) else returned
+    is_resize = function is F.interpolate and returned.dim() == 3 and kwargs.get("mode") != "area"
+    return _plainly_contiguous(returned) if (is_pool or is_resize) and isinstance(returned, Tensor) else returned
 
 
 def with_eager_layout(op: Any, args: Any, kwargs: dict[str, Any], returned: Any) -> Any:
@@ -128,7 +129,7 @@ def with_eager_layout(op: Any, args: Any, kwargs: dict[str, Any], returned: Any)
 
 class _OfComposites(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return with_eager_composite_layout(func, func(*args, **(kwargs or {})))
+        return with_eager_composite_layout(func, kwargs or {}, func(*args, **(kwargs or {})))
 
 
 class _OfKernels(TorchDispatchMode):

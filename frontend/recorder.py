@@ -236,7 +236,7 @@ class _WholeOps(TorchFunctionMode):
         if whole is not None and all(map(recorder.knows, tensors)) and whole.applies(args, kwargs):
             return recorder.call(whole.target, whole.fake, *whole.cast(args, kwargs))
         returned = func(*args, **kwargs)
-        return with_eager_composite_layout(func, returned) if recorder.any_layout else returned
+        return with_eager_composite_layout(func, kwargs, returned) if recorder.any_layout else returned
 
 
 class _Interpreter(torch.fx.Interpreter):
