@@ -61,7 +61,8 @@ def new_symbol(mode: FakeTensorMode, name: str, hint: int, low: int = 2, high: i
     env, source = mode.shape_env, ConstantSource(name)
     assert env is not None
     symbol = env.create_symbol(hint, source, DimDynamic.DYNAMIC)
-    env.constrain_symbol_range(symbol, low, 2**62 if high is None else high)
+    # PyTorch divides bounds as floats when it solves for a symbol, so they must be exact in one.
+    env.constrain_symbol_range(symbol, low, 2**52 if high is None else high)
     return env.create_symintnode(symbol, hint=hint, source=source)  # type: ignore[return-value]
 
 
