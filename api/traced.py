@@ -118,14 +118,20 @@ class Traced:
         if self._model is None and (condition := self.broken_guard(flat)):
             raise FxdnnError(f"the program was exported for arguments where {condition}, and these differ")
         own = symbols if self._admitted is self._declared else self._declared.match(inputs)
-        if own is not None and (self._model is None or self._was_traced_for(flat, inputs, distinct)):
-            return self._own_variant(flat, weights, own)
+        if (
+            own is not None
+            and (self._model is None or self._was_traced_for(flat, inputs, distinct))
+            and (found := self._own_variant(flat, weights, own))
+        ):
+            return found
         assert self._model is not None
         for other in self._others:
-            if (known := other._declared.match(inputs)) is not None and other._was_traced_for(
-                flat, inputs, range(len(inputs))
+            if (
+                (known := other._declared.match(inputs)) is not None
+                and other._was_traced_for(flat, inputs, range(len(inputs)))
+                and (found := other._own_variant(flat, other.state.weights() or [], known))
             ):
-                return other._own_variant(flat, other.state.weights() or [], known)
+                return found
         if min(symbols.values(), default=2) >= 2:
             args, kwargs = self.interface.nesting.unflatten(flat)
             program = capture.export(self._model, args, kwargs, self._dynamic_shapes)
@@ -133,7 +139,9 @@ class Traced:
             program = capture.export_like(self.program, self._model, flat)
         other = Traced(program, self._model, self._options)
         self._remember(self._others, other)
-        return other._own_variant(flat, other.state.weights() or [], other._declared.bind(inputs, {}))
+        found = other._own_variant(flat, other.state.weights() or [], other._declared.bind(inputs, {}))
+        assert found is not None
+        return found
 
     def _remember(self, kept: deque[Any], new: Any) -> None:
         if len(kept) == kept.maxlen:
@@ -144,7 +152,8 @@ class Traced:
         alike = all(exported.is_laid_out_alike(self._declared.types[index], inputs[index]) for index in only)
         return alike and not self.broken_guard(flat)
 
-    def _own_variant(self, flat: Sequence[Any], weights: list[Any], symbols: dict[str, Any]) -> Variant:
+    def _own_variant(self, flat: Sequence[Any], weights: list[Any], symbols: dict[str, Any]) -> Variant | None:
+        """None if a size of 1 needs a trace of its own: this one may hold what the model read of a shape there."""
         inputs, sizes = self.interface.inputs(flat), Hints(symbols)
         # The symbols that a program must have fixed, since its ops have other shapes at these sizes.
         fixed = frozenset().union(*(test.symbols for test in self._assumptions if not test.evaluate(sizes)))
@@ -157,6 +166,8 @@ class Traced:
         # Tracing takes for granted that no size is 0 or 1, and may find more conditions.
         limits = (2, math.inf) if self._variants else (1, 2, math.inf)
         for static in dict.fromkeys(fixed.union(s for s in symbols if symbols[s] < limit) for limit in limits):
+            if self._model is not None and any(symbols.get(name) == 1 for name in static):
+                return None
             found = Variant(self, flat, weights, static)
             if found.fits(weights, inputs):
                 break

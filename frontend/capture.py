@@ -90,13 +90,17 @@ def open_axes(program: ExportedProgram, model: torch.nn.Module, dynamic_shapes: 
 def export_like(program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any]) -> ExportedProgram:
     """The module's trace for other arguments, in which the program's dynamic sizes stay dynamic unless 0 or 1."""
     flat = [value.detach() if isinstance(value, torch.Tensor) else value for value in flat]
-    shapes = ShapesCollection()
-    for (_, example), value in zip(user_inputs(program), flat, strict=True):
+    shapes, keys = ShapesCollection(), list(flat)
+    for index, ((_, example), value) in enumerate(zip(user_inputs(program), flat, strict=True)):
         if is_plain(example):
             pairs = enumerate(zip(example.shape, value.shape, strict=True))
             shapes[value] = {axis: Dim.AUTO for axis, (size, now) in pairs if not isinstance(size, int) and now > 1}
-    args, kwargs = program.call_spec.in_spec.unflatten(flat)
-    return export(model, args, kwargs, shapes.dynamic_shapes(model, args, kwargs))
+        elif isinstance(example, torch.SymInt):
+            keys[index] = torch.empty(0)  # The collection tells arguments apart by identity, which an int lacks.
+            shapes[keys[index]] = Dim.AUTO
+    nesting = program.call_spec.in_spec
+    args, kwargs = nesting.unflatten(flat)
+    return export(model, args, kwargs, shapes.dynamic_shapes(model, *nesting.unflatten(keys)))
 
 
 def as_module(function: Callable[..., Any]) -> torch.nn.Module:

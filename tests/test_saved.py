@@ -60,7 +60,7 @@ def test_a_dynamic_batch_takes_every_size_and_holds_nothing_of_this_machine(relo
 
 def test_sizes_of_one_and_zero_have_their_own_meaning(reloaded):
     def function(x):
-        return x.squeeze() * 2, x[:2].sum(0), x.t().contiguous()
+        return x.squeeze() * 2, x[:2].sum(0) / max(x[:2].shape[0], 1), x.t().contiguous()
 
     loaded = reloaded(function, torch.randn(3, 4), dynamic_shapes=({0: Dim.AUTO, 1: Dim.AUTO},))
     for shape in ((5, 6), (1, 6), (5, 1), (1, 1), (0, 3), (2, 2)):

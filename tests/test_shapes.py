@@ -102,6 +102,10 @@ DIFFERENT_AT_ONE = {
     "sym_min": lambda x: x.new_ones(torch.sym_min(x.shape[0], 2)),
     "squeeze": lambda x: x.sum(1, keepdim=True).squeeze(),
     "head": lambda x: x[:2] + 1,
+    "size of the head": lambda x: x[:2].sum(0) / x[:2].shape[0],
+    "only the size of the head": lambda x: x / len(x[:2]),
+    "pieces of the head": lambda x: x[:2].chunk(2)[-1] + 1,
+    "rank after a squeeze": lambda x: x * x.squeeze().dim(),
     "tail": lambda x: x[-2:] + 1,
     "last but one": lambda x: x[-2:-1] + 1,
     "second": lambda x: x[1:2] + 1,
@@ -120,6 +124,18 @@ def test_a_graph_that_differs_at_zero_or_one_gets_one_variant_for_each(name):
     compiled = fxdnn.compile(model, (torch.randn(4, 5),), dynamic_shapes=({0: Dim.AUTO, 1: Dim.AUTO},))
     compilations(compiled, model, [(1, 6), (0, 6)])
     assert compilations(compiled, model, [(1, 7), (0, 7), (5, 3)]) == 0
+
+
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize("use", [lambda y, n: y.repeat(n, 1), lambda y, n: y + torch.arange(n)[:, None, None]])
+def test_a_dynamic_integer_outlasts_a_new_trace_at_one(use, saved, tmp_path):
+    model = net(lambda m, x, n: use(x[:2] / x[:2].shape[0], n))
+    compiled = fxdnn.compile(model, (torch.randn(4, 5), 3), dynamic_shapes=({0: Dim.AUTO}, Dim.DYNAMIC))
+    if saved:
+        compiled.save(tmp_path / "m.fxdnn")
+        compiled = fxdnn.load(tmp_path / "m.fxdnn")
+    for rows, n in [(1, 1), (1, 4), (3, 1), (1, 2), (5, 6)]:
+        assert_matches(compiled, model, torch.randn(rows, 5), n)
 
 
 @both_entry_points

@@ -140,7 +140,8 @@ class _Coverage:
 
     def _add(self, flat: Sequence[Any], *, exact_strides: bool) -> None:
         capture, inputs = self._capture, self._interface.inputs(flat)
-        if self._model is not None and capture.guard(flat):
+        # The trace may hold what the model read of a shape that is another at 1, as that of `x[:2]` is.
+        if self._model is not None and (capture.guard(flat) or self._interface.small_symbols(flat)):
             capture = self._exported_again(self._model, flat)
         symbols = Interface(capture.program).signature.bind(inputs, {})
         for static in ([name for name, size in symbols.items() if size < 2], symbols):
@@ -157,9 +158,10 @@ class _Coverage:
         def ops(imported: Imported) -> list[Any]:
             return [(op.name, op.result_types) for op in imported.module.walk() if not is_marker(op)]
 
+        capture = self.programs[0].capture
         try:
             with under_autocast(autocast):
-                other = self._capture.imported(self._example, self._interface.small_symbols(self._example))
+                other = capture.imported(self._example, Interface(capture.program).small_symbols(self._example))
         except FxdnnError:
             return False
         return ops(other) == ops(self.programs[0].imported)
