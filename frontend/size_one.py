@@ -88,6 +88,18 @@ def _is_broadcast(value: SSAValue) -> bool:
     )
 
 
+def _has_settled_order(op: fx.PointwiseOp) -> bool:
+    """Where operands order their axes differently, the result's order depends on which axes are broadcast."""
+    operands = [type for type in op.operand_types if isinstance(type, TensorType)]
+
+    def agrees(type: TensorType) -> bool:
+        missing = op.type.rank - type.rank
+        own = [missing + axis for axis in type.order if type.shape[axis] != 1 and type.strides[axis] != 0]
+        return own == [axis for axis in op.type.order if axis in own]
+
+    return all(type.shape == op.type.shape and 0 not in type.strides for type in operands) or all(map(agrees, operands))
+
+
 class _Check:
     def __init__(self, effects: Effects, ones: frozenset[str], sizes: Bindings) -> None:
         self._effects, self._ones, self._sizes = effects, ones, sizes
@@ -105,6 +117,8 @@ class _Check:
         if isinstance(op, fx.CopyOp):
             return self._copy_holds(op)
         if isinstance(op, fx.ConvOp | fx.ConvTransposeOp) and self._may_change_kernel(op.type):
+            return False
+        if isinstance(op, fx.PointwiseOp) and not _has_settled_order(op):
             return False
         if isinstance(op, fx.CallOp):
             is_view = op.aliases and not op.writes and op.target not in _SAME_ELEMENTS
