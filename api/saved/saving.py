@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, fields
+from functools import cached_property
 from importlib.metadata import version
 from itertools import combinations, count, islice, product
 from pathlib import PurePath
@@ -55,6 +56,10 @@ class Capture:
     state: Mapping[str, Any]
     guard: Any
 
+    @cached_property
+    def interface(self) -> Interface:
+        return Interface(self.program)
+
     def imported(self, flat: Sequence[Any], static: Iterable[str] = ()) -> Imported:
         return exported.import_exported(self.program, flat, self.state, static=list(static), guard=self.guard)
 
@@ -96,7 +101,7 @@ class _Coverage:
 
     def __init__(self, capture: Capture, model: torch.nn.Module | None, example: Sequence[Any]) -> None:
         self._capture, self._model, self._example = capture, model, example
-        self._interface = Interface(capture.program)
+        self._interface = capture.interface
         self._declared = self._interface.signature
         self.programs: list[_Program] = []
         inputs = self._interface.inputs(example)
@@ -143,8 +148,7 @@ class _Coverage:
         # The trace may hold what the model read of a shape that is another at 1, as that of `x[:2]` is.
         if self._model is not None and (capture.guard(flat) or self._interface.small_symbols(flat)):
             capture = self._exported_again(self._model, flat)
-        symbols = Interface(capture.program).signature.bind(inputs, {})
-        for static in ([name for name, size in symbols.items() if size < 2], symbols):
+        for static in (capture.interface.small_symbols(flat), capture.interface.signature.bind(inputs, {})):
             imported = capture.imported(flat, static)
             program = _Program(capture, imported, signature_of(imported.module), exact_strides)
             if program.admits(inputs):
@@ -161,7 +165,7 @@ class _Coverage:
         capture = self.programs[0].capture
         try:
             with under_autocast(autocast):
-                other = capture.imported(self._example, Interface(capture.program).small_symbols(self._example))
+                other = capture.imported(self._example, capture.interface.small_symbols(self._example))
         except FxdnnError:
             return False
         return ops(other) == ops(self.programs[0].imported)
