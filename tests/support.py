@@ -1,5 +1,10 @@
 """Helpers that the tests share."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import torch
 from xdsl.context import Context
 from xdsl.parser import Parser
@@ -13,6 +18,12 @@ from fxdnn.runtime.tensors import empty
 
 UNIVERSE = Universe.get_multiverse()
 TOLERANCE = {torch.bfloat16: 3e-2, torch.float16: 3e-3, torch.float32: 1e-4, torch.float64: 1e-9}
+
+
+def run_with_isa(isa, script):
+    """In a new process, since oneDNN reads its limit once."""
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": isa}
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, env=environment, check=True)
 
 
 def context():

@@ -1,16 +1,11 @@
 """Quantized models against eager. Most are written with PyTorch's ops, as torchao's PT2E flow would leave them."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 import torch
 import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
 from models import both_entry_points, check, net, op_counts, profiled, trained
-from support import parse, seeded_arguments
+from support import parse, run_with_isa, seeded_arguments
 from test_docs import snippets
 from torch import nn
 
@@ -280,8 +275,7 @@ test_int8.test_lowered_products_are_refused_without_vnni()
 @pytest.mark.skipif(not has_vnni(), reason="this process has no VNNI already")
 @pytest.mark.parametrize("isa", ["AVX2", "AVX512_CORE"])
 def test_without_vnni(isa):
-    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": isa}
-    subprocess.run([sys.executable, "-c", _WITHOUT_VNNI], cwd=Path(__file__).parent, env=environment, check=True)
+    run_with_isa(isa, _WITHOUT_VNNI)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,16 +1,12 @@
 import gc
-import os
-import subprocess
-import sys
 from itertools import combinations
-from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from models import assert_matches, check, net, small_cnn
-from support import parse
+from support import parse, run_with_isa
 from torch import nn
 from torch.export import Dim
 
@@ -146,8 +142,7 @@ assert torch.equal(y.flatten(), 9 * 255 * 127 * r)
 
 @pytest.mark.skipif(not jit._host_features().get("avxvnni"), reason="this CPU has no AVX-VNNI")
 def test_an_int8_depthwise_convolution_scales_every_channel_with_avx_vnni():
-    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2_VNNI"}
-    subprocess.run([sys.executable, "-c", _INT8_DEPTHWISE], cwd=Path(__file__).parent, env=environment, check=True)
+    run_with_isa("AVX2_VNNI", _INT8_DEPTHWISE)
 
 
 _UNALIGNED = """
@@ -168,8 +163,7 @@ check(nn.AvgPool2d(3), unaligned(2, 7, 7, 8).permute(0, 3, 1, 2))
 
 
 def test_sse_takes_data_that_is_not_aligned():
-    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "SSE41"}
-    subprocess.run([sys.executable, "-c", _UNALIGNED], cwd=Path(__file__).parent, env=environment, check=True)
+    run_with_isa("SSE41", _UNALIGNED)
 
 
 LAYERS = {
