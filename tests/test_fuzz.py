@@ -58,13 +58,23 @@ def test_a_small_planted_fault_is_found_and_reduced(monkeypatch):
 
 def test_eagers_rounding_of_a_mean_is_no_failure():
     centred = """
-    x1 = given([64, 3])
-    w2 = weight([64, 1])
-    x1.copy_(w2)
-    v3 = x1 - x1.mean(-1, keepdim=True)
+    x1 = given([64, 1])
+    v2 = x1.expand(64, 3)
+    v3 = v2 - v2.mean(-1, keepdim=True)
     results = [v3 * (v3.pow(2).mean(-1, keepdim=True) + 1e-3).rsqrt()]
     """
     assert check(centred).verdict == "sensitive"
+
+
+def test_a_layer_norm_of_equal_elements_is_sensitive_on_onednn_and_exact_in_a_kernel():
+    equal = """
+    x1 = given([64, 768])
+    w2 = weight([64, 1])
+    x1.copy_(w2)
+    results = [F.layer_norm(x1, [768])]
+    """
+    assert check(equal, (0, 1)).verdict == "sensitive"
+    assert check(equal, (2,)).verdict == "same"
 
 
 def test_a_result_that_eager_gets_right_only_without_onednn_is_no_failure():

@@ -21,6 +21,7 @@ SETTINGS |= {"own_symbols": False}
 """`ways` seeds a random choice among the lowerings. With `own_symbols`, no two arguments start with one symbol."""
 _MARGIN = 16
 _ARGUMENT = re.compile(r"[xw]\d+ = ")
+_WRITTEN = re.compile(r"([vx]\d+)(?: = |\.copy_\()")
 
 
 class Argument(NamedTuple):
@@ -102,10 +103,12 @@ class Program:
         return {name: eval(text, NAMES | sizes) for name, text in self._declarations.items()}
 
     def function(self, after_each=None):
-        """It takes the arguments in order, and returns a list. `after_each` is given each new value."""
+        """It takes the arguments in order, and returns a list. `after_each` is given each new or copied value."""
         lines = []
         for line in self.body:
-            lines += [line] + [f"after_each({name_of(line)})"] * bool(after_each and re.match(r"v\d+ = ", line))
+            lines.append(line)
+            if after_each and (written := _WRITTEN.match(line)):
+                lines.append(f"after_each({written[1]})")
         scope = NAMES | {"after_each": after_each}
         exec("\n    ".join([f"def program({', '.join(self.names)}):", *lines, "return results"]), scope)
         return scope["program"]
