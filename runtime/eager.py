@@ -242,7 +242,10 @@ def _pool(op: fx.PoolOp) -> Kernel:
     average = (F.avg_pool1d, F.avg_pool2d, _avg_pool3d)[index]
     native = before == after and all(2 * pad <= taps for pad, taps in zip(before, kernel, strict=True))
 
-    def pool(x: Tensor, **_: Any) -> Tensor:
+    def pool(x: Tensor, out: Any, **_: Any) -> Tensor:
+        # PyTorch refuses an image without channels in these kernels, though not in its adaptive pooling.
+        if 0 in out.shape:
+            return x.new_empty(out.shape)
         if kind == "max":
             if native:
                 return maximum(x, kernel, stride, before, dilation)
@@ -255,7 +258,7 @@ def _pool(op: fx.PoolOp) -> Kernel:
         return means / average(_pad(torch.ones_like(x[:1, :1]), before, after, 0, None), kernel, stride)
 
     if op.type.dtype in ("ui8", "i8"):
-        return lambda x, **_: pool(x.float()).round_().to(x.dtype)
+        return lambda x, out, **_: pool(x.float(), out).round_().to(x.dtype)
     return pool
 
 
