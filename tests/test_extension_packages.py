@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 TUTORIAL = (ROOT / "docs" / "extending.md").read_text()
+SCRIPTS = re.findall(r"```sh\n(.*?)```", TUTORIAL, re.S)
 FILES = dict(re.findall(r"^`([\w.]+\.(?:py|toml))`(?:(?!```).)*```\w+\n(.*?)```", TUTORIAL, re.M | re.S))
 
 USE_THE_EXAMPLE = """
@@ -85,6 +87,11 @@ def run(folder, command, stdin=None):
     return done.stdout
 
 
+def assert_has_the_tutorials_ir(printed):
+    for line in re.search(r"```mlir\n(.*?)```", TUTORIAL, re.S)[1].splitlines():
+        assert line in printed
+
+
 def test_a_model_runs_through_the_example_with_both_entry_points(folder):
     run(folder, "python -", USE_THE_EXAMPLE)
 
@@ -94,13 +101,24 @@ def test_the_examples_lit_test_passes_in_fxdnn_opt_and_xdsl_opt(folder):
 
 
 def test_the_tutorial_prints_what_it_says(folder):
-    install, check, opt = re.findall(r"```sh\n(.*?)```", TUTORIAL, re.S)[-1].splitlines()
+    install, check, opt = SCRIPTS[-1].splitlines()
     assert install.startswith("pip install")
     shutil.copy(folder / "tutorial" / "check.py", folder)
     assert run(folder, check) == ""
-    printed = run(folder, opt)
-    for line in re.search(r"```mlir\n(.*?)```", TUTORIAL, re.S)[1].splitlines():
-        assert line in printed
+    assert_has_the_tutorials_ir(run(folder, opt))
+
+
+@pytest.mark.download
+def test_the_tutorials_commands_work_as_typed_in_a_new_environment(tmp_path):
+    source, project = tmp_path / "fxdnn", tmp_path / "softcap"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
+    project.mkdir()
+    for name, text in FILES.items():
+        (project / name).write_text(text)
+    script = "".join(SCRIPTS).replace("/path/to/fxdnn", shlex.quote(str(source)))
+    done = subprocess.run(["bash", "-ec", script], cwd=project, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert_has_the_tutorials_ir(done.stdout)
 
 
 def test_the_tutorial_is_short_and_all_of_its_python_is_run():
