@@ -122,7 +122,7 @@ WHOLE_OPS: dict[Any, WholeOp] = {
 
 
 def is_idle_dropout(func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
-    """Eager's then returns its very input. With symbolic sizes, the fake one would return a copy."""
+    """Eager's then returns its very input. In an export, or with symbolic sizes, the fake one returns a copy."""
     if func not in (F.dropout, torch.dropout, aten.dropout, aten.dropout.default) or not args:
         return False
     given = dict(zip(("input", "p", "train"), args, strict=False)) | kwargs

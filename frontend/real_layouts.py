@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from fxdnn.dialects.strides import axis_order, dense_strides
-from fxdnn.frontend.composites import WHOLE_OPS
+from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout
 from fxdnn.frontend.torch_internals import (
     SYMBOLIC,
     FakeTensor,
@@ -129,7 +129,10 @@ def with_eager_layout(op: Any, args: Any, kwargs: dict[str, Any], returned: Any)
 
 class _OfComposites(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return with_eager_composite_layout(func, kwargs or {}, func(*args, **(kwargs or {})))
+        kwargs = kwargs or {}
+        if is_idle_dropout(func, args, kwargs):
+            return args[0]
+        return with_eager_composite_layout(func, kwargs, func(*args, **kwargs))
 
 
 class _OfKernels(TorchDispatchMode):
