@@ -82,7 +82,6 @@ def lower_to_winograd(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
     channels = (tensor(op.x).shape[1], op.type.shape[1])
     if (
         not (settings.generated_kernels and settings.winograd)
-        or settings.strict_nan
         or any(tensor(value).dtype != "f32" for value in (*op.operands, op.result))
         or tensor(op.weight).symbols
         or shape[2:] != (3, 3)

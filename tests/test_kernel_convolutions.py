@@ -128,7 +128,7 @@ def test_a_nan_stays_within_the_tiles_that_see_it():
     assert spoiled[model(x).isnan()].all() and spoiled.sum() == spoiled[0, :, 4:8, 4:8].sum()
 
 
-@pytest.mark.parametrize("options", [{"strict_nan": True}, {"disable": ["winograd"]}, {"generated_kernels": False}])
+@pytest.mark.parametrize("options", [{"disable": ["winograd"]}, {"generated_kernels": False}])
 def test_winograd_can_be_turned_off(options):
     model, x = Layer(32, 32), image(1, 32, 16, 16)
     assert not kernels(fxdnn.compile(model, (x,), **options), x)

@@ -1,5 +1,4 @@
 // RUN: fxdnn-opt %s --split-input-file -p 'fx-fuse-tails,lower-to-onednn{generated_kernels=true winograd=true},fx-cse,fx-hoist' | filecheck %s
-// RUN: fxdnn-opt %s --split-input-file -p 'lower-to-onednn{generated_kernels=true winograd=true strict_nan=true}' | filecheck %s --check-prefix OFF
 // RUN: fxdnn-opt %s --split-input-file -p 'lower-to-onednn{generated_kernels=true}' | filecheck %s --check-prefix OFF
 
 // OFF-NOT: winograd
