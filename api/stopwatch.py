@@ -17,7 +17,7 @@ from fxdnn.dialects.types import size_in_bytes
 from fxdnn.executable import program_of
 from fxdnn.inputs import complete_arguments
 from fxdnn.passes.hoist import Hoist
-from fxdnn.runtime import disk_cache, jit
+from fxdnn.runtime import disk_cache, jit, openmp
 from fxdnn.runtime.dnnl import library
 
 _ROUNDS = (5, 25)
@@ -36,7 +36,7 @@ class HostStopwatch:
         self._other_bytes = min(1 << nbytes.bit_length() >> 1, _BEYOND_ANY_CACHE)
         onednn = library()
         versions = version("fxdnn"), version("torch"), onednn and onednn.version
-        self._conditions = f"{versions} {jit.machine()} {torch.get_num_threads()} {self._other_bytes}"
+        self._conditions = f"{versions} {jit.machine()} {openmp.team_size()} {self._other_bytes}"
 
     def __call__(self, modules: Mapping[str, ModuleOp]) -> Mapping[str, float]:
         key = "\n".join(["timings", self._conditions, *(f"{name}\n{module}" for name, module in modules.items())])

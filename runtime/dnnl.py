@@ -17,6 +17,7 @@ import torch  # Loaded first, so that libdnnl shares its OpenMP pool.
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.onednn import MAX_RANK
 from fxdnn.dialects.types import TensorType
+from fxdnn.runtime import openmp
 
 DATA_TYPES = {"f16": 1, "bf16": 2, "f32": 3, "i32": 4, "i8": 5, "ui8": 6}
 _STATUSES = ("success", "out of memory", "invalid arguments", "unimplemented", "last impl reached", "runtime error")
@@ -97,13 +98,15 @@ class Library:
     @contextmanager
     def using_threads(self, threads: int) -> Iterator[None]:
         """oneDNN divides a primitive's work when it is made, by the calling thread's OpenMP limit."""
+        # A libdnnl that was linked to another runtime than PyTorch's has a limit of its own.
+        set_own_limit = getattr(self.c, "omp_set_num_threads", lambda _: None)
         usual = torch.get_num_threads()
-        set_limit = getattr(self.c, "omp_set_num_threads", lambda _: None)
-        set_limit(threads)
-        try:
-            yield
-        finally:
-            set_limit(usual)
+        with openmp.using_threads(threads):
+            try:
+                set_own_limit(threads)
+                yield
+            finally:
+                set_own_limit(usual)
 
     def stream(self) -> Handle:
         return self.create("stream", "stream_create", self.engine, _DEFAULT_STREAM)

@@ -1,35 +1,24 @@
 """Lets a forked child use OpenMP. Left alone, GNU's would wait forever for the threads of its parent."""
 
-import ctypes
 import os
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+import threading
 
 import torch
 
-_PAUSE_HARD = 2
-_threads_survived = False
+from fxdnn.runtime import openmp
 
-
-@cache
-def _pause() -> Callable[[int], int] | None:
-    try:
-        return ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so")).omp_pause_resource_all
-    except (OSError, AttributeError):
-        return None
+_forking = threading.local()
 
 
 def _before_fork() -> None:
-    """Stops the calling thread's pool. Parent and child each start a new one when they need it."""
-    global _threads_survived
-    pause = _pause()
-    _threads_survived = pause is None or pause(_PAUSE_HARD) != 0
+    """Parent and child each start a new pool when they need it."""
+    _forking.child_threads = torch.get_num_threads() if openmp.prepare_for_fork() else 1
 
 
 def _in_child() -> None:
-    if _threads_survived:
-        torch.set_num_threads(1)
+    # A runtime that starts afresh has forgotten `torch.set_num_threads`.
+    if torch.get_num_threads() != _forking.child_threads:
+        torch.set_num_threads(_forking.child_threads)
 
 
 if hasattr(os, "register_at_fork"):

@@ -5,14 +5,12 @@ import os
 import threading
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from weakref import WeakValueDictionary, finalize
 
 import llvmlite.binding as llvm
-import torch
 
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.runtime import disk_cache
+from fxdnn.runtime import disk_cache, openmp
 
 # For each limit that ONEDNN_MAX_CPU_ISA can set below AVX-512, the prefixes of the features that it turns off.
 _BEYOND_AVX2 = ("avx512", "avx10", "amx", "evex")
@@ -62,11 +60,8 @@ def _switches(features: dict[str, bool]) -> str:
 @cache
 def _openmp() -> dict[str, int]:
     """The addresses of the OpenMP functions that PyTorch itself calls; none if it has no GNU interface."""
-    try:
-        library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"))
-        return {name: ctypes.cast(library[name], ctypes.c_void_p).value or 0 for name in _OPENMP}
-    except (OSError, AttributeError):
-        return {}
+    addresses = {name: address for name in _OPENMP if (address := openmp.address_of(name))}
+    return addresses if len(addresses) == len(_OPENMP) else {}
 
 
 @cache

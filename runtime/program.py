@@ -16,7 +16,7 @@ from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, PREPARE, functions, referenced_functions
 from fxdnn.dialects.locks import may_lock
 from fxdnn.dialects.types import ScalarType, TensorType
-from fxdnn.runtime import forking, kernels, side_by_side  # noqa: F401  (they register handlers, and how ops run)
+from fxdnn.runtime import forking, kernels, openmp, side_by_side  # noqa: F401  (some only register handlers or ops)
 from fxdnn.runtime import torch_internals as internals
 from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.counters import counts
@@ -100,6 +100,10 @@ class Program:
         """The function's results. `outer` has the symbols of a calling function."""
         if torch.is_autocast_enabled("cpu"):
             with internals.autocast_disabled():
+                return self(args, outer, observer)
+        if openmp.may_grant_fewer():
+            # oneDNN would leave the share of each missing thread unwritten.
+            with openmp.using_threads(openmp.team_size()):
                 return self(args, outer, observer)
         if not torch.is_grad_enabled():
             return self._run(args, outer, observer)

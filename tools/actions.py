@@ -24,6 +24,7 @@ from fxdnn.explaining import make_report
 from fxdnn.files import replacing
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.options import Options
+from fxdnn.runtime.openmp import team_size
 from fxdnn.tables import one_line
 from fxdnn.text import module_text, verify
 from fxdnn.tools.checking import check, fault_in, in_order, is_lowered, observe
@@ -185,7 +186,7 @@ def bench(args: Namespace) -> None:
         samples = race(contenders, args.seconds)
     for name, times in samples.items():
         print(f"{name:12}{describe(times)}")
-    threads = torch.get_num_threads()
+    threads = team_size()
     speedup = statistics.median(samples[baseline]) / statistics.median(samples["fxdnn"])
     print(f"speed-up {speedup:.2f}x on {threads} thread(s); the results agree; compiled in {compiling:.1f} s")
 

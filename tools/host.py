@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 import llvmlite.binding as llvm
-import torch
 
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.extensions import describe, load_extensions
 from fxdnn.runtime.dnnl import library
 from fxdnn.runtime.jit import host_lanes
+from fxdnn.runtime.openmp import team_size
 
 _VECTOR_FEATURES = ("sse4", "avx", "fma", "f16c", "amx", "neon", "sve", "bf16", "i8mm", "dotprod")
-_SETTINGS = ("FXDNN_", "ONEDNN_", "DNNL_", "OMP_", "GOMP_")
+_SETTINGS = ("FXDNN_", "ONEDNN_", "DNNL_", "OMP_", "GOMP_", "KMP_", "LD_PRELOAD")
 
 
 def _libdnnl() -> str:
@@ -30,7 +30,7 @@ def host_facts() -> Iterator[tuple[str, str]]:
     yield "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
     yield "libdnnl", _libdnnl()
     lanes, features = host_lanes(), llvm.get_host_cpu_features()
-    yield "CPU", f"{llvm.get_host_cpu_name()}, {os.cpu_count()} logical cores, {torch.get_num_threads()} threads in use"
+    yield "CPU", f"{llvm.get_host_cpu_name()}, {os.cpu_count()} logical cores, {team_size()} threads in use"
     yield (
         "features",
         " ".join(name for name in sorted(features) if features[name] and name.startswith(_VECTOR_FEATURES)),
