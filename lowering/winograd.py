@@ -14,10 +14,10 @@ from fxdnn.dialects.windows import shortened
 from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering
 from fxdnn.lowering.kernels.stages import StagedKernel, usable_tail
+from fxdnn.passes.channels import without_idle_denormals
 
 _TILES = {f"winograd {rows}x{columns}": (rows, columns) for rows, columns in product(POINTS, repeat=2)}
 _MIN_CHANNELS = 32
-_SMALLEST_NORMAL = 2.0**-126
 # Costs count multiplications.
 _FETCH_COST = 20
 """Of reading one weight from memory."""
@@ -54,25 +54,31 @@ def _offer(inputs: int, result: TensorType, is_constant: bool) -> Offer:
     return Offer(ways)
 
 
-def _transformed(weight: SSAValue, tile: tuple[int, ...], ctx: Lowering, *, flipped: bool) -> SSAValue | None:
-    """Constant weights are transformed in f64, and others by oneDNN."""
+def _taps(weight: SSAValue, ctx: Lowering) -> SSAValue:
+    """The weights in panels: `[3, 3, panels, in, 32]`."""
     shape: Any = tensor(weight).shape
     outputs, inputs, *_ = shape
-    panels, dtype = -(-outputs // PANEL), "f64" if ctx.is_constant(weight) else "f32"
+    panels = -(-outputs // PANEL)
     if spare := panels * PANEL - outputs:
         padded = TensorType.of("f32", (panels * PANEL, inputs, 3, 3))
         weight = fx.PadOp(weight, before=(0, 0, 0, 0), after=(spare, 0, 0, 0), type=padded).result
     taps = fx.permute(ctx.reshape(weight, (panels, PANEL, inputs, 3, 3)), (3, 4, 0, 2, 1))
-    taps = fx.reshape(ctx.copy(taps, tensor(taps).dense().with_dtype(dtype)), (9, panels * inputs * PANEL))
+    return ctx.copy(taps, tensor(taps).dense())
+
+
+def _transformed(taps: SSAValue, tile: tuple[int, ...], ctx: Lowering, *, flipped: bool) -> SSAValue | None:
+    """Constant weights are transformed in f64, and others by oneDNN."""
+    shape: Any = (tile[0] + 2, tile[1] + 2, *tensor(taps).shape[2:])
+    dtype = "f64" if ctx.is_constant(taps) else "f32"
+    taps = fx.reshape(fx.cast(taps, dtype) if dtype == "f64" else taps, (9, math.prod(shape[2:])))
     rows = [[a * b for a, b in product(*pair)] for pair in product(*map(weight_matrix, tile))]
     factors = [factor for row in rows for factor in (row[::-1] if flipped else row)]
     matrix = fx.ConstantOp(factors, type=TensorType.of(dtype, (len(rows), 9))).result
-    shape = (tile[0] + 2, tile[1] + 2, panels, inputs, PANEL)
     if dtype == "f32":
         matmul = ctx.emit(onednn.MatmulOp(matrix, taps, type=TensorType.of(dtype, (len(rows), tensor(taps).shape[1]))))
         return fx.reshape(matmul.result, shape) if ctx.supports(matmul) else None
     rounded = fx.cast(fx.reshape(fx.matmul(matrix, taps), shape), "f32")
-    return fx.pointwise("where", fx.pointwise("lt", fx.pointwise("abs", rounded), _SMALLEST_NORMAL), 0.0, rounded)
+    return without_idle_denormals(rounded)
 
 
 def lower_to_winograd(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
@@ -98,13 +104,15 @@ def lower_to_winograd(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
         # Without a stride, it is the convolution with the taps reversed and the padding's complement.
         weight = fx.permute(weight, (1, 0, 2, 3))
         window |= {side: tuple(2 - amount for amount in window[side]) for side in ("pad_before", "pad_after")}
-    transformed = _transformed(weight, _TILES[way], ctx, flipped=is_transposed)
+    taps = _taps(weight, ctx)
+    transformed = _transformed(taps, _TILES[way], ctx, flipped=is_transposed)
     if transformed is None:
         return False
     staged = StagedKernel(ctx)
     x, weights = staged.image(op.x), staged.argument(transformed)
     bias = op.bias and staged.argument(ctx.contiguous(op.bias))
-    conv = kernel.WinogradConvOp(x, weights, bias, **shortened(window), type=op.type.dense())  # type: ignore[arg-type]
+    operands = x, weights, bias, staged.argument(taps)
+    conv = kernel.WinogradConvOp(*operands, **shortened(window), flipped=is_transposed, type=op.type.dense())  # type: ignore[arg-type]
     staged.add(op, conv, usable_tail(op, ctx))
     staged.launch(kernel.WinogradOp)
     return True

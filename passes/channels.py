@@ -1,16 +1,18 @@
 """The output channels of convolutions and linears, for rules that fold something into them."""
 
+import sys
 from typing import Any
 
 from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.types import FLOATS, tensor
+from fxdnn.dialects.types import FLOATS, TensorType, tensor
 from fxdnn.passes.patterns import op
 
 Layer = fx.ConvolutionBase | fx.LinearOp
 LAYER = op(fx.ConvolutionBase).named("layer") | op(fx.LinearOp).named("layer")
+_SMALLEST_NORMAL = {"f32": 2.0**-126, "f64": sys.float_info.min}
 
 
 def channel_axis(layer: Layer) -> int:
@@ -41,3 +43,14 @@ def as_vector(value: SSAValue | float, layer: Layer, dtype: str) -> SSAValue:
 def all_constant(effects: Effects, *values: Any) -> bool:
     """Whether the tensors among the values depend on weights alone."""
     return all(effects.is_constant(value) for value in values if isinstance(value, SSAValue))
+
+
+def without_idle_denormals(weight: SSAValue) -> SSAValue:
+    """Zero for each denormal that is nothing beside the largest weight. Products with denormals are very slow."""
+    type = tensor(weight)
+    if type.numel == 0:
+        return weight
+    size = fx.pointwise("abs", weight)
+    largest = fx.AmaxOp(size, dims=tuple(range(type.rank)), type=TensorType.of(type.dtype, (1,) * type.rank)).result
+    bound = fx.pointwise("minimum", fx.pointwise("mul", largest, 2.0**-60), _SMALLEST_NORMAL[type.dtype])
+    return fx.pointwise("where", fx.pointwise("lt", size, bound), 0.0, weight)

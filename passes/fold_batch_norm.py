@@ -1,4 +1,3 @@
-import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,12 +6,19 @@ from xdsl.ir import Operation, SSAValue
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.types import tensor
-from fxdnn.passes.channels import LAYER, Layer, all_constant, as_vector, channel_axis, is_per_channel
+from fxdnn.passes.channels import (
+    LAYER,
+    Layer,
+    all_constant,
+    as_vector,
+    channel_axis,
+    is_per_channel,
+    without_idle_denormals,
+)
 from fxdnn.passes.engine import RulePass
 from fxdnn.passes.patterns import Capture, ops
 from fxdnn.passes.rules import Decline, rule
 
-_SMALLEST_NORMAL = {"f32": 2.0**-126, "f64": sys.float_info.min}
 _LARGEST_FACTOR = 2.0**16
 """A factor beyond this, or below its inverse, might push weights out of their dtype's range."""
 
@@ -48,9 +54,7 @@ def _scaled_weight(layer: Layer, scale: SSAValue) -> SSAValue:
     else:
         scale = fx.reshape(scale, (shape[0], 1, *ones))
     weight = fx.reshape(fx.pointwise("mul", weight, scale), shape)
-    # A product with a denormal is many times slower than any other.
-    is_denormal = fx.pointwise("lt", fx.pointwise("abs", weight), _SMALLEST_NORMAL[dtype])
-    return fx.cast(fx.pointwise("where", is_denormal, 0.0, weight), tensor(layer.weight).dtype)
+    return fx.cast(without_idle_denormals(weight), tensor(layer.weight).dtype)
 
 
 def _has_fixed_weights(layer: Layer, effects: Effects) -> bool:

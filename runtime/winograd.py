@@ -12,10 +12,18 @@ from fxdnn.runtime.eager import runs
 
 
 @runs(WinogradConvOp)
-def _winograd_conv(x: Tensor, weights: Tensor, bias: Tensor | None, pad_before: Any, out: Any, **_: Any) -> Tensor:
+def _winograd_conv(
+    x: Tensor, weights: Tensor, bias: Any, taps: Tensor | None, flipped: bool, pad_before: Any, out: Any, **_: Any
+) -> Tensor:
     _, channels, height, width = out.shape
     rows, columns = (size - 2 for size in weights.shape[:2])
     top, left = pad_before or (0, 0)
+    if taps is not None:
+        weight = (taps.flip(0, 1) if flipped else taps).permute(2, 4, 3, 0, 1).flatten(0, 1)[:channels]
+        down, across = max(top, height + 2 - top - x.shape[2]), max(left, width + 2 - left - x.shape[3])
+        return F.conv2d(x, weight, bias, padding=(down, across))[:, :, down - top :, across - left :][
+            ..., :height, :width
+        ]
     padded = F.pad(x, (left, width + columns, top, height + rows))
     tiles = padded.unfold(2, rows + 2, rows).unfold(3, columns + 2, columns)
     tiles = tiles[:, :, : -(-height // rows), : -(-width // columns)]

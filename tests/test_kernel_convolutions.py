@@ -115,19 +115,6 @@ def test_follows_a_changed_weight():
     assert_matches(compiled, model, x)
 
 
-def test_denormal_weights_are_flushed():
-    model, x = Layer(32, 32, bias=False), image(1, 32, 16, 16) * 1e30
-    model.conv.weight.fill_(1e-41)
-    assert model(x).any() and not fxdnn.compile(model, (x,))(x).any()
-
-
-def test_a_nan_stays_within_the_tiles_that_see_it():
-    model, x = Layer(32, 32), image(2, 32, 16, 16)
-    x[0, 0, 5, 5] = torch.nan
-    spoiled = fxdnn.compile(model, (x,))(x).isnan()
-    assert spoiled[model(x).isnan()].all() and spoiled.sum() == spoiled[0, :, 4:8, 4:8].sum()
-
-
 @pytest.mark.parametrize("options", [{"disable": ["winograd"]}, {"generated_kernels": False}])
 def test_winograd_can_be_turned_off(options):
     model, x = Layer(32, 32), image(1, 32, 16, 16)

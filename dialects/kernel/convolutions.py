@@ -8,7 +8,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.base import TENSOR, Param, SignatureOp, require
+from fxdnn.dialects.base import BOOL, TENSOR, Param, SignatureOp, option, require
 from fxdnn.dialects.fx.layers import require_shape
 from fxdnn.dialects.kernel.ops import ReadableOp
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
@@ -89,12 +89,17 @@ class WinogradConvOp(WindowOp):
     """A 3x3 convolution by Winograd's algorithm, in tiles of 2 or 4 rows by 2 or 4 columns.
 
     The weights are transformed already: `[rows + 2, columns + 2, panels, in, 32]`, with 32 output channels a panel.
+    `taps` are the same weights untransformed, `[3, 3, panels, in, 32]`. With them, the results that the algorithm would
+    spoil are computed directly. Without them, its rounding and any NaN spread over a tile. `flipped` says that
+    the taps lie in reverse order, as those of a transposed convolution do.
     """
 
     name = "kernel.winograd_conv"
     x = Param(TENSOR)
     weights = Param(TENSOR)
     bias = Param(TENSOR.or_none(), None)
+    taps = Param(TENSOR.or_none(), None)
+    flipped = option(BOOL, False)
 
     @property
     def tile(self) -> tuple[int, int]:
@@ -111,6 +116,7 @@ class WinogradConvOp(WindowOp):
         require(not weights.symbols and isinstance(outputs := self.type.shape[1], int), _KNOWN)
         require_shape("weights", self.weights, *weights.shape[:2], -(-outputs // PANEL), source.shape[1], PANEL)  # type: ignore[operator]
         require_shape("bias", self.bias, outputs)
+        require_shape("taps", self.taps, 3, 3, *weights.shape[2:])
         require(all(tensor(value).is_contiguous for value in self.operands[1:]), "weights and bias must be contiguous")
 
 

@@ -3,18 +3,22 @@
 A thread takes a block of tiles and a range of output channels. It transforms the tiles into one matrix for each
 position in a tile, multiplies each matrix by that position's weights, and transforms the products back. The weights
 stream by once a block, in the order in which they lie, and each product replaces the matrix before its own.
+Where the guard doubts a panel of a tile, the direct convolution replaces it before the bias and the tail.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import cache
+from itertools import chain, product
+from typing import Any, NamedTuple
 
 from fxdnn.dialects import kernel
 from fxdnn.dialects.kernel.convolutions import PANEL
 from fxdnn.dialects.kernel.toom_cook import POINTS, polynomial
 from fxdnn.dialects.types import tensor
+from fxdnn.lowering.kernels import winograd_guard as guard
 from fxdnn.lowering.kernels.builder import Index, Value, Values, least
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
 from fxdnn.lowering.kernels.images import argument, at_pixel, result_at, tail_at
@@ -77,6 +81,12 @@ def _odd_lines(nbytes: int) -> int:
     return (covering(nbytes, LINE) | 1) * LINE
 
 
+class _Pixel(NamedTuple):
+    exists: Value
+    address: Value
+    """In the padding, that of zeros."""
+
+
 class _Generator:
     def __init__(self, definition: kernel.WinogradOp, lanes: int) -> None:
         self.definition, self.lanes = definition, lanes
@@ -90,9 +100,10 @@ class _Generator:
         self.row_bytes = _odd_lines(4 * max(self.inputs, self.panels * PANEL))
         self.block, self.registers = self._blocking()
         self.matrix_bytes = _odd_lines(self.block * self.row_bytes)
-        # The matrices, one more for the first product, and a pixel of zeros.
+        # The matrices, one more for the first product, a pixel of zeros, and which tiles have a faint window.
         self.zeros_offset = (self.positions + 1) * self.matrix_bytes
-        self.frame = Frame(definition, scratch=self.zeros_offset + self.row_bytes)
+        self.faint_offset = self.zeros_offset + self.row_bytes
+        self.frame = Frame(definition, scratch=self.faint_offset + self.block)
 
     def _blocking(self) -> tuple[int, Tile]:
         """The most tiles in a block, and the register tile that covers such a block fastest."""
@@ -120,7 +131,35 @@ class _Generator:
         (down, across), (rows, columns) = self._grid(function), self.conv.tile
         return tile // (down * across), tile // across % down * rows, tile % across * columns
 
-    def _place(self, row: Value, i: int, j: int) -> Value:
+    def _extent(self, function: KernelFunction, tile: Index) -> tuple[Index, Index]:
+        """How many of a tile's rows and columns lie in the result."""
+        axes = zip(self.conv.type.shape[2:], self.conv.tile, self._corner(function, tile)[1:], strict=True)
+        rows, columns = (
+            size if isinstance(total, int) and total % size == 0 else least(function.size(total) - first, size)
+            for total, size, first in axes
+        )
+        return rows, columns
+
+    def _pixels(self, function: KernelFunction, tile: Index) -> Callable[[Index, Index], _Pixel]:
+        """A function from a place in the tile to the input's pixel."""
+        source, (image, *corner) = tensor(self.conv.x), self._corner(function, tile)
+        start = at_pixel(argument(function, self.conv.x), source, (image, 0, 0))
+        zeros = function.scratch.advanced(self.zeros_offset)
+
+        @cache
+        def along(axis: int, step: Index) -> tuple[Value, Value]:
+            index = function.index(corner[axis] + (step - self.conv.window()["pad_before"][axis]))
+            size, stride = function.size(source.shape[2 + axis]), function.size(4 * source.strides[2 + axis])
+            return index.below(size), index * stride
+
+        def pixel(i: Index, j: Index) -> _Pixel:
+            (has_row, down), (has_column, across) = along(0, i), along(1, j)
+            exists = has_row & has_column
+            return _Pixel(exists, exists.select(start.advanced(down + across), zeros))
+
+        return pixel
+
+    def _place(self, row: Value, i: Index, j: Index) -> Value:
         return row.advanced((i * self.shape[1] + j) * self.matrix_bytes)
 
     def _prefetch_next(self, row: Value) -> None:
@@ -128,33 +167,35 @@ class _Generator:
         for position in range(self.positions):
             prefetch(row.advanced(position * self.matrix_bytes + self.row_bytes))
 
-    def _transform_input(self, function: KernelFunction, tile: Index, row: Value) -> None:
-        source, (image, *corner) = tensor(self.conv.x), self._corner(function, tile)
-        start = at_pixel(argument(function, self.conv.x), source, (image, 0, 0))
-        zeros = function.scratch.advanced(self.zeros_offset)
+    def _transform_input(self, function: KernelFunction, tile: Index, row: Value) -> Value:
+        """Returns whether a window may be far smaller than the tile."""
+        pixel = self._pixels(function, tile)
+        pixels = {place: pixel(*place).address for place in product(*map(range, self.shape))}
+        # Every window holds one of these pixels in the middle of the tile.
+        extents = zip(self._extent(function, tile), self.conv.tile, strict=True)
+        middle = [[least(extent, n) for n in range(2, size // 2 + 2)] for extent, size in extents]
+        probes = [pixel(i, j).address for i, j in product(*middle)]
 
-        def offsets(axis: int) -> list[tuple[Value, Value]]:
-            first = function.index(corner[axis] - self.conv.window()["pad_before"][axis])
-            size, stride = function.size(source.shape[2 + axis]), function.size(4 * source.strides[2 + axis])
-            return [(index.below(size), index * stride) for index in (first + n for n in range(self.shape[axis]))]
-
-        columns, lines = offsets(1), [(inside, start.advanced(offset)) for inside, offset in offsets(0)]
-        pixels = [[(a & b).select(line.advanced(offset), zeros) for b, offset in columns] for a, line in lines]
-
-        def step(channel: Index) -> None:
+        def step(channel: Index, tile_peak: Value, *probe_peaks: Value) -> Values:
             whole = self.inputs % self.lanes == 0
             active = Lanes(self.lanes) if whole else first_lanes(function, self.inputs - channel, self.lanes)
             offset = channel * 4
             target = row.advanced(offset)
-            self._prefetch_next(target)
-            _on_both_axes(
-                _input_transform,
-                self.shape,
-                lambda i, j: active.load(pixels[i][j].advanced(offset), "f32"),
-                lambda i, j, value: self._place(target, i, j).store(value),
-            )
 
-        function.loop(0, self.inputs, self.lanes, step)
+            def load(i: int, j: int) -> Value:
+                nonlocal tile_peak
+                value = active.load(pixels[i, j].advanced(offset), "f32")
+                tile_peak = guard.peak(tile_peak, value)
+                return value
+
+            self._prefetch_next(target)
+            _on_both_axes(_input_transform, self.shape, load, lambda i, j, v: self._place(target, i, j).store(v))
+            probed = (active.load(probe.advanced(offset), "f32") for probe in probes)
+            return [tile_peak, *map(guard.peak, probe_peaks, probed)]
+
+        zeros = [function.constant(0, "f32", self.lanes)] * (1 + len(probes))
+        tile_peak, *probe_peaks = function.loop(0, self.inputs, self.lanes, step, zeros)
+        return guard.is_faint(tile_peak, probe_peaks)
 
     def _multiply(self, function: KernelFunction, rows: Index, first: Index, last: Index) -> None:
         """The products of `rows` rows of each matrix with the panels from `first` up to `last`."""
@@ -188,22 +229,67 @@ class _Generator:
 
         function.loop(0, self.positions, 1, lambda p: function.loop(first, last, 1, lambda n: one_panel(p, n)))
 
-    def _transform_output(self, function: KernelFunction, tile: Index, row: Value, first: Index, last: Index) -> None:
-        """Transforms in place and then copies out, so that the code holds the tail once and tests no bounds."""
+    def _convolve_directly(self, function: KernelFunction, tile: Index, row: Value, channel: Index) -> None:
+        """Replaces the tile's results in the panel that begins at a channel."""
+        assert self.conv.taps is not None
+        taps, pixel = argument(function, self.conv.taps), self._pixels(function, tile)
+        (rows, _), columns, line = self._extent(function, tile), self.conv.tile[1], 4 * PANEL
+        registers = Tile(min(8 if self.lanes == 16 else 4, math.prod(self.conv.tile)), 2, self.lanes)
 
-        def step(channel: Index) -> None:
+        def one_pass(top: Index, column: Index) -> None:
+            places = [(top + n // columns, n % columns) for n in range(registers.rows)]
+
+            def one_tap(tap: Index, *totals: Value) -> Values:
+                sources = [pixel(i + tap // 3, j + tap % 3) for i, j in places]
+                left = [Stream(source.address, 4) for source in sources]
+                stored = 8 - tap if self.conv.flipped else tap
+                panel = taps.advanced((stored * (self.panels * PANEL) + channel) * (4 * self.inputs) + column * 4)
+                sums = multiply(registers.zeros(function), left, Stream(panel, line), self.inputs, unroll=1)
+                # An infinite weight must not meet the padding.
+                parts = (
+                    source.exists.select(part, 0.0) for source, line in zip(sources, sums, strict=True) for part in line
+                )
+                return [total + part for total, part in zip(totals, parts, strict=True)]
+
+            totals = function.loop(0, 9, 1, one_tap, list(chain(*registers.zeros(function))))
+            for ((i, j), n), total in zip(product(places, range(registers.vectors)), totals, strict=True):
+                self._place(row, i, j).advanced((channel + column + n * self.lanes) * 4).store(total)
+
+        def some_rows(top: Index) -> None:
+            function.loop(0, PANEL, registers.columns, lambda column: one_pass(top, column))
+
+        function.loop(0, rows, registers.rows // columns, some_rows)
+
+    def _transform_output(
+        self, function: KernelFunction, tile: Index, row: Value, first: Index, last: Index, is_faint: Value
+    ) -> None:
+        """Transforms in place and then copies out, so that the code holds the tail once and tests no bounds."""
+        (image, top, left), (rows, columns) = self._corner(function, tile), self._extent(function, tile)
+        nothing = function.constant(0, "i32", self.lanes)
+
+        def step(channel: Index, worst: Value) -> Values:
             start = row.advanced(channel * 4)
+
+            def load(i: Index, j: Index) -> Value:
+                return self._place(start, i, j).load("f32", self.lanes)
+
+            def add_losses(i: Index, total: Value) -> Values:
+                return function.loop(0, columns, 1, lambda j, sum: [sum + guard.loss(load(i, j), floor)], [total])
+
             self._prefetch_next(start)
-            _on_both_axes(
-                _output_transform,
-                self.shape,
-                lambda i, j: self._place(start, i, j).load("f32", self.lanes),
-                lambda i, j, value: self._place(start, i, j).store(value),
-            )
+            floor = guard.usual_floor([[load(i, j) for j in range(self.shape[1])] for i in range(self.shape[0])])
+            _on_both_axes(_output_transform, self.shape, load, lambda i, j, v: self._place(start, i, j).store(v))
+            return [worst.intrinsic("smax", *function.loop(0, rows, 1, add_losses, [nothing]))]
+
+        def one_panel(channel: Index) -> None:
+            (worst,) = function.loop(0, PANEL, self.lanes, lambda n, worst: step(channel + n, worst), [nothing])
+            if self.conv.taps is not None:
+                is_doubtful = is_faint | guard.is_too_much(worst)
+                function.when(is_doubtful, lambda: self._convolve_directly(function, tile, row, channel))
 
         def copy_out(i: Index, j: Index) -> None:
             pixel = (image, top + i, left + j)
-            source = row.advanced((i * self.shape[1] + j) * self.matrix_bytes)
+            source = self._place(row, i, j)
             target, tail = result_at(function, self.definition, pixel), tail_at(function, self.stage, pixel)
 
             def finish(position: Index, active: Lanes) -> None:
@@ -215,10 +301,7 @@ class _Generator:
 
             strip(function, last - first, self.lanes, finish, multiple=math.gcd(self.outputs, PANEL))
 
-        function.loop(first, last, self.lanes, step)
-        image, top, left = self._corner(function, tile)
-        height, width = (function.size(size) for size in self.conv.type.shape[2:])
-        rows, columns = least(height - top, self.conv.tile[0]), least(width - left, self.conv.tile[1])
+        function.loop(first, last, PANEL, one_panel)
         function.loop(0, rows, 1, lambda i: function.loop(0, columns, 1, lambda j: copy_out(i, j)))
 
     def _work(self, function: KernelFunction, begin: Value, end: Value) -> None:
@@ -235,11 +318,13 @@ class _Generator:
             def transform_input(n: Index) -> None:
                 # Spare rows repeat the last tile: what the memory held before might be slow denormals.
                 row = scratch.advanced(self.matrix_bytes + n * self.row_bytes)
-                self._transform_input(function, start + least(n, count - 1), row)
+                is_faint = self._transform_input(function, start + least(n, count - 1), row)
+                scratch.advanced(self.faint_offset + n).store(is_faint.to("i8", unsigned=True))
 
             def transform_output(n: Index) -> None:
                 channels = first * PANEL, least(last * PANEL, self.outputs)
-                self._transform_output(function, start + n, scratch.advanced(n * self.row_bytes), *channels)
+                is_faint = scratch.advanced(self.faint_offset + n).load("i8").ne(0)
+                self._transform_output(function, start + n, scratch.advanced(n * self.row_bytes), *channels, is_faint)
 
             function.loop(0, rows, 1, transform_input)
             self._multiply(function, rows, first, last)

@@ -8,9 +8,9 @@
 // CHECK:         fx.matmul({{.*}}) : !fx.tensor<f64[36, 1024]>
 // CHECK:         fx.where({{.*}}) : !fx.tensor<f32[6, 6, 1, 32, 32]>
 // CHECK-LABEL: func.func @main
-// CHECK-NEXT:    %[[U:.*]] = func.call @prepare(%w)
-// CHECK-NEXT:    %[[A:.*]] = kernel.launch(@[[KERNEL:winograd_conv_add_relu_[0-9a-f]+]], [%x, %[[U]], %b, %r])
-// CHECK-NEXT:    %[[B:.*]] = kernel.launch(@[[KERNEL]], [%[[A]], %[[U]], %b, %r])
+// CHECK-NEXT:    %[[U:.*]], %[[TAPS:.*]] = func.call @prepare(%w)
+// CHECK-NEXT:    %[[A:.*]] = kernel.launch(@[[KERNEL:winograd_conv_add_relu_[0-9a-f]+]], [%x, %[[U]], %b, %[[TAPS]], %r])
+// CHECK-NEXT:    %[[B:.*]] = kernel.launch(@[[KERNEL]], [%[[A]], %[[U]], %b, %[[TAPS]], %r])
 // CHECK-NEXT:    func.return %[[B]]
 // CHECK:       kernel.winograd @[[KERNEL]]
 // CHECK-NEXT:    kernel.winograd_conv({{.*}}, pad_before = [1, 1], pad_after = [1, 1])
@@ -76,7 +76,7 @@ func.func @direct(%x: !t, %dot: !tiny, %small: !half, %given: !w, %w: !w {fx.wei
 // On a large image it pays to transform weights on every call. A transposed convolution has the opposite padding.
 // CHECK-LABEL: func.func @main
 // CHECK:         onednn.matmul({{.*}}) : !fx.tensor<f32[36, 2048]>
-// CHECK:         kernel.winograd_conv({{.*}}, pad_before = [2, 1], pad_after = [0, 1])
+// CHECK:         kernel.winograd_conv({{.*}}, pad_before = [2, 1], pad_after = [0, 1], flipped = true)
 !x = !fx.tensor<f32[2, 32, 24, 24]>
 !y = !fx.tensor<f32[2, 64, 24, 24]>
 !w = !fx.tensor<f32[32, 64, 3, 3]>

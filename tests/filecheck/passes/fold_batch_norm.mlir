@@ -6,7 +6,7 @@
 !v = !fx.tensor<f32[6]>
 
 // CHECK-LABEL: @two_norms_after_conv
-// CHECK:         fx.lt(%{{.*}}, 1.1754943508222875e-38)
+// CHECK:         fx.minimum(%{{.*}}, 1.1754943508222875e-38)
 // CHECK:         %[[Y:.*]] = fx.conv(%x, %{{.*}}, %{{.*}})
 // CHECK-NEXT:    func.return %[[Y]]
 func.func @two_norms_after_conv(%x: !x, %w: !w {fx.weight = "w"}, %b: !v {fx.weight = "b"}, %mean: !v {fx.weight = "mean"}, %var: !v {fx.weight = "var"}, %g: !v {fx.weight = "g"}, %s: !v {fx.weight = "s"}) -> !y {
