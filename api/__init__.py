@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from fxdnn.importing import import_graph
     from fxdnn.options import Options
     from fxdnn.runtime.counters import cache_info
-    from fxdnn.runtime.weights import refresh_weights
+    from fxdnn.runtime.watching import refresh_weights
     from fxdnn.saved.model import load
 
 _HOMES = {
@@ -23,7 +23,7 @@ _HOMES = {
     "interpret": "executable",
     "last_executed_graph": "executable",
     "load": "saved.model",
-    "refresh_weights": "runtime.weights",
+    "refresh_weights": "runtime.watching",
 }
 __all__ = [
     "CompiledModel",

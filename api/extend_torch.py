@@ -15,6 +15,7 @@ from fxdnn.frontend.conversions import Conversion, Site
 from fxdnn.runtime import eager
 from fxdnn.runtime.eager import Kernel, flat_results
 from fxdnn.runtime.native import NativeCall, native
+from fxdnn.runtime.watching import storage_address
 
 __all__ = ["NativeCall", "converts", "native", "runs"]
 
@@ -60,10 +61,10 @@ def runs(*op_types: type[SignatureOp]) -> Callable[[Kernel], Kernel]:
 
 def _in_own_memory(results: list[Any], arguments: list[Any]) -> list[Any]:
     """An op's results are new tensors. One that a kernel passed through would change when its buffer is reused."""
-    taken = {value.untyped_storage().data_ptr() for value in arguments if isinstance(value, torch.Tensor)}
+    taken = {storage_address(value) for value in arguments if isinstance(value, torch.Tensor)}
     for index, result in enumerate(results):
         if isinstance(result, torch.Tensor):
-            if (storage := result.untyped_storage().data_ptr()) in taken:
+            if (storage := storage_address(result)) in taken:
                 results[index] = result.clone()
             taken.add(storage)
     return results

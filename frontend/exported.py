@@ -49,6 +49,7 @@ def state_of(program: ExportedProgram) -> dict[str, Any]:
 def release(program: ExportedProgram, names: Collection[str]) -> None:
     """Makes a program of our own let go of its example and these weights, so that replaced ones can be freed."""
     program.example_inputs = None
+    internals.forget_real_tensors(program)
     for stored in (program.state_dict, program.constants):
         stored.update({name: torch.empty(0) for name in names if name in stored})
 

@@ -57,6 +57,13 @@ def new_fake_mode() -> FakeTensorMode:
     return FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True)
 
 
+def forget_real_tensors(program: torch.export.ExportedProgram) -> None:
+    """Drops the weak references that tracing left on the weights, for which `swap_tensors` would refuse them."""
+    examples = (node.meta.get("val") for node in program.graph.nodes)
+    for mode in {example.fake_mode for example in examples if isinstance(example, FakeTensor)}:
+        mode.fake_tensor_converter.meta_converter.describer.lookup_tensor.clear()
+
+
 def new_symbol(mode: FakeTensorMode, name: str, hint: int, low: int = 2, high: int | None = None) -> torch.SymInt:
     env, source = mode.shape_env, ConstantSource(name)
     assert env is not None

@@ -129,7 +129,7 @@ class Plan:
     def _point_at_weights(self, registers: Registers, prepared: Prepared) -> None:
         self._workspace.weights = None
         for base, register, offset in self._routine.weights:
-            self.bases[base] = registers[register].data_ptr() + offset
+            self.bases[base] = registers[register].const_data_ptr() + offset
         for launch in self._routine.launches if self._repacked else ():
             for index, layout in self._repacked.get(launch.kind, {}).items():
                 base, source = launch.slots[index][0], tensor(launch.op.operands[index])
@@ -147,7 +147,7 @@ class Plan:
         if workspace.weights != (prepared.token, self._repacked):
             self._point_at_weights(registers, prepared)
         for register in routine.inputs:
-            bases[register] = registers[register].data_ptr()
+            bases[register] = registers[register].const_data_ptr()
         self._run_steps(registers, observer)
         return [result(registers) for result in routine.results]
 

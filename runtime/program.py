@@ -26,7 +26,8 @@ from fxdnn.runtime.plan import Observer, Plan
 from fxdnn.runtime.routine import Routine
 from fxdnn.runtime.schedule import Schedule
 from fxdnn.runtime.tensors import mismatch, type_of
-from fxdnn.runtime.weights import Prepared, WeightCache, WeightsChanged, storage_address
+from fxdnn.runtime.watching import storage_address
+from fxdnn.runtime.weights import Prepared, WeightCache, WeightsChanged
 
 MAX_PLANS = 64
 

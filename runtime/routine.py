@@ -125,8 +125,9 @@ class Routine:
         slots, weights = [], set()
         for index, value in enumerate((*op.operands, *op.results)):
             (buffer, start), offset = self._address(value), self._schedule.place(value).offset
-            if buffer.home is Home.CONSTANT and isinstance(offset, int) and not tensor(value).symbols:
-                # A base of its own, since this op alone may want the weight in another layout.
+            is_prepared = buffer.home is Home.CONSTANT and buffer.register >= len(self._schedule.arguments)
+            if is_prepared and isinstance(offset, int) and not tensor(value).symbols:
+                # A base of its own, since this op alone may want the value in another layout.
                 self.weights.append(Weight(self._new_base(), buffer.register, offset))
                 slots.append((self.weights[-1].base, 0))
                 weights.add(index)
@@ -278,7 +279,7 @@ def _allocating(allocations: Sequence[Allocation]) -> Step:
 
 def _pointing(register: int) -> Step:
     def point(registers: Registers) -> None:
-        registers[PLAN].bases[register] = registers[register].data_ptr()
+        registers[PLAN].bases[register] = registers[register].const_data_ptr()
 
     return point
 

@@ -1,11 +1,17 @@
-"""The private names of PyTorch 2.13 that the runtime uses."""
+"""The private names of PyTorch that the runtime uses."""
 
+import ctypes
+from collections.abc import Callable, Sequence
+from functools import cache
 from operator import attrgetter
 
 import torch
 
 version_of = attrgetter("_version")
 """A tensor's count of in-place edits. Inference tensors have none, and raise."""
+
+read_address = torch.Tensor.const_data_ptr  # type: ignore[attr-defined]
+"""Unlike `data_ptr`, this does not count as a write."""
 
 set_grad_enabled = torch._C._set_grad_enabled
 autocast_disabled = torch._C._DisableAutocast
@@ -16,3 +22,73 @@ is_mkldnn_enabled = torch._C._get_mkldnn_enabled
 def is_subclass(tensor: torch.Tensor) -> bool:
     """Whether the tensor's class redefines its ops, so that its memory cannot be read directly."""
     return torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
+
+
+def layout_guard(tensors: Sequence[torch.Tensor]) -> Callable[..., bool]:
+    """Tells whether as many tensors have these ones' classes, dtypes, shapes and strides. It holds none of them."""
+    if not tensors:
+        return lambda: True
+    return torch._C._dynamo.guards.TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+
+
+def tensors_on(storage: torch.UntypedStorage) -> int:
+    """How many tensors share the storage. A NumPy view holds one of its own."""
+    return torch._C._storage_Use_Count(storage._cdata) - 1
+
+
+class _StorageImpl(ctypes.Structure):
+    """The start of `c10::StorageImpl`."""
+
+    _fields_ = (
+        ("header", ctypes.c_void_p * 2),
+        ("data", ctypes.c_void_p),
+        ("context_and_deleter", ctypes.c_void_p * 2),
+        ("device_and_size", ctypes.c_int64 * 2),
+        ("flags", ctypes.c_bool * 3),
+        ("checks_writes", ctypes.c_ubyte * 1),
+        ("materializer", ctypes.c_void_p * 1),
+    )
+
+
+_DOES_NOTHING = ctypes.cast(ctypes.pythonapi.Py_IsInitialized, ctypes.c_void_p)
+
+
+@cache
+def _knows_storage_layout() -> bool:
+    """Copy-on-write sets both fields of a mark, and a write clears them."""
+    probe = torch.zeros(1, device="cpu")
+    fields = _StorageImpl.from_address(probe.untyped_storage()._cdata)
+    torch._lazy_clone(probe)
+    was_set = fields.checks_writes[0] == 1 and fields.materializer[0]
+    return was_set and fields.data == probe.data_ptr() and not (fields.checks_writes[0] or fields.materializer[0])
+
+
+class WriteMark:
+    """A mark that PyTorch takes off a storage whenever it hands out a pointer to write to it. Valid while that lives.
+
+    It is a materializer, PyTorch's hook for copy-on-write, that does nothing. Copy-on-write itself would serve, but
+    it takes no mapped file, is not safe among threads, and leaves a storage unusable after `resize_`.
+    """
+
+    SET = b"\x01" + bytes(_DOES_NOTHING)
+
+    def __init__(self, storage: torch.UntypedStorage) -> None:
+        self._fields = _StorageImpl.from_address(storage._cdata)
+        self.parts = (self._fields.checks_writes, self._fields.materializer)
+        """Joined, they equal `SET` for as long as the mark is."""
+
+    @property
+    def is_set(self) -> bool:
+        return b"".join(self.parts) == self.SET
+
+    @property
+    def is_allocated_by_torch(self) -> bool:
+        return self._fields.data in self._fields.context_and_deleter
+
+    def set(self) -> bool:
+        """False if the storage has another materializer."""
+        if not _knows_storage_layout() or self._fields.materializer[0] not in (None, _DOES_NOTHING.value):
+            return False
+        self._fields.materializer[0] = _DOES_NOTHING
+        self._fields.checks_writes[0] = 1
+        return True

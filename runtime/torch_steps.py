@@ -108,7 +108,7 @@ class TorchSteps:
         )
 
     def _counting_writes(self, op: fx.CallOp, invoke: Getter) -> Getter:
-        """Some ops, such as fused optimizers, write without a new version, and stale weights would go unseen."""
+        """Some ops, such as fused optimizers, write without a new version, by which a written copy is told."""
         written = [self._getter(op.operands[index]) for index in op.writes]
 
         def counted(registers: Registers) -> Any:

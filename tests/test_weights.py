@@ -1,4 +1,4 @@
-"""Weights stay live: every counted change is seen by the next call, and nothing else repacks."""
+"""Weights stay live: every change is seen by the next call, and nothing else repacks."""
 
 import gc
 import weakref
@@ -69,6 +69,10 @@ CHANGES = {
     "new_parameter": new_parameter,
     "new_storage": new_storage,
     "new_module": new_module,
+    "data": lambda model: model[0].weight.data.mul_(-2),
+    "numpy": lambda model: model[1].running_var.numpy().__imul__(3),
+    "storage": lambda model: model[0].weight.untyped_storage().fill_(0),
+    "swap": lambda model: torch.utils.swap_tensors(model[5].weight, nn.Parameter(torch.randn(10, 256))),
 }
 
 
@@ -78,7 +82,7 @@ def test_the_next_call_sees_each_change(build, preparations):
     compiled = build(model, (x,))
     assert_matches(compiled, model, x)
     for name, change in CHANGES.items():
-        before, count = model(x), len(preparations)
+        before, count = model(x).detach(), len(preparations)
         torch.manual_seed(count + 10)
         change(model)
         assert not torch.allclose(model(x), before), name
@@ -124,28 +128,6 @@ def test_an_optimizer_of_another_model_repacks_nothing(preparations):
     CHANGES["fused_adam"](mlp())
     compiled(x)
     assert len(preparations) == 1
-
-
-@both_entry_points
-def test_refresh_weights_sees_uncounted_edits(build):
-    model, x = mlp(), torch.randn(4, 8)
-    compiled = build(model, (x,))
-    assert_matches(compiled, model, x)
-    model[0].weight.data.mul_(2)
-    model[2].weight.detach().numpy()[0] = 1
-    fxdnn.refresh_weights()
-    assert_matches(compiled, model, x)
-
-
-@both_entry_points
-def test_weights_made_under_inference_mode(build):
-    with torch.inference_mode():
-        model, x = mlp(), torch.randn(4, 8)
-        compiled = build(model, (x,))
-        assert_matches(compiled, model, x)
-        model[0].weight.mul_(2)
-        fxdnn.refresh_weights()
-        assert_matches(compiled, model, x)
 
 
 class Block(nn.Module):

@@ -15,7 +15,7 @@ from fxdnn.executable import Build, Executable
 from fxdnn.frontend.trace import DTYPE_NAMES
 from fxdnn.interface import MAX_REMEMBERED_CALLS
 from fxdnn.runtime.program import fingerprint
-from fxdnn.runtime.weights import storage_address
+from fxdnn.runtime.watching import storage_address
 from fxdnn.saved import archive as archives
 from fxdnn.saved.archive import Archive
 from fxdnn.saved.contents import Saved, SavedProgram
