@@ -5,22 +5,22 @@ import os
 import sys
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import mean
 
 from tqdm import tqdm
 
-from fuzz.checking import LEVELS, Outcome
+from fuzz.checking import VERDICTS, Outcome
 from fuzz.reducing import reduce
 from fuzz.workers import Died, Worker
 
 ISAS = ("native", "AVX2", "SSE41")
-_REDUCED_OF_A_KIND = 3
 
 
-def checked(worker, text, levels=LEVELS):
+def checked(worker, text, levels=None):
     try:
         return worker("fuzz.checking.check", text, levels)
     except Died as death:
@@ -28,7 +28,7 @@ def checked(worker, text, levels=LEVELS):
 
 
 def reduced(worker, text, outcome):
-    levels = LEVELS if outcome.level is None else (outcome.level,)
+    levels = None if outcome.level is None else (outcome.level,)
     text = reduce(
         text,
         lambda smaller: checked(worker, smaller, levels)[:2] == outcome[:2],
@@ -52,6 +52,7 @@ def _arguments():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this time")
     parser.add_argument("--failures", type=Path, default=Path("build/fuzz"), help="the folder for failing programs")
+    parser.add_argument("--reduce", type=int, default=3, help="how many failures of each kind to reduce")
     return parser.parse_args()
 
 
@@ -63,7 +64,7 @@ def main():
     os.environ.update(OMP_WAIT_POLICY="passive", FXDNN_CACHE_DIR=os.devnull)
     cases = args.files or range(args.first, args.first + args.count)
     pending, end, stop = iter(cases), time.monotonic() + args.seconds, threading.Event()
-    verdicts, kinds, ops, seconds = Counter(), Counter(), Counter(), []
+    kinds, ops, features, seconds = defaultdict(Counter), Counter(), defaultdict(list), []
     tqdm.set_lock(threading.RLock())
     lock, bar = threading.Lock(), tqdm(total=len(cases), unit=" programs", leave=False, disable=None)
 
@@ -76,12 +77,13 @@ def main():
             text = ""
         outcome = checked(worker, text)
         with lock:
-            verdicts[outcome.verdict] += 1
-            kinds[outcome.kind] += 1
+            kinds[outcome.verdict][outcome.kind] += 1
             ops.update(outcome.ops)
             seconds.append(worker.seconds - before)
+            for feature in outcome.features:
+                features[feature].append(seconds[-1])
         if outcome.verdict == "failed":
-            if kinds[outcome.kind] <= _REDUCED_OF_A_KIND or args.files:
+            if kinds[outcome.verdict][outcome.kind] <= args.reduce:
                 text, outcome = reduced(worker, text, outcome)
                 tqdm.write(described(name, args.isa, text, outcome))
             args.failures.mkdir(parents=True, exist_ok=True)
@@ -102,11 +104,14 @@ def main():
             stop.set()
     reached = ", ".join(f"{name} {ops[name]}" for name in sorted(ops) if name.startswith(("kernel.", "onednn.")))
     print(f"programs with each op: {reached}")
-    counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in ("same", "sensitive", "invalid", "failed"))
-    print(f"{len(seconds)} programs on {args.isa}: {counts}; {sum(seconds) / max(len(seconds), 1):.2f} CPU-s each")
-    if verdicts["failed"]:
-        print(f"the failures are in {args.failures}: {dict(+(kinds - Counter({'': kinds['']})))}")
-    return 1 if verdicts["failed"] else 0
+    taken = ", ".join(f"{name} {len(times)} ({mean(times):.2f} s)" for name, times in sorted(features.items()))
+    print(f"programs with each feature, and their mean CPU time: {taken}")
+    counts = ", ".join(f"{kinds[verdict].total()} {verdict}" for verdict in VERDICTS)
+    print(f"{len(seconds)} programs on {args.isa}: {counts}; {mean(seconds or [0]):.2f} CPU-s each")
+    for verdict, label in {"refused": "refused", "invalid": "invalid", "failed": f"failed, in {args.failures}"}.items():
+        if kinds[verdict]:
+            print(f"{label}: {dict(kinds[verdict])}")
+    return 1 if kinds["failed"] else 0
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
-"""Runs a program on eager and at each optimization level, and says how they differ."""
+"""Runs a program on eager and on fxdnn, by the path that it names, and gives a verdict."""
 
+import math
 import os
 import random
+import re
+import tempfile
 import traceback
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from functools import cache
 from typing import NamedTuple
 from unittest.mock import patch
@@ -13,7 +16,8 @@ from torch._subclasses import FakeTensorMode
 from torch.export import Dim
 
 import fxdnn
-from fuzz.programs import Program, autocast
+from fuzz.judging import Judge
+from fuzz.programs import Program, Refused
 from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.executable import Executable
 from fxdnn.frontend import torch_internals as internals
@@ -22,52 +26,76 @@ from fxdnn.frontend.recorder import Recorder
 from fxdnn.pipeline import LowerForHost
 from fxdnn.runtime.arguments import Signature
 from fxdnn.saved.programs import admits
-from fxdnn.tools.comparing import difference
 
 LEVELS = (0, 1, 2)
-_TOLERANCES = {"bf16": 4e-2, "f16": 5e-3, "": 1e-4}
-"""By the least precise dtype that the text names."""
-_ROUNDING = {torch.bfloat16: 2**-8, torch.float16: 2**-11, torch.float32: 2**-20, torch.float64: 2**-50}
+VERDICTS = ("same", "sensitive", "refused", "invalid", "failed")
 _NO_GRAPH = torch.fx.symbolic_trace(lambda: None)
+_REFUSALS = {
+    "other sizes": r"has no program for arguments|outside its declared range|has shape .*, expected",
+    "other strides": r"returns or restrides a view of it|must have the strides that it was saved",
+}
+"""Those under "Limits" in docs/saved-models.md. They hold for a loaded model, and never for its example's sizes."""
 
 
 class Outcome(NamedTuple):
     verdict: str
-    """`same`; `sensitive` if values differ by no more than rounding moves eager's own; `invalid`; or `failed`."""
+    """One of `VERDICTS`, which docs/testing.md explains."""
     kind: str = ""
     """What a reduction must keep."""
     detail: str = ""
     level: int | None = None
     ops: frozenset = frozenset()
+    features: frozenset = frozenset()
 
 
-def _observe(program, run):
-    """For each call, its arguments' whole memories and then its results. Those are read only after the last call."""
-    calls = []
-    for index, (sizes, arguments, memories) in enumerate(program.calls()):
-        torch.manual_seed(index)
-        with autocast(program.autocast):
-            results = list(run(index, sizes, arguments))
-        # Later calls may change a weight, but not what is the caller's own.
-        lasting = [m.clone() if name.startswith("w") else m for name, m in zip(program.names, memories, strict=True)]
-        calls.append([*lasting, *results])
-    return calls
+def _op_names(module):
+    for op in module.walk() if module else ():
+        is_int8 = op.name.startswith("onednn.") and getattr(op, "scales", None) is not None
+        yield op.name + " in int8" * is_int8
 
 
-def _eager(program, after_each=None):
-    function = program.function(after_each)
-    # With one thread, eager may choose another convolution, and so another layout.
-    with _threads(program.threads):
-        return _observe(program, lambda index, sizes, arguments: function(*arguments))
+def _features(program):
+    arguments, body = program.arguments(program.sizes[0]).values(), " ".join(program.body)
+    marks = [value for argument in arguments for value in (*argument.spots, argument.region) if value is not None]
+    found = {
+        program.entry: True,
+        "save and load": program.saved,
+        "training": program.training,
+        "changing sizes": any(sizes != program.sizes[0] for sizes in program.sizes),
+        "random ways": program.ways,
+        "non-finite inputs": not all(map(math.isfinite, marks)),
+        "regions of zeros": 0 in marks,
+        "outliers": any(0 < abs(value) < math.inf for value in marks),
+        "bad scales": any(argument.times != 1 or argument.offset for argument in arguments),
+        "static int8": "static(" in body,
+        "dynamic int8": "dynamic(" in body,
+        "size arithmetic": re.search(" (%|//) ", body),
+        "resizing": "interpolate" in body,
+    }
+    found |= {f"edit ({how})": True for call in program.calls() for _, how in call.edits}
+    return frozenset(name for name, has in found.items() if has)
+
+
+def _dynamic_shapes(program, model):
+    """The axes whose sizes change between calls are dynamic."""
+    declared = [program.arguments(sizes) for sizes in program.sizes]
+    columns = [zip(*(arguments[name].shape for arguments in declared), strict=True) for name in model.inputs]
+    return ([{axis: Dim.AUTO for axis, sizes in enumerate(column) if len(set(sizes)) > 1} for column in columns],)
 
 
 def _can_be_traced(program):
-    """Whether it runs on fake tensors with no part of fxdnn, as it must for any back end."""
-    function = program.function()
+    """Whether PyTorch traces it with no part of fxdnn, as it must for any back end."""
+
+    def on_fakes(model, call, given):
+        with FakeTensorMode(allow_non_fake_inputs=True) as mode:
+            model.function(*map(mode.from_tensor, model.arguments(given)))
+        return model(given)
+
     try:
-        for _, arguments, _ in program.calls():
-            with FakeTensorMode(allow_non_fake_inputs=True) as mode, autocast(program.autocast):
-                function(*map(mode.from_tensor, arguments))
+        program.observe(on_fakes)
+        if program.entry == "torch.compile":
+            torch.compiler.reset()
+            program.observe(lambda model, _, given: torch.compile(model, backend="aot_eager", fullgraph=True)(given))
     except Exception:
         return False
     return True
@@ -98,10 +126,13 @@ class _Direct:
         imported = import_module(_NO_GRAPH, inputs, recorder, around=lambda _, *args: self._function(*args), ranges={})
         return imported, Signature(functions(imported.module)[MAIN], imported.module)
 
-    def runner(self, options, guarded):
+    def runner(self, options, ops):
         executables = {}
 
-        def run(index, sizes, arguments):
+        def run(model, call, given):
+            sizes, arguments = call.sizes, model.arguments(given)
+            # The calls after edits take the path that users get.
+            guarded = call.index < len(self._program.sizes)
             for symbolic in (not self._imports, False, None):
                 fitting = [
                     imported
@@ -114,54 +145,49 @@ class _Direct:
             if id(imported := fitting[0]) not in executables:
                 executables[id(imported)] = Executable(imported.module, fxdnn.Options(**options))
             executable = executables[id(imported)]
-            if not guarded(index):
+            if not guarded:
                 executable.build().program._callers.clear()
-            with _guarding(guarded(index)):
+            with _guarding(guarded):
                 results = imported.assemble(executable(arguments))
-            self.ops |= {op.name for op in executable.build().module.walk()}
+            ops.update(_op_names(executable.build().module))
             return results
 
         return run
 
-    ops = frozenset()
 
-
-def _through_dynamo(program, options):
+def _through_dynamo(program, options, ops, refusals):
     torch.compiler.reset()
-    function, weights = program.function(), {}
-    compiled = torch.compile(function, backend="fxdnn", options=options, fullgraph=True)
+    compile = cache(lambda model: torch.compile(model, backend="fxdnn", options=options, fullgraph=True))
 
-    def run(index, sizes, arguments):
-        for name, value in zip(program.names, arguments, strict=True):
-            if name.startswith("w") and weights.setdefault(name, index) == index:
-                torch._dynamo.mark_static_address(value, guard=False)
-        with _guarding(True):
-            return compiled(*arguments)
+    def run(model, call, given):
+        # The graph that ran last may be the backward one of the call before.
+        ops.update(_op_names(call.index and fxdnn.last_executed_graph()))
+        results = compile(model)(given)
+        ops.update(_op_names(fxdnn.last_executed_graph()))
+        return results
 
     return run
 
 
-def _through_export(program, options):
-    """Weights are a module's buffers. The axes whose sizes change between calls are dynamic."""
-    function, module, compiled = program.function(), torch.nn.Module(), []
-    inputs = [name for name in program.names if name.startswith("x")]
-    declared = [program.arguments(sizes) for sizes in program.sizes]
-    columns = [zip(*(arguments[name].shape for arguments in declared), strict=True) for name in inputs]
-    shapes = [{axis: Dim.AUTO for axis, sizes in enumerate(column) if len(set(sizes)) > 1} for column in columns]
+def _through_export(program, options, ops, refusals):
+    models = {}
 
-    def forward(given):
-        return function(*(given[inputs.index(n)] if n in inputs else getattr(module, n) for n in program.names))
-
-    def run(index, sizes, arguments):
-        values = dict(zip(program.names, arguments, strict=True))
-        given = [values.pop(name) for name in inputs]
-        if not compiled:
-            for name, value in values.items():
-                module.register_buffer(name, value)
-            module.forward = forward
-            compiled.append(fxdnn.compile(module, (given,), dynamic_shapes=(shapes,), **options))
-        with _guarding(True):
-            return compiled[0](given)
+    def run(model, call, given):
+        if not models:
+            models[False] = fxdnn.compile(model, (given,), dynamic_shapes=_dynamic_shapes(program, model), **options)
+        if call.loaded not in models:
+            with tempfile.TemporaryDirectory() as folder:
+                models[False].save(path := os.path.join(folder, "model.fxdnn"))
+                models[True] = fxdnn.load(path)
+        try:
+            results = models[call.loaded](given)
+        except fxdnn.FxdnnError as error:
+            refusals.extend(name for name, words in _REFUSALS.items() if re.search(words, str(error)))
+            if refusals and call.loaded and call.sizes != program.sizes[0]:
+                raise Refused from error
+            raise
+        ops.update(_op_names(fxdnn.last_executed_graph()))
+        return results
 
     return run
 
@@ -183,106 +209,35 @@ def _random_ways(seed):
     return patch.object(LowerForHost, "make_chooser", lambda *_: choose)
 
 
-def _exact_group_norm(x, groups, *affine):
-    """Eager's scales before it centres, and so loses digits where a group's elements are all but equal."""
-    exact = torch.group_norm(x.double(), groups, *(vector if vector is None else vector.double() for vector in affine))
-    return torch.group_norm(x, groups, *affine).copy_(exact)
+def _check(program, judge, levels, ops):
+    direct, verdict, refusals = _Direct(program), "same", []
+    for level in levels:
+        options = program.options | {"opt_level": level}
+        try:
+            with _guarding(program.guarded), _random_ways(program.ways) if program.ways else nullcontext():
+                entry = _ENTRIES.get(program.entry)
+                actual = program.observe(
+                    entry(program, options, ops, refusals) if entry else direct.runner(options, ops)
+                )
+        except Exception as error:
+            if not _can_be_traced(program):
+                return Outcome("invalid", "PyTorch cannot trace it", str(error)[:300])
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            kind = f"{type(error).__name__} in {os.path.basename(frame.filename)}, {frame.name}"
+            return Outcome("failed", kind, f"{str(error).strip()[:300]}", level)
+        if problem := judge.problem(actual):
+            return Outcome("failed", *problem, level)
+        verdict = verdict if judge.is_plainly_same(actual) else "sensitive"
+    return Outcome("refused", refusals[0]) if refusals else Outcome(verdict)
 
 
-def _exact_mean(x, *axes, **keywords):
-    """Eager's mean of equal elements can be off by its last bit, which is then all that centring leaves."""
-    return torch.mean(x, *axes, **keywords).copy_(torch.mean(x.double(), *axes, **keywords))
-
-
-def _sensitivity(program, expected):
-    """For each value, how far eager's own moves when every line's result is off by its rounding."""
-    generator = torch.Generator().manual_seed(0)
-
-    def disturb(value):
-        if value.dtype in _ROUNDING and value.numel() and 0 not in value.stride():
-            noise = torch.randn(value.shape, generator=generator, dtype=torch.float64)
-            value.add_((noise * _ROUNDING[value.dtype] * (value.abs() + value.abs().mean())).to(value.dtype))
-
-    trials = [_eager(program, disturb) for _ in range(4)]
-    with patch("torch.nn.functional.group_norm", _exact_group_norm), patch("torch.Tensor.mean", _exact_mean):
-        trials.append(_eager(program))
-    return [
-        [max(_distance(trial[call][index], value) for trial in trials) for index, value in enumerate(values)]
-        for call, values in enumerate(expected)
-    ]
-
-
-def _distance(a, b):
-    gaps = (a.double() - b.double()).abs()[~(a.isnan() & b.isnan())].nan_to_num(torch.inf)
-    return gaps.max().item() if len(gaps) else 0.0
-
-
-def _matches_plain_eager(program, actual, tolerance):
-    """Whether the values are eager's without its oneDNN, to which it gives some grouped weights with wrong strides."""
-    with torch.backends.mkldnn.flags(enabled=False, deterministic=None, allow_tf32=None, fp32_precision=None):
-        expected = _eager(program)
-    found, wanted = ([value.flatten().clone() for call in calls for value in call] for calls in (actual, expected))
-    return not difference(found, wanted, (), tolerance)
-
-
-def _compare(program, actual, expected):
-    tolerance = next(value for dtype, value in _TOLERANCES.items() if dtype in str(program))
-    outcome, moves = Outcome("same"), None
-    for call, (found, wanted) in enumerate(zip(actual, expected, strict=True)):
-        if problem := difference(found, wanted, program.names, tolerance):
-            # With no limit on finite values, all else is still compared.
-            if other := difference(found, wanted, program.names, 1e30):
-                kind = next((word for word in ("strides", "starts at", "differs") if word in other), "type")
-                return Outcome("failed", kind, f"call {call}: {other}")
-            moves = moves or _sensitivity(program, expected)
-            for a, b, move in zip(found, wanted, moves[call], strict=True):
-                if difference([a], [b], (), tolerance) and _distance(a, b) > 3 * move:
-                    if _matches_plain_eager(program, actual, tolerance):
-                        return Outcome("invalid")
-                    return Outcome("failed", "differs", f"call {call}: {problem}")
-            outcome = Outcome("sensitive")
-    return outcome
-
-
-@contextmanager
-def _threads(count):
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
-@torch.no_grad()
-def check(text, levels=LEVELS):
-    """All calls but the last, which takes the path that users get, run with guarded buffers."""
+def check(text, levels=None):
     # If eager's first call of a transcendental function is threaded, it is now and then wrong by 5e-5.
     torch.ones(1).tanh()
     try:
         program = Program(text)
-        expected = _eager(program)
+        judge = Judge(program)
     except Exception as error:
-        return Outcome("invalid", detail=repr(error))
-    if not all(result.isfinite().all() for values in expected for result in values[len(program.names) :]):
-        return Outcome("invalid", detail="a result is not finite")
-    direct, verdict = _Direct(program), "same"
-    for level in levels:
-        options = program.options | {"opt_level": level}
-        try:
-            with _threads(program.threads), _random_ways(program.ways) if program.ways else nullcontext():
-                if program.entry in _ENTRIES and level == LEVELS[-1]:
-                    actual = _observe(program, _ENTRIES[program.entry](program, options))
-                else:
-                    actual = _observe(program, direct.runner(options, lambda index: index < len(program.sizes)))
-        except Exception as error:
-            if not _can_be_traced(program):
-                return Outcome("invalid", detail="PyTorch's fake tensors raise")
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            kind = f"{type(error).__name__} in {os.path.basename(frame.filename)}, {frame.name}"
-            return Outcome("failed", kind, f"{str(error).strip()[:300]}", level)
-        outcome = _compare(program, actual, expected)
-        if outcome.verdict == "failed":
-            return outcome._replace(level=level)
-        verdict = outcome.verdict if verdict == "same" else verdict
-    return Outcome(verdict, ops=direct.ops)
+        return Outcome("invalid", "eager raises", repr(error))
+    ops, levels = set(), levels or program.levels or (LEVELS if program.entry == "direct" else LEVELS[-1:])
+    return _check(program, judge, levels, ops)._replace(ops=frozenset(ops), features=_features(program))

@@ -3,12 +3,14 @@
 import math
 import random
 import re
+from contextlib import suppress
 
 import torch
 
-from fuzz.programs import NAMES, autocast, name_of
+from fuzz.programs import EDITS, NAMES, Program, autocast, is_argument, name_of
 
 _MAX_ELEMENTS, _MAX_MAGNITUDE = 150_000, 200.0
+_EAGERS_ERRORS = (RuntimeError, IndexError, ValueError, ZeroDivisionError, AssertionError)
 _SMALL = (1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 8, 9, 12, 15, 16, 17)
 _WIDTHS = (1, 3, 4, 8, 8, 13, 16, 16, 24, 31, 32, 33, 48, 64, 65)
 _WIDE = (96, 129, 130, 160, 200, 256)
@@ -27,13 +29,25 @@ _BINARY = [
     *("torch.minimum({}, {})", "{} / ({}.abs() + 1)", "torch.add({}, {}, alpha=0.5)"),
 ]
 _OPTIONS = [
-    {"strict_nan": True},
     {"dedup": False},
     {"generated_kernels": False},
     {"enable": ["pointwise-convs", "patch-convs", "pad-channels"]},
     {"disable": ["fx-hoist"]},
     {"disable": ["tiled-attention"]},
 ]
+_PADDINGS = (
+    "-{n} % {k}",
+    "-{n} % {k}",
+    "({k} - {n} % {k}) % {k}",
+    "-(-{n} // {k}) * {k} - {n}",
+    "({n} + {k} - 1) // {k} * {k} - {n}",
+)
+_AMOUNTS = [
+    *("-{n} % {k}", "{n} % {k}", "{n} // {k}", "({n} - 7) % {k}", "(5 - {n}) // {k} % 3", "{n} % -{k} + {k}"),
+    *("-({n} // -{k})", "(2 * {n} + 1) % {k}", "min({n} // 2, {k})", "max({n} - {k}, 0) // 2", "(1 - 3 * {n}) % {k}"),
+]
+_PATHS = {"direct": 54, "saved": 34, "fxdnn.compile": 2, "torch.compile": 3, "training": 7}
+_DATA = {"plain": 40, "non-finite": 22, "zeros": 12, "outliers": 12, "scaled": 14}
 
 
 class _Unfit(Exception):
@@ -46,15 +60,32 @@ def _require(condition):
 
 
 class _Generator:
-    def __init__(self, seed):
-        self.random = rng = random.Random(seed)
-        self.theme = rng.choices(list(_THEMES), [theme[0] for theme in _THEMES.values()])[0]
-        self.dtype = rng.choices(["f32", "bf16", "f16", "f64"], [84, 12, 2, 2])[0]
+    def __init__(self, rng, path, data):
+        self.random, self.path, self.data, self.training = rng, path, data, path == "training"
+        shares = {name: theme[0] for name, theme in _THEMES.items()}
+        # Winograd's tiles mix pixels that the convolution itself keeps apart.
+        shares["winograd"] *= 3 if data in ("zeros", "outliers") else 1
+        self.theme = rng.choices(list(shares), list(shares.values()))[0]
+        self.dtype = rng.choices(["f32", "bf16", "f16", "f64"], [82, 11, 5, 2])[0]
         self.autocast = self.dtype == "f32" and rng.random() < 0.04 and "bf16"
+        self.int8 = None
+        if self.dtype == "f32" and not (self.autocast or self.training) and self.theme != "layout" and self.chance(0.2):
+            # Eager cannot find the range of a tensor that holds NaN.
+            self.int8 = "dynamic" if data != "non-finite" and self.chance(0.4) else "static"
         self.sizes = [{}]
-        if rng.random() < 0.25:
+        if path in ("saved", "fxdnn.compile"):
+            # `Dim.AUTO` fixes a size that is 0 or 1 in the example, and takes two that are equal there for one.
+            general = (2, 3, 4, 5, 6, 7, 9, 10, 17)
+            first = dict(zip("nm", rng.sample(general[1:], 2), strict=True))
+            others = [n for n in general * 3 + (0, 1, 1, 33) if n != first["n"]]
+            self.sizes = [
+                first,
+                *({"n": rng.choice(others), "m": rng.choice(others)} for _ in range(self.one_of(1, 1, 2))),
+            ]
+        elif rng.random() < 0.25:
             choices = (2, 3, 4, 5, 6, 7, 9, 17) * 3 + (0, 1, 1, 33)
-            self.sizes = [{"n": rng.choice(choices), "m": rng.choice(choices)} for _ in range(rng.randint(2, 3))]
+            count = rng.randint(2, 3) if path == "direct" else 2
+            self.sizes = [{"n": rng.choice(choices), "m": rng.choice(choices)} for _ in range(count)]
         self.scopes = [NAMES | sizes for sizes in self.sizes]
         self.lines, self.values, self.count = [], [], 0
 
@@ -114,6 +145,8 @@ class _Generator:
 
     def weight(self, like, *shape, **settings):
         """Now and then it is an input, and so cannot be packed, or is made from int8."""
+        if self.int8 and len(shape) > 1 and self.chance(0.9):
+            return self.int8_weight(shape)
         if self.chance(0.07):
             return self.declare("given", shape, like, scale=round(max(math.prod(shape[1:]), 1) ** -0.5, 2), **settings)
         if len(shape) > 1 and self.chance(0.08):
@@ -123,12 +156,36 @@ class _Generator:
             return name
         return self.declare("weight", shape, like, **settings)
 
+    def int8_weight(self, shape):
+        levels, scale = self.declare("weight", shape, dtype="i8", scale=1), 0.02 * max(math.prod(shape[1:]), 1) ** -0.5
+        expression = f"Q.dequantize_per_tensor({levels}, {scale:.2g}, {self.one_of(0, 0, 0, 3)}, -128, 127, i8)"
+        if self.chance(0.7):
+            scales = self.declare("weight", shape[:1], positive=True, scale=round(scale, 5), buffer=True)
+            zero_points = self.declare("weight", shape[:1], dtype="i64", scale=self.one_of(0, 0, 0, 0, 0, 1))
+            expression = f"Q.dequantize_per_channel({levels}, {scales}, {zero_points}, 0, -128, 127, i8)"
+        self.run(f"{(name := self.fresh('v'))} = {expression}")
+        return name
+
+    def quantized(self, x, probability=0.9):
+        """In a quantized program, the value after a trip through 8 bits."""
+        if not self.int8 or not self.chance(probability):
+            return x
+        _require(self.tensor(x).dtype == torch.float32 and all(scope[x].numel() for scope in self.scopes))
+        if self.int8 == "dynamic":
+            return self.value(f"dynamic({x}, {self.one_of('u8', 'u8', 'i8')})")
+        low, high = min(self.tensor(x).min().item(), 0), max(self.tensor(x).max().item(), 0.1)
+        scale = float(f"{(high - low) / self.one_of(255, 255, 127, 400):.2g}")
+        zero_point = min(round(-low / scale), 255)
+        return self.value(
+            f"static({x}, {scale}, {self.one_of(f'{zero_point}, u8', f'{zero_point}, u8', f'{zero_point - 128}, i8')})"
+        )
+
     def run(self, line):
         try:
             for scope in self.scopes:
                 with autocast(self.autocast):
                     exec(line, scope)
-        except (RuntimeError, IndexError, ValueError, ZeroDivisionError):
+        except _EAGERS_ERRORS:
             raise _Unfit from None
         if name := name_of(line):
             for tensor in (scope[name] for scope in self.scopes):
@@ -157,7 +214,7 @@ class _Generator:
         return self.declare("weight" if is_fixed and self.chance(0.5) else "given", shape, x)
 
     def bias(self, x, size):
-        return self.weight(x, size) if self.chance(0.7) else None
+        return self.weight(x, size) if self.chance(0.3 if self.data == "zeros" else 0.7) else None
 
     # Steps. Each takes a value and gives one.
 
@@ -180,16 +237,22 @@ class _Generator:
     def tail(self, x):
         for _ in range(self.one_of(0, 0, 1, 1, 1, 2, 3)):
             x = self.one_of(self.activation, self.activation, self.binary)(x)
-        return x
+        return self.quantized(x, 0.5) if self.int8 == "static" else x
 
     def batch_norm(self, x):
-        mean, scale, shift = (self.weight(x, self.fixed(x, 1)) for _ in range(3))
+        channels = self.fixed(x, 1)
+        scale, shift = (self.weight(x, channels) for _ in range(2))
         affine = self.one_of(f", {scale}, {shift}", f", {scale}, {shift}", f", {scale}", "")
-        return self.value(f"F.batch_norm({x}, {mean}, {self.weight(x, self.fixed(x, 1), positive=True)}{affine})")
+        if self.training and self.chance(0.6):
+            statistics = (self.declare("weight", [channels], x, buffer=True, positive=p) for p in (False, True))
+            return self.value(f"F.batch_norm({x}, {', '.join(statistics)}{affine}, training=True)")
+        mean, variance = self.weight(x, channels, buffer=True), self.weight(x, channels, positive=True, buffer=True)
+        return self.value(f"F.batch_norm({x}, {mean}, {variance}{affine})")
 
     def convolution(self, x, outputs, taps, groups=1, name="conv", **window):
         rank, inputs = self.rank(x) - 2, self.fixed(x, 1)
         _require(1 <= rank <= 3 and inputs)
+        x = self.quantized(x)
         channels = (outputs, inputs // groups) if name == "conv" else (inputs, outputs // groups)
         weight = self.weight(x, *channels, *(taps if isinstance(taps, tuple) else (taps,) * rank))
         settings = "".join(f", {key}={value!r}" for key, value in (window | {"groups": groups}).items())
@@ -246,9 +309,50 @@ class _Generator:
         amounts = [self.one_of(0, 1, 1, 2, -1) for _ in range(self.one_of(2, 4))]
         return self.value(f"F.pad({x}, {amounts}{self.one_of('', '', '', ', value=0.5')})")
 
+    def size(self, x):
+        """An axis, if possible one whose size changes, and the fields for a formula of that size."""
+        changing = [axis for axis, size in enumerate(self.shape(x)) if not isinstance(size, int)]
+        axis = self.one_of(*changing) if changing else self.axis(x)
+        return axis, {"n": f"{x}.shape[{axis}]", "k": self.one_of(2, 3, 4, 4, 8)}
+
+    def windows(self, x):
+        """Pads or crops an axis to whole windows, and cuts it into them."""
+        axis, fields = self.size(x)
+        if self.chance(0.75):
+            padding = self.one_of(*_PADDINGS).format(**fields)
+            y = self.value(f"F.pad({x}, [{'0, 0, ' * (self.rank(x) - 1 - axis)}0, {padding}])")
+        else:
+            y = self.value(
+                f"{x}.narrow({axis}, 0, {self.one_of('{n} - {n} % {k}', '{n} // {k} * {k}').format(**fields)})"
+            )
+        y = self.value(f"{y}.unflatten({axis}, (-1, {fields['k']}))")
+        if self.chance(0.6):
+            return self.value(f"{y}.{self.one_of('mean', 'amax', 'sum')}({axis + 1})")
+        return self.value(f"{y}.softmax({axis + 1}).flatten({axis}, {axis + 1})[{':, ' * axis}:{fields['n']}]")
+
+    def size_arithmetic(self, x):
+        axis, fields = self.size(x)
+        amount, before = self.one_of(*_AMOUNTS).format(**fields), ":, " * axis
+        padded = f"F.pad({x}, [{'0, 0, ' * (self.rank(x) - 1 - axis)}{amount}, 1])"
+        return self.value(
+            self.one_of(padded, padded, f"{x}[{before}{amount}:]", f"{x}[{before}:{amount}]", f"{x} * ({amount})")
+        )
+
+    def resize(self, x):
+        _require(3 <= self.rank(x) <= 5)
+        axes, linear = range(2, self.rank(x)), ("linear", "bilinear", "trilinear")[self.rank(x) - 3]
+        mode = self.one_of(
+            "nearest", "nearest", "nearest-exact", "area", linear, linear, *["bicubic"] * (len(axes) == 2)
+        )
+        factors = tuple(self.one_of(0.5, 0.7, 1.0, 1.1, 1.5, 2.0, 2.0) for _ in axes)
+        sizes = (self.one_of("5", "8", "{} * 2", "{} // 2 + 1", "{} + 1", "{}").format(f"{x}.shape[{a}]") for a in axes)
+        target = self.one_of(f"scale_factor={factors}", f"scale_factor={factors}", f"size=[{', '.join(sizes)}]")
+        corners = ", align_corners=True" * (mode in (linear, "bicubic") and self.chance(0.3))
+        return self.value(f"F.interpolate({x}, {target}, mode={mode!r}{corners})")
+
     def project(self, x, outputs):
-        inputs = self.fixed(x, -1)
-        if self.chance(0.7):
+        inputs, x = self.fixed(x, -1), self.quantized(x)
+        if self.int8 or self.chance(0.7):
             return self.value(f"F.linear({x}, {self.weight(x, outputs, inputs)}, {self.bias(x, outputs)})")
         weight = self.declare("weight", [inputs, outputs], x, scale=round(max(inputs, 1) ** -0.5, 2))
         if self.rank(x) == 2 and self.chance(0.5):
@@ -305,6 +409,8 @@ class _Generator:
         kind = self.one_of("layer", "layer", "rms", "spelled", "softmax", "softmax", "group", "batch")
         if kind == "batch":
             return self.batch_norm(x)
+        if kind == "softmax" and self.chance(0.15):
+            return self.value(f"{x}.softmax(-1).log()")
         if kind == "softmax":
             return self.value(f"{x}.{self.one_of('softmax', 'log_softmax')}({self.one_of(-1, self.axis(x))})")
         if kind == "group":
@@ -401,6 +507,8 @@ class _Generator:
 
     def step(self, x, *, repeats=True):
         weights = _COMMON | _THEMES[self.theme][2] | ({} if repeats else {"repeat": 0})
+        weights |= {"windows": 2, "size_arithmetic": 1.5} if self.sizes[0] else {}
+        weights |= {"write": 0} if self.training else {}
         for _ in range(8):
             lines, values = len(self.lines), len(self.values)
             try:
@@ -417,22 +525,54 @@ class _Generator:
             [0, 2, 3][: max(len(shape) - 1, 1)] if "conv" in _THEMES[self.theme][2] else range(max(len(shape) - 1, 1))
         )
         for symbol in self.sizes[0]:
-            if symbol == "n" or self.chance(0.5):
+            if symbol == "n" or self.chance(0.2 if self.path == "saved" else 0.5):
                 shape[self.one_of(*free)] = symbol
         x = self.declare("given", shape)
         self.values.append(x)
-        if self.chance(0.06) and "gap" not in self.lines[-1]:
+        if self.chance(0.06) and not self.training and "gap" not in self.lines[-1]:
             self.values.append(self.declare("given", shape, shares=x))
         elif self.chance(0.06) and not self.sizes[0]:
             self.values.append(self.declare("weight", shape))
 
-    def entry(self):
-        if self.chance(0.02):
-            return "torch.compile"
-        # `Dim.AUTO` fixes a size that is 0 or 1 in the example, and takes two that are equal there for one.
-        example = list(self.sizes[0].values())
-        is_general = min(example, default=2) >= 2 and len(set(example)) == len(example)
-        return is_general and self.chance(0.15 if example else 0.02) and "fxdnn.compile"
+    # What is decided once the lines are there. They were tried on plain numbers.
+
+    def unusual_numbers(self, dtype):
+        """The keywords that make an argument's numbers those of this program's kind."""
+        largest, sign = torch.finfo(NAMES[self.autocast or _DTYPES[dtype]]).max, self.one_of(1, -1)
+        large = self.one_of(*(n for n in (95.0, 9999.0, 9999.0, 6e4, 1e9, 1e20) if n < largest))
+        if self.data == "non-finite":
+            spots = self.one_of("nan,", "nan,", "inf,", "-inf,", "inf, -inf", "nan, inf, -inf")
+            return self.one_of(*[f"spots=({spots})"] * 2, f"region={self.one_of('nan', '-inf', '-inf', 'inf')}")
+        if self.data == "outliers":
+            return self.one_of(f"region={sign * large}", f"spots=({sign * large},)")
+        if self.data == "scaled":
+            factors = [
+                n for n in (1e-20, 1e-8, 1e-4, 1e-2, 30.0, 30.0, 1e3, 1e6, 1e12) if 1 / largest < n < largest / 50
+            ]
+            return self.one_of(
+                *[f"times={self.one_of(*factors)}"] * 2, f"offset={sign * self.one_of(10.0, 100.0, 1e3, 1e4)}"
+            )
+        return "region=0.0"
+
+    def spoil(self):
+        """The first input gets unusual numbers, and now and then another argument."""
+        for index, line in enumerate(self.lines):
+            argument = is_argument(line) and eval(line.partition(" = ")[2], self.scopes[0])
+            if not argument or not argument.dtype.is_floating_point or argument.shares:
+                continue
+            if not argument.is_weight and not argument.positive and (not index or self.chance(0.3)):
+                self.lines[index] = f"{line[:-1]}, {self.unusual_numbers(argument.dtype)})"
+            elif self.data == "scaled" and self.chance(0.15):
+                self.lines[index] = f"{line[:-1]}, times={self.one_of(1e-4, 1e-2, 100.0)})"
+            elif self.data == "zeros" and not argument.positive and self.chance(0.15):
+                self.lines[index] = f"{line[:-1]}, region=0.0)"
+
+    def edits(self):
+        """Each is of one weight, since an edit that is seen may cause all to be read again."""
+        names = [name for name in map(name_of, self.lines) if name and name.startswith("w")]
+        names = [name for name in names if self.tensor(name).dtype != torch.int64]
+        names += [name for name in names if self.rank(name) > 1] * 2
+        return [(self.one_of(*names), self.one_of(*EDITS)) for _ in range(self.one_of(1, 1, 2) if names else 0)]
 
     def text(self):
         while not self.values:
@@ -440,26 +580,38 @@ class _Generator:
                 self.first_input()
             except _Unfit:
                 continue
-        for _ in range(self.random.randint(*_THEMES[self.theme][3])):
+        fewest, most = _THEMES[self.theme][3]
+        # Saving traces a program several times.
+        for _ in range(self.random.randint(fewest, max(fewest, most - 2) if self.path == "saved" else most)):
             self.values.append(self.step(self.pick()))
         unused = (v for v in dict.fromkeys(self.values[:-1]) if len(re.findall(rf"\b{v}\b", " ".join(self.lines))) == 1)
         results = [self.values[-1], *(v for v in unused if self.chance(0.8))]
         results += [self.random.choice(self.values) for _ in range(self.one_of(0, 0, 0, 1, 1, 2))]
+        if self.data != "plain":
+            self.spoil()
+        options = _OPTIONS + [{"strict_nan": False}] * (self.data == "plain")
+        entry = {"direct": None, "saved": "fxdnn.compile", "training": "torch.compile"}.get(self.path, self.path)
         settings = {
             "sizes": self.sizes[0] and self.sizes,
-            "options": self.chance(0.15) and self.one_of(*_OPTIONS),
+            "options": self.chance(0.15) and self.one_of(*options),
             "autocast": self.autocast,
             "threads": self.one_of(1, 1, 3, None, None),
-            "ways": self.chance(0.3) and self.random.randint(1, 99),
-            "entry": self.entry(),
-            "own_symbols": self.sizes[0] and self.chance(0.5),
+            "ways": self.chance(0.6 if self.theme == "winograd" else 0.3) and self.random.randint(1, 99),
+            "entry": entry,
+            "saved": self.path == "saved",
+            "training": self.training,
+            "levels": self.one_of(*[None] * 8, (0,), (1,)) if entry else self.one_of((0, 2), (1, 2)),
+            "own_symbols": not entry and self.sizes[0] and self.chance(0.5),
         }
         header = [f"{name} = {value!r}" for name, value in settings.items() if value]
+        header += ["guarded = False"] * bool(entry and self.chance(0.6))
+        header += [f"edits = {self.edits()}"] * self.chance(0.8)
         return "\n".join([*header, *self.lines, f"results = [{', '.join(results)}]\n"])
 
 
 _COMMON = {"activation": 2, "binary": 2, "view": 3, "write": 2, "concat": 2, "norm": 3, "reduce": 1.5}
-_COMMON |= {"masked": 0.7, "other": 1.5, "cast": 0.6, "pad": 0.5, "repeat": 1}
+_COMMON |= {"masked": 0.7, "other": 1.5, "cast": 0.6, "pad": 0.5, "repeat": 1, "resize": 0.8}
+_COMMON |= {"windows": 0.2, "size_arithmetic": 0.2}
 _BATCH, _SIDE, _LARGE = (1, 1, 2, 3), (3, 4, 5, 6, 7, 8, 9, 11, 14), (24, 27, 28, 30, 33)
 _THEMES = {
     # How often, the first input's sizes, the steps beyond the common ones, and how many steps.
@@ -494,6 +646,13 @@ _THEMES = {
 
 
 def generate(seed):
+    """If eager raises on the whole program, as on a gradient through a write, the seed's next one is taken."""
+    rng = random.Random(seed)
+    path, data = (rng.choices(list(table), list(table.values()))[0] for table in (_PATHS, _DATA))
     with torch.no_grad(), torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        return _Generator(seed).text()
+        while True:
+            text = _Generator(rng, path, data).text()
+            with suppress(*_EAGERS_ERRORS):
+                Program(text).observe()
+                return text
