@@ -56,6 +56,7 @@ class Build:
     module: ModuleOp
     log: RuleLog
     program: Program
+    strict_nan: bool = True
 
 
 class Executable:
@@ -79,7 +80,7 @@ class Executable:
                 if native not in self._builds:
                     module = self._imported.clone()
                     log = run_pipeline(module, self._options, native=native)
-                    self._builds[native] = Build(module, log, program_of(module))
+                    self._builds[native] = Build(module, log, program_of(module), self._options.strict_nan)
                     counts.compilations += 1
         return self._builds[native]
 

@@ -85,6 +85,10 @@ def _name_and_parts(op: SignatureOp, build: Build) -> tuple[str, tuple[str, ...]
     return op.target if isinstance(op, fx.CallOp) else op.name, ()
 
 
+def _drops_nan(op: Operation) -> bool:
+    return isinstance(op, onednn.CheckedOp) and op.loses_nan and not op.keep_nan
+
+
 def _timings(build: Build, function: func.FuncOp, arguments: Sequence[Any]) -> dict[Operation, float]:
     """Each op's median time. The runs leave the arguments and the random generator as they were."""
     samples: dict[Operation, list[float]] = defaultdict(list)
@@ -155,5 +159,6 @@ def make_report(
         hits=dict(build.log.hits),
         declines=tuple(declined for declined in declines if not declined.rule.startswith(_LOWER)),
         rounded_to=tuple(sorted({op.format for op in build.module.walk() if isinstance(op, fx.QuantizeWeightsOp)})),
+        drops_nan=not build.strict_nan or any(map(_drops_nan, build.module.walk())),
         _flow=_dataflow(program.ops, entry),
     )

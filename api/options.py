@@ -15,8 +15,8 @@ from fxdnn.passes.rules import Rule
 class Options:
     opt_level: int = 2
     """0 lowers each op alone, 1 adds folding, packing and tails, and 2 runs everything."""
-    strict_nan: bool = False
-    """Keeps NaN and infinities as eager does, by leaving relu, clamp, max and GELU out of oneDNN."""
+    strict_nan: bool = True
+    """Keeps NaN and infinities as eager does. If false, oneDNN's relu, clip, maximum and softmax may drop them."""
     dedup: bool = True
     """Turns repeated regions into one function each."""
     generated_kernels: bool = True

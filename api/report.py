@@ -57,6 +57,8 @@ class Report:
     declines: tuple[Declined, ...]
     rounded_to: tuple[str, ...]
     """The formats to which the option `weights` rounded any weights."""
+    drops_nan: bool = False
+    """Whether `strict_nan` is off, or a primitive of lowered IR lacks its check."""
     _flow: Dataflow
 
     @property

@@ -88,7 +88,9 @@ def summary(report: Report) -> str:
         parts.append(f"{len(rows)} on {rows[0].runs_on}{share}")
     head = f"{count} op{'s' * (count != 1)}" + (f" in {1000 * total:.3f} ms" if total else "")
     lowered = f". Precision was lowered: weights are rounded to {' and '.join(report.rounded_to)}"
-    return (f"{head}: {', '.join(parts)}" if parts else head) + lowered * bool(report.rounded_to)
+    unchecked = ". With strict_nan=False, results may differ from eager's where there are NaN or infinities"
+    notes = lowered * bool(report.rounded_to) + unchecked * report.drops_nan
+    return (f"{head}: {', '.join(parts)}" if parts else head) + notes
 
 
 def _op_table(report: Report) -> Table:

@@ -1,17 +1,18 @@
 """The onednn dialect: one op for each primitive. Types give the layouts that are really in memory."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from xdsl.ir import Dialect, SSAValue
 from xdsl.irdl import irdl_op_definition
 
-from fxdnn.dialects.base import BOOL, FLOAT, INDEX, TENSOR, Kind, Param, SignatureOp, one_of, option, require
+from fxdnn.dialects.base import BOOL, FLOAT, INDEX, TENSOR, Kind, Param, SignatureOp, one_of, option, require, signature
 from fxdnn.dialects.fx.layers import PoolingBase, check_product, require_shape
 from fxdnn.dialects.fx.memory import check_concat
-from fxdnn.dialects.literals import Term
+from fxdnn.dialects.literals import LiteralAttr, Term
+from fxdnn.dialects.magnitudes import LARGEST, LOSE_NAN, safe_magnitude
 from fxdnn.dialects.sizes import differ, quotient
 from fxdnn.dialects.strides import broadcasts_to, shapes_differ
-from fxdnn.dialects.types import HALVES, TensorType, tensor
+from fxdnn.dialects.types import FLOATS, HALVES, TensorType, tensor
 from fxdnn.dialects.windows import WindowOp
 
 DTYPES = frozenset({"f32", "bf16", "f16", "i32", "i8", "ui8"})
@@ -19,11 +20,14 @@ MAX_RANK = 12
 MAX_POST_OPS = 32
 
 ELTWISE = {
-    **dict.fromkeys(("relu", "logistic", "tanh", "gelu_erf", "gelu_tanh", "abs", "sqrt", "round"), 0),
+    **dict.fromkeys(("relu", "logistic", "tanh", "gelu_erf", "spelled_gelu", "gelu_tanh", "abs", "sqrt", "round"), 0),
     **dict.fromkeys(("leaky_relu", "swish"), 1),
-    **dict.fromkeys(("linear", "clip", "hardswish", "hardsigmoid"), 2),
+    **dict.fromkeys(("linear", "clip", "saturate", "hardswish", "hardsigmoid"), 2),
 }
-"""Each algorithm, and how many of oneDNN's `alpha` and `beta` it takes."""
+"""Each algorithm, and how many of oneDNN's `alpha` and `beta` it takes.
+
+To oneDNN, `spelled_gelu` is `gelu_erf` and `saturate` is `clip`. They differ in what `keep_nan` makes of them.
+"""
 BINARY = ("add", "sub", "mul", "div")
 
 
@@ -75,7 +79,38 @@ class PrimitiveOp(SignatureOp):
             require(not type.packing or value in weights or isinstance(self, ReorderOp), "only weights are packed")
 
 
-class PostOpsOp(PrimitiveOp):
+class CheckedOp(PrimitiveOp):
+    """With `keep_nan`, oneDNN's code runs only if no operand exceeds `safe_magnitude`, and else an exact path."""
+
+    keep_nan = option(BOOL, False)
+
+    @classmethod
+    def create(cls, **parts: Any) -> Self:
+        """Generic text lists every argument, and that of version 0.1 has no `keep_nan`."""
+        op, names = super().create(**parts), list(signature(cls))
+        stored = getattr(op.properties.get("args"), "value", None)
+        if isinstance(stored, tuple) and len(stored) == len(names) - 1:
+            position = names.index("keep_nan")
+            op.bound = LiteralAttr.of((*stored[:position], False, *stored[position:]))
+        return op
+
+    @property
+    def loses_nan(self) -> bool:
+        """Whether oneDNN's code can give a number where eager gives NaN or an infinity."""
+        return self.type.dtype in FLOATS
+
+    @property
+    def safe_magnitude(self) -> float | None:
+        return LARGEST
+
+    def verify_alone(self) -> None:
+        super().verify_alone()
+        if self.keep_nan:
+            require(self.type.dtype in FLOATS, "only a float result can keep NaN")
+            require(self.safe_magnitude, "cannot keep NaN, since its post-ops may make one of ordinary numbers")
+
+
+class PostOpsOp(CheckedOp):
     """Applies `post_ops` to its result in order. `sum(%x)` adds as `add(%x)` does, but overwrites a dead `%x`."""
 
     post_ops = option(POST_OP.list(), ())
@@ -83,6 +118,14 @@ class PostOpsOp(PrimitiveOp):
     @property
     def accumulator(self) -> SSAValue | None:
         return next((term.args[0] for term in self.post_ops if term.name == "sum"), None)
+
+    @property
+    def loses_nan(self) -> bool:
+        return super().loses_nan and any(term.name in LOSE_NAN for term in self.post_ops)
+
+    @property
+    def safe_magnitude(self) -> float | None:
+        return safe_magnitude(self.post_ops)
 
     def verify_alone(self) -> None:
         super().verify_alone()
@@ -203,10 +246,14 @@ class MatmulOp(PostOpsOp):
 
 
 @irdl_op_definition
-class PoolingOp(PoolingBase, PrimitiveOp):
+class PoolingOp(PoolingBase, CheckedOp):
     """The maximum or average of each window."""
 
     name = "onednn.pooling"
+
+    @property
+    def loses_nan(self) -> bool:
+        return super().loses_nan and self.kind == "max"
 
 
 class _SameShapeOp(PrimitiveOp):
@@ -232,7 +279,7 @@ class LayerNormOp(_SameShapeOp):
 
 
 @irdl_op_definition
-class SoftmaxOp(_SameShapeOp):
+class SoftmaxOp(_SameShapeOp, CheckedOp):
     """The softmax along `axis`, or its logarithm."""
 
     name = "onednn.softmax"
@@ -245,11 +292,15 @@ class SoftmaxOp(_SameShapeOp):
 
 
 @irdl_op_definition
-class EltwiseOp(_SameShapeOp):
+class EltwiseOp(_SameShapeOp, CheckedOp):
     """One function of each element."""
 
     name = "onednn.eltwise"
     algorithm = Param(ELTWISE_TERM)
+
+    @property
+    def loses_nan(self) -> bool:
+        return super().loses_nan and self.algorithm.name in LOSE_NAN
 
 
 @irdl_op_definition

@@ -215,7 +215,17 @@ def _direct(function: str) -> Conversion:
     return lambda site, *values: pointwise(site, function, *values)
 
 
-for _name in set(fx.POINTWISE) - {"gelu", "gelu_tanh", "add", "sub", "pow", "clamp", "where"}:
+for _name in set(fx.POINTWISE) - {
+    "gelu",
+    "spelled_gelu",
+    "gelu_tanh",
+    "saturate",
+    "add",
+    "sub",
+    "pow",
+    "clamp",
+    "where",
+}:
     _overloads = ("Tensor", "Scalar") if _name in ("mul", "div", "bitwise_and", "bitwise_or", *fx.COMPARISONS) else ()
     converts(*([f"{_name}.{overload}" for overload in _overloads] or [_name]))(_direct(_name))
 converts("pow.Tensor_Scalar", "pow.Tensor_Tensor", "pow.Scalar")(_direct("pow"))

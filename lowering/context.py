@@ -55,7 +55,7 @@ class Settings:
     pack_weights: bool = True
     """Whether `fx-hoist` will follow, so that packing a linear's weight pays."""
     strict_nan: bool = False
-    """Leaves to others the ops for which oneDNN treats NaN or infinity differently."""
+    """Whether the primitives in which oneDNN drops NaN get `keep_nan`, and with it a check of their operands."""
     generated_kernels: bool = False
     """Whether loop groups, and copies that oneDNN cannot make, become generated kernels."""
     in_place: bool = True

@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import PassFailedException
 
-from fxdnn.dialects import fx
+from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.blocks import drop_unattached_users, stamp_phases
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import compute_functions, inline_body
@@ -58,6 +58,14 @@ def _lower_op(op: Operation, ctx: Lowering) -> None:
         ctx.bind_exact(value, physical)
 
 
+def _keep_nan(block: Block) -> None:
+    for op in block.ops:
+        if isinstance(op, onednn.CheckedOp) and op.loses_nan:
+            checked = op.changed(keep_nan=True)
+            op.bound = checked.bound
+            checked.drop_all_references()
+
+
 def lower_function(
     settings: Settings,
     target: Target,
@@ -80,6 +88,8 @@ def lower_function(
     remove_dead_ops(Effects(ctx.block))
     if settings.in_place:
         accumulate_in_place(ctx.block, ctx)
+    if settings.strict_nan:
+        _keep_nan(ctx.block)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from fxdnn.passes.rules import Decline
 
 _MAX_PARTS_BY_KERNEL = 4
 """Each may need code of its own."""
-_LOSES_NAN = Decline("strict_nan is set, and oneDNN's maximum does not keep NaN")
 
 
 def _bind_if_supported(op: SignatureOp, primitive: onednn.PrimitiveOp, ctx: Lowering) -> Decline | None:
@@ -32,8 +31,6 @@ def _dense(value: SSAValue, ctx: Lowering) -> SSAValue:
 
 @lowers(fx.PoolOp)
 def _pool(op: fx.PoolOp, ctx: Lowering) -> Decline | None:
-    if op.kind == "max" and op.type.dtype in FLOATS and ctx.settings.strict_nan:
-        return _LOSES_NAN
     arguments = op.arguments
     arguments["x"] = ctx.laid_out(op.x, tensor(op.x).channels_last())
     return _bind_if_supported(op, onednn.PoolingOp(**arguments, type=op.type.channels_last()), ctx)
@@ -68,8 +65,6 @@ def _layer_norm(op: fx.LayerNormOp, ctx: Lowering) -> Decline | None:
 def _softmax(op: fx.SoftmaxOp, ctx: Lowering) -> Decline | None:
     if op.empty_rows != "nan":
         return Decline("oneDNN's softmax makes NaN of a row that is all -inf")
-    if ctx.settings.strict_nan:
-        return _LOSES_NAN
     x = _dense(op.x, ctx)
     return _bind_if_supported(op, onednn.SoftmaxOp(x, axis=op.dim, log=op.log, type=x.type), ctx)
 
@@ -79,7 +74,7 @@ def _pointwise(op: fx.PointwiseOp, ctx: Lowering) -> Decline | None:
     chain = next((value for value in op.operands if tensor(value).shape == op.type.shape), None)
     if chain is None or op.type.dtype not in FLOATS:
         return NO_IMPLEMENTATION
-    terms = post_ops_for(op, chain, ctx.settings.strict_nan)
+    terms = post_ops_for(op, chain)
     if isinstance(terms, Decline):
         return terms
     if len(terms) > 1:

@@ -8,7 +8,8 @@ from xdsl.ir import Operation, SSAValue
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.literals import Term
-from fxdnn.dialects.types import tensor
+from fxdnn.dialects.magnitudes import safe_magnitude
+from fxdnn.dialects.types import FLOATS, tensor
 from fxdnn.lowering.context import NO_IMPLEMENTATION, Lowering
 from fxdnn.passes.fuse_tails import post_ops_for
 from fxdnn.passes.int8_products import int8_post_ops
@@ -41,33 +42,43 @@ def links(anchor: SignatureOp, ctx: Lowering) -> Iterator[tuple[Operation, SSAVa
         value = member.results[0]
 
 
-def _terms(anchor: SignatureOp, member: Operation, value: SSAValue, strict_nan: bool) -> list[Term] | Decline:
+def _terms(anchor: SignatureOp, member: Operation, value: SSAValue) -> list[Term] | Decline:
     if tensor(value).dtype != anchor.type.dtype:
         return Decline("nothing follows a conversion")
     if isinstance(anchor, fx.Int8ProductOp):
-        return int8_post_ops(member, value, strict_nan)
-    return post_ops_for(member, value, strict_nan) if isinstance(member, fx.PointwiseOp) else NO_IMPLEMENTATION
+        return int8_post_ops(member, value)
+    return post_ops_for(member, value) if isinstance(member, fx.PointwiseOp) else NO_IMPLEMENTATION
 
 
-def prefixes(anchor: SignatureOp, ctx: Lowering) -> list[Tail]:
+def prefixes(anchor: SignatureOp, ctx: Lowering, *, for_kernel: bool = False) -> list[Tail]:
     """The whole tail, then ever shorter ones. Only a tensor operand or a conversion makes a target refuse an op."""
+
+    def keeps_nan(tail: Tail) -> bool:
+        """A primitive does if a check of its operands can tell whether a NaN reaches a post-op."""
+        needs_check = ctx.settings.strict_nan and not for_kernel and tensor(tail.result).dtype in FLOATS
+        return not needs_check or safe_magnitude(tail.terms) is not None
+
     tail = Tail((), (), anchor.result)
     shorter = [tail]
     for member, value in links(anchor, ctx):
-        more = _terms(anchor, member, value, ctx.settings.strict_nan)
+        more = _terms(anchor, member, value)
         if isinstance(more, Decline) or len(tail.terms) + len(more) > onednn.MAX_POST_OPS:
             break
-        if tail.members and (len(member.operands) > 1 or not isinstance(member, fx.PointwiseOp)):
+        longer = Tail((*tail.members, member), (*tail.terms, *more), member.results[0])
+        may_be_refused = len(member.operands) > 1 or not isinstance(member, fx.PointwiseOp) or not keeps_nan(longer)
+        if tail.members and may_be_refused:
             shorter.append(tail)
-        tail = Tail((*tail.members, member), (*tail.terms, *more), member.results[0])
-    return [tail, *reversed(shorter)] if tail.members else shorter
+        tail = longer
+    return list(filter(keeps_nan, [tail, *reversed(shorter)])) if tail.members else shorter
 
 
-def lower_with_tail(anchor: SignatureOp, ctx: Lowering, build: Callable[[Tail], SSAValue | None]) -> Decline | None:
+def lower_with_tail(
+    anchor: SignatureOp, ctx: Lowering, build: Callable[[Tail], SSAValue | None], *, for_kernel: bool = False
+) -> Decline | None:
     """`build` gives the physical value of a tail's result, or None to get a shorter tail."""
     if isinstance(anchor, fx.AutocastOp) and anchor.uncast_operands():
         return Decline("autocast is not resolved")
-    for tail in prefixes(anchor, ctx):
+    for tail in prefixes(anchor, ctx, for_kernel=for_kernel):
         if (physical := build(tail)) is not None:
             ctx.bind(tail.result, physical)
             ctx.absorbed.update(tail.members)

@@ -161,7 +161,7 @@ def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
         result = _launch(op, tail.members, matrices, operands, type, ctx)
         return fx.permute(ctx.reshape(result, shape), sorted(range(len(order)), key=order.__getitem__))
 
-    return lower_with_tail(op, ctx, build) is None
+    return lower_with_tail(op, ctx, build, for_kernel=True) is None
 
 
 def _is_pointwise(op: fx.ConvOp) -> bool:

@@ -98,9 +98,9 @@ def _find_spelling(root: fx.PointwiseOp, effects: Effects) -> Iterator[Match]:
 
 def spelled_activation(strict_nan: bool) -> Rule:
     @search(_find_spelling, fx.PointwiseOp)
-    def spelled_activation(function: str, x: SSAValue, root: fx.PointwiseOp) -> SSAValue | Decline:
+    def spelled_activation(function: str, x: SSAValue, root: fx.PointwiseOp) -> SSAValue:
         if strict_nan and function == "gelu":
-            return Decline("PyTorch's gelu may turn infinity into NaN, which this spelling does not")
+            function = "spelled_gelu"
         return fx.pointwise(function, fx.cast(x, root.type.dtype))
 
     return spelled_activation

@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.literals import Term
+from fxdnn.dialects.magnitudes import LOSE_NAN
 from fxdnn.dialects.types import tensor
 from fxdnn.passes.engine import RulePass
 from fxdnn.passes.rules import Decline, Match, Rule, search
@@ -23,6 +24,7 @@ _ACTIVATIONS = {
     "sigmoid": Term("logistic"),
     "tanh": Term("tanh"),
     "gelu": Term("gelu_erf"),
+    "spelled_gelu": Term("spelled_gelu"),
     "gelu_tanh": Term("gelu_tanh"),
     "silu": Term("swish", (1.0,)),
     "hardswish": Term("hardswish", (1 / 6, 0.5)),
@@ -32,7 +34,6 @@ _ACTIVATIONS = {
     "round": Term("round"),
     "neg": Term("linear", (-1.0, -0.0)),
 }
-_LOSE_NAN = frozenset({"relu", "clip", "hardsigmoid", "gelu_erf", "gelu_tanh"})
 
 
 def _is_float32(number: Any) -> bool:
@@ -61,19 +62,19 @@ def _terms(op: fx.PointwiseOp, chain: SSAValue) -> list[Term] | Decline:
         return _arithmetic(function, others[0] if first is chain else first, first is chain)
     if function in _ACTIVATIONS:
         return [_ACTIVATIONS[function]]
-    if function not in ("clamp", "leaky_relu"):
+    if function not in ("clamp", "saturate", "leaky_relu"):
         return Decline(f"oneDNN has no post-op for {function}")
     if not all(isinstance(number, int | float) for number in others):
         return Decline(f"a parameter of {function} is not a literal number")
-    if function == "clamp":
-        ordered = others[0] <= others[1]
-        return [Term("clip", tuple(map(float, others)))] if ordered else Decline("the bounds of clamp are crossed")
+    if function != "leaky_relu":
+        term = Term("clip" if function == "clamp" else function, tuple(map(float, others)))
+        return [term] if others[0] <= others[1] else Decline("the bounds of clamp are crossed")
     if not _is_float32(others[0]) or others[0] == 0:
         return Decline("the slope of leaky_relu is zero or not finite")
     return [Term("leaky_relu", (float(others[0]),))]
 
 
-def post_ops_for(op: fx.PointwiseOp, chain: SSAValue, strict_nan: bool) -> list[Term] | Decline:
+def post_ops_for(op: fx.PointwiseOp, chain: SSAValue, strict_nan: bool = False) -> list[Term] | Decline:
     """The post-ops that take the value `chain` to the op's result. Binary ones hold their other fx operand."""
     source = tensor(chain)
     if sum(operand is chain for operand in op.operands) > 1:
@@ -83,8 +84,8 @@ def post_ops_for(op: fx.PointwiseOp, chain: SSAValue, strict_nan: bool) -> list[
     if op.type.shape != source.shape:
         return Decline(f"{op.FUNCTION} broadcasts the result to a larger shape")
     terms = _terms(op, chain)
-    if strict_nan and not isinstance(terms, Decline) and terms[-1].name in _LOSE_NAN:
-        return Decline(f"strict_nan is set, and oneDNN's {terms[-1].name} does not keep NaN and infinities")
+    if strict_nan and not isinstance(terms, Decline) and terms[-1].name in LOSE_NAN:
+        return Decline(f"strict_nan is set, and oneDNN's {terms[-1].name} does not keep NaN")
     return terms
 
 
@@ -93,7 +94,7 @@ def ends_tail(value: SSAValue, lookback: int = 4) -> bool:
     op = value.owner
     if not value.has_one_use() or not isinstance(op, fx.PointwiseOp) or not lookback:
         return value.has_one_use() and isinstance(op, ANCHORS)
-    return any(ends_tail(v, lookback - 1) and not isinstance(post_ops_for(op, v, False), Decline) for v in op.operands)
+    return any(ends_tail(v, lookback - 1) and not isinstance(post_ops_for(op, v), Decline) for v in op.operands)
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class FuseTails(RulePass):
     name = "fx-fuse-tails"
 
     strict_nan: bool = False
-    """Leaves out the activations for which oneDNN treats NaN or infinity differently."""
+    """Leaves out the activations in which oneDNN drops NaN. The pipelines fuse those, and lowering adds a check."""
     max_post_ops: int = onednn.MAX_POST_OPS
     """Where a chain is cut."""
 

@@ -34,7 +34,7 @@ _ADDED_POST_OPS = 4
 """At most so many undo a residual's scale and requantize."""
 
 
-def int8_post_ops(op: Operation, chain: SSAValue, strict_nan: bool) -> list[Term] | Decline:
+def int8_post_ops(op: Operation, chain: SSAValue) -> list[Term] | Decline:
     """As `post_ops_for`, and for the two ops that only an int8 tail has. The conversion to 8 bits rounds by itself."""
     if isinstance(op, fx.QuantizeOp) and op.x is chain and (op.scale, op.zero_point) == (1.0, 0):
         return [] if op.has_full_range else [Term("clip", (float(op.low), float(op.high)))]
@@ -43,7 +43,7 @@ def int8_post_ops(op: Operation, chain: SSAValue, strict_nan: bool) -> list[Term
     other = tensor(op.operands[-1])
     if op.FUNCTION == "add" and op.values[0] is chain and other.dense() == op.type.dense().with_dtype("ui8"):
         return [Term("add", (op.operands[-1],))]
-    return post_ops_for(op, chain, strict_nan)
+    return post_ops_for(op, chain)
 
 
 def _obstacle(layer: Layer, source: fx.DequantizeOp, weight: fx.DequantizeOp, effects: Effects) -> str | None:
@@ -189,7 +189,7 @@ class Int8Products(RulePass):
     name = "fx-int8-products"
 
     strict_nan: bool = False
-    """Leaves out of a group the activations for which oneDNN treats NaN or infinity differently."""
+    """Leaves out the activations in which oneDNN drops NaN. The pipelines fuse those, and lowering adds a check."""
 
     def objection(self) -> str | None:
         """Why the machine should multiply in f32."""

@@ -50,7 +50,7 @@ class Recognize(RulePass):
     name = "fx-recognize"
 
     strict_nan: bool = False
-    """Whether to leave alone a spelling whose single op treats infinity differently."""
+    """Makes `spelled_gelu` of GELU's formula, since PyTorch's `gelu` may turn infinity into NaN."""
 
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
         return (

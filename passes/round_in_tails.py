@@ -1,7 +1,9 @@
 """Spares a product that stays in f32 the pass over memory that would quantize and dequantize its result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx
@@ -10,7 +12,7 @@ from fxdnn.passes.affine import fixed_parameters
 from fxdnn.passes.engine import RulePass
 from fxdnn.passes.fuse_tails import ends_tail
 from fxdnn.passes.patterns import X, ops
-from fxdnn.passes.rules import rule
+from fxdnn.passes.rules import Rule, rule
 
 
 def _applies(root: fx.DequantizeOp, quantize: fx.QuantizeOp, x: SSAValue, effects: Effects) -> bool:
@@ -18,19 +20,22 @@ def _applies(root: fx.DequantizeOp, quantize: fx.QuantizeOp, x: SSAValue, effect
     return same and quantize.result.has_one_use() and ends_tail(x) and not effects.is_constant(x)
 
 
-@rule(ops.dequantize(ops.quantize(X).named("quantize")), guard=_applies)
-def round_in_tail(quantize: fx.QuantizeOp, x: SSAValue) -> SSAValue:
-    def apply(function: str, value: SSAValue, number: float) -> SSAValue:
-        """The number is an operand, so that layers which differ only in their scales are equal."""
-        return fx.pointwise(function, value, fx.full("f32", (1,) * quantize.type.rank, float(number)))
+def _round_in_tail(clamp: str) -> Rule:
+    @rule(ops.dequantize(ops.quantize(X).named("quantize")), guard=_applies)
+    def round_in_tail(quantize: fx.QuantizeOp, x: SSAValue) -> SSAValue:
+        def apply(function: str, value: SSAValue, number: float) -> SSAValue:
+            """The number is an operand, so that layers which differ only in their scales are equal."""
+            return fx.pointwise(function, value, fx.full("f32", (1,) * quantize.type.rank, float(number)))
 
-    scale, zero_point = fixed_parameters(quantize)  # type: ignore[misc]
-    steps, bounds = fx.pointwise("round", apply("mul", x, 1 / scale)), (float(quantize.low), float(quantize.high))
-    if zero_point:
-        steps = apply("sub", fx.pointwise("clamp", apply("add", steps, zero_point), *bounds), zero_point)
-    else:
-        steps = fx.pointwise("clamp", steps, *bounds)
-    return apply("mul", steps, scale)
+        scale, zero_point = fixed_parameters(quantize)  # type: ignore[misc]
+        steps, bounds = fx.pointwise("round", apply("mul", x, 1 / scale)), (float(quantize.low), float(quantize.high))
+        if zero_point:
+            steps = apply("sub", fx.pointwise(clamp, apply("add", steps, zero_point), *bounds), zero_point)
+        else:
+            steps = fx.pointwise(clamp, steps, *bounds)
+        return apply("mul", steps, scale)
+
+    return round_in_tail
 
 
 @dataclass(frozen=True)
@@ -38,4 +43,9 @@ class RoundInTails(RulePass):
     """Spells a quantize and its dequantize as pointwise ops where they follow a product, whose tail they then join."""
 
     name = "fx-round-in-tails"
-    RULES = (round_in_tail,)
+
+    strict_nan: bool = False
+    """Clamps with `saturate`, since no NaN comes back from an integer."""
+
+    def rules(self, module: ModuleOp) -> Sequence[Rule]:
+        return [_round_in_tail("saturate" if self.strict_nan else "clamp")]

@@ -92,9 +92,20 @@ def flat_results(returned: Any) -> list[Any]:
     return [] if returned is None else [returned]
 
 
+def spelled_gelu(x: Tensor) -> Tensor:
+    return x.where(x > 10, F.gelu(x))
+
+
+def saturate(x: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
+    x = x.where(x > low, low)
+    return x.where(x < high, high)
+
+
 _SPECIAL_POINTWISE: dict[str, Kernel] = {
     **{name: getattr(F, name) for name in ("gelu", "silu", "hardswish", "hardsigmoid", "leaky_relu")},
     "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+    "spelled_gelu": spelled_gelu,
+    "saturate": saturate,
 }
 # PyTorch's functions take a plain number in these places. Elsewhere it becomes a tensor first.
 _TAKE_NUMBERS = frozenset({"add", "sub", "mul", "div", "pow", "where", "leaky_relu"})

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from operator import le
 from typing import Any
-from weakref import WeakSet, WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 import torch
 
@@ -16,7 +16,9 @@ from fxdnn.dialects.base import SignatureOp
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.runtime import arena
 from fxdnn.runtime.batches import Frame
+from fxdnn.runtime.exact_path import ExactPath
 from fxdnn.runtime.native import Site
+from fxdnn.runtime.range_checks import RangeCheck
 from fxdnn.runtime.recipes import Recipe, reordered
 from fxdnn.runtime.routine import Layout, Routine, merged
 from fxdnn.runtime.tensors import empty
@@ -43,7 +45,24 @@ class Workspace:
         self.arena: torch.Tensor | None = None
         self.weights: object = None
         """Stands for the weights that the bases point at."""
+        self.out_of_range: frozenset[int] = frozenset()
+        """The kinds that take the exact path on every call, because of a weight."""
+        self.exact_paths: WeakKeyDictionary[Recipe, ExactPath] = WeakKeyDictionary()
+        self._checked: object = None
         self._rooms: list[int] = []
+
+    def check_weights(self, token: object, threads: int) -> None:
+        """Does the range checks of the weights that the bases point at, unless that version has had them."""
+        if token == self._checked:
+            return
+        found = frozenset(
+            number
+            for op, number, slots in self.routine.launches
+            for index, limit in self.routine.kinds[number].limits.items()
+            if index in self.routine.kinds[number].weights
+            and not RangeCheck(tensor(op.operands[index]), limit, threads).passes(self.bases[slots[index][0]])
+        )
+        self.out_of_range, self._checked = found, token
 
     def make_room(self, sizes: list[int]) -> None:
         if self.arena is not None and all(map(le, sizes, self._rooms)):
@@ -83,11 +102,16 @@ class Plan:
             self._recipes.append(recipe)
         self._needs = self.sizes + [recipe.temporary_bytes for recipe in self._recipes]
         self._repacked = {number: recipe.repacked for number, recipe in enumerate(self._recipes) if recipe.repacked}
-        self._frame = Frame(self._routine.table, [recipe.address for recipe in self._recipes], self.sizes, self.bases)
-        self.frame = self._frame.address
+        self._make_frame()
         self.views: dict[Hashable, torch.Tensor] = {}
         workspace.make_room(self._needs)
         workspace.plans.add(self)
+
+    def _make_frame(self) -> None:
+        exact = self._workspace.out_of_range
+        addresses = [0 if n in exact and recipe.calls else recipe.address for n, recipe in enumerate(self._recipes)]
+        self._frame = Frame(self._routine.table, addresses, self.sizes, self.bases)
+        self.frame, self._out_of_range = self._frame.address, exact
 
     @property
     def lifetimes(self) -> list[arena.Lifetime]:
@@ -100,7 +124,10 @@ class Plan:
     @property
     def implementations(self) -> dict[SignatureOp, str]:
         """What reports call the code that each native op runs."""
-        names = ["+".join(dict.fromkeys(call.implementation for call, _ in recipe.calls)) for recipe in self._recipes]
+        names = [
+            "+".join(dict.fromkeys(filter(None, (call.implementation for call, _ in recipe.calls))))
+            for recipe in self._recipes
+        ]
         return {launch.op: names[launch.kind] for launch in self._routine.launches}
 
     def in_arena(self, key: tuple[int, int, Callable[[Site], Layout]]) -> torch.Tensor:
@@ -119,17 +146,25 @@ class Plan:
         index, command = self._frame.stop
         launch = self._routine.launches[index]
         recipe = self._recipes[launch.kind]
-        if recipe.address:
+        slots = [self.bases[base] + self.sizes[start] for base, start in launch.slots]
+        if launch.kind in self._out_of_range or (recipe.address and recipe.is_check(command)):
+            paths = self._workspace.exact_paths
+            if recipe not in paths:
+                paths[recipe] = ExactPath(recipe.op, self.site, recipe.repacked)
+            paths[recipe].run(slots)
+        elif recipe.address:
             if recipe.op is not launch.op:
                 recipe = Recipe(replace(self._routine.kinds[launch.kind], op=launch.op), self.site)  # For its place.
             raise recipe.failure(command, status)
-        recipe.run([self.bases[base] + self.sizes[start] for base, start in launch.slots])
+        else:
+            recipe.run(slots)
         return index + 1
 
     def _point_at_weights(self, registers: Registers, prepared: Prepared) -> None:
         self._workspace.weights = None
         for base, register, offset in self._routine.weights:
             self.bases[base] = registers[register].const_data_ptr() + offset
+        self._workspace.check_weights(prepared.token, self.site.threads)
         for launch in self._routine.launches if self._repacked else ():
             for index, layout in self._repacked.get(launch.kind, {}).items():
                 base, source = launch.slots[index][0], tensor(launch.op.operands[index])
@@ -146,6 +181,8 @@ class Plan:
             workspace.make_room(self._needs)
         if workspace.weights != (prepared.token, self._repacked):
             self._point_at_weights(registers, prepared)
+        if self._out_of_range is not workspace.out_of_range:
+            self._make_frame()
         for register in routine.inputs:
             bases[register] = registers[register].const_data_ptr()
         self._run_steps(registers, observer)

@@ -26,6 +26,7 @@ _DIFF_DST, _DIFF_WEIGHTS = 145, 161
 _ELTWISE = {
     **{"relu": 32, "leaky_relu": 32, "tanh": 33, "abs": 36, "sqrt": 37, "linear": 38, "hardsigmoid": 40},
     **{"logistic": 41, "gelu_tanh": 43, "swish": 44, "clip": 46, "gelu_erf": 49, "round": 50, "hardswish": 52},
+    **{"saturate": 46, "spelled_gelu": 49},
 }
 _BINARY = {"add": 0x1FFF0, "mul": 0x1FFF1, "div": 0x1FFF4, "sub": 0x1FFF5}
 _POOLING = {"max": 0x1FF, "average_with_padding": 0x2FF, "average": 0x3FF}

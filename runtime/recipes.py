@@ -18,6 +18,7 @@ from fxdnn.runtime.arena import aligned
 from fxdnn.runtime.batches import COMMAND_WORDS, can_batch, command_of, words_of
 from fxdnn.runtime.native import NATIVE, NativeCall, Site
 from fxdnn.runtime.primitives import reorder_call
+from fxdnn.runtime.range_checks import RangeCheck, limits
 from fxdnn.runtime.schedule import concat_slots
 from fxdnn.runtime.tensors import empty
 
@@ -42,6 +43,10 @@ class Kind:
     @cached_property
     def result_sizes(self) -> list[Size]:
         return [type.numel for type in self.op.result_types if isinstance(type, TensorType)]
+
+    @cached_property
+    def limits(self) -> dict[int, float]:
+        return limits(self.op)
 
     @cached_property
     def parts(self) -> list[tuple[TensorType, Size]]:
@@ -86,6 +91,9 @@ class Recipe:
             for index, (part, offset) in enumerate(kind.parts):
                 copy(index, part, (result, evaluate(offset, site.symbols)))
             return
+        for index, limit in kind.limits.items():
+            if index not in kind.weights:  # The plan checks those, once for each version.
+                self._add(RangeCheck(site.type(op.operands[index]), limit, site.threads), [(index, 0)])
         if isinstance(op, onednn.PostOpsOp) and op.accumulator is not None:
             copy(list(op.operands).index(op.accumulator), op.type, (result, 0))
         call = NATIVE[type(op)](op, site)
@@ -111,8 +119,14 @@ class Recipe:
         self._words = words_of(words)
         self.address = ctypes.addressof(self._words)
 
+    def _call_of(self, command: int) -> NativeCall:
+        return self.calls[sum(end <= command for end in self._ends)][0]
+
+    def is_check(self, command: int) -> bool:
+        return isinstance(self._call_of(command), RangeCheck)
+
     def failure(self, command: int, status: int) -> Exception:
-        return self.calls[sum(end <= command for end in self._ends)][0].failure(status)
+        return self._call_of(command).failure(status)
 
     def run(self, slots: Sequence[int]) -> None:
         """Runs from Python, on the slots' addresses."""

@@ -25,7 +25,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import torch
-from support import TOLERANCE, assert_same
+from support import assert_same
 from torch.utils import _pytree as pytree
 
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "i64": torch.int64}
@@ -146,7 +146,7 @@ def _judge(name, function, arguments):
 
     def backend(graph, examples):
         graphs.append(graph)
-        return torch._dynamo.lookup_backend("fxdnn")(graph, examples, options={"strict_nan": _has_nan(expected)})
+        return torch._dynamo.lookup_backend("fxdnn")(graph, examples)
 
     gravity, difference = _difference(name, function, arguments, expected, backend)
     if not gravity:
@@ -174,12 +174,6 @@ def _is_nearer(function, arguments, expected, backend):
     except AssertionError:
         return False
     return True
-
-
-def _has_nan(leaves):
-    """The documented exception for NaN and infinity does not hold under `strict_nan`."""
-    floats = (leaf for leaf in leaves if isinstance(leaf, torch.Tensor) and leaf.dtype in TOLERANCE)
-    return not all(leaf.to_dense().isfinite().all() for leaf in floats)
 
 
 def run_entry(name, samples, seed=0, dtypes=tuple(DTYPES)):

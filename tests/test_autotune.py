@@ -56,7 +56,7 @@ def test_keeps_the_rules_choice_against_noise_and_explains(monkeypatch):
 
 def test_what_is_disabled_is_not_tried(monkeypatch):
     favour(monkeypatch, "winograd 2x2")
-    assert not chosen(check(nn.Conv2d(5, 6, 3), torch.randn(2, 5, 8, 9), autotune=True, strict_nan=True))
+    assert not chosen(check(nn.Conv2d(5, 6, 3), torch.randn(2, 5, 8, 9), autotune=True, disable="winograd"))
 
 
 def test_a_tuned_model_still_serves_every_size(monkeypatch):

@@ -43,7 +43,7 @@ check(fxdnn.compile(spelled, (x.double(),)), spelled, x.double(), "CHECK: relu2.
 check(fxdnn.compile(spelled, (x[:1],)), spelled, x[:1], "CHECK-NOT: relu2.")
 check(fxdnn.compile(spelled, (x[:1],), disable="relu2-expand-small"), spelled, x[:1], "CHECK: relu2.flat")
 for off in ({"disable": "squared-relu"}, {"disable": "relu2-rules"}, {"opt_level": 0}):
-    check(fxdnn.compile(spelled, (x,), strict_nan=True, **off), spelled, x, "CHECK-NOT: relu2.")
+    check(fxdnn.compile(spelled, (x,), **off), spelled, x, "CHECK-NOT: relu2.")
 
 class Model(torch.nn.Module):
     def __init__(self):

@@ -7,8 +7,6 @@ from models import through_backend, through_compile
 from support import assert_same
 from torch.utils import _pytree as pytree
 
-NEEDS_STRICT_NAN = {"nan_through_relu_and_clamp", "inf_through_gelu"}
-
 
 def calls(name, wrap):
     """What a caller sees after each call."""
@@ -27,7 +25,7 @@ def calls(name, wrap):
 )
 @pytest.mark.parametrize("name", CASES)
 def test_matches_eager(name, build, opt_level):
-    options = {"opt_level": opt_level, "strict_nan": name in NEEDS_STRICT_NAN}
+    options = {"opt_level": opt_level}
     if name == "sizes_change_between_calls" and build is through_compile:
         options["dynamic_shapes"] = ({0: torch.export.Dim("batch"), 1: torch.export.Dim("length")},)
     with torch.no_grad(), torch._dynamo.config.patch(allow_rnn=True):

@@ -230,7 +230,7 @@ def test_strict_nan(build):
     x[0, 0, 0, 0], x[0, 1, 3, 3] = torch.nan, torch.inf
     model = net(forward, conv=nn.Conv2d(4, 8, 1), other=nn.Conv2d(4, 8, 1))
     for generated_kernels in (True, False):
-        check(model, x, build=build, strict_nan=True, generated_kernels=generated_kernels)
+        check(model, x, build=build, generated_kernels=generated_kernels)
 
 
 @pytest.mark.parametrize("activation", [F.sigmoid, F.tanh, F.silu, F.hardswish, F.leaky_relu, torch.abs])

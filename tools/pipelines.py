@@ -82,7 +82,7 @@ def describe_passes() -> str:
         if fields := dataclasses.fields(kind):
             defaults = ("" if f.default is dataclasses.MISSING else f"={f.default}".lower() for f in fields)
             lines.append(f"  {'':{width}}{{{' '.join(f.name + d for f, d in zip(fields, defaults, strict=True))}}}")
-    lines += ["", "Pipelines, which take the fields of fxdnn.Options, as in O2{strict_nan=true disable=fx-cse}:"]
+    lines += ["", "Pipelines, which take the fields of fxdnn.Options, as in O2{strict_nan=false disable=fx-cse}:"]
     return "\n".join(lines + [f"  {name:{width}}{text}" for name, text in NAMED.items()]) + "\n"
 
 

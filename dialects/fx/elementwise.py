@@ -27,6 +27,7 @@ UNARY = (
         "round",
     ),
     *("relu", "sigmoid", "tanh", "gelu", "gelu_tanh", "silu", "hardswish", "hardsigmoid", "logical_not"),
+    "spelled_gelu",
 )
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 BINARY = ("add", "sub", "mul", "div", "pow", "maximum", "minimum", "bitwise_and", "bitwise_or", *COMPARISONS)
@@ -35,7 +36,7 @@ _PARAMETERS = {
     **dict.fromkeys(UNARY, ("x",)),
     **dict.fromkeys(BINARY, ("x", "y")),
     "leaky_relu": ("x", "slope"),
-    "clamp": ("x", "low", "high"),
+    **dict.fromkeys(("clamp", "saturate"), ("x", "low", "high")),
     "where": ("condition", "x", "y"),
 }
 
@@ -45,6 +46,9 @@ class PointwiseOp(SignatureOp):
 
     Tensors are converted to the result's dtype first; f16 and bf16 then compute in f32. Comparisons and
     `logical_not` take tensors of one dtype and return bool, and the condition of `where` is bool.
+
+    Two are not PyTorch's. `saturate` is a clamp that turns NaN into `low`. `spelled_gelu` is GELU's formula, which
+    keeps +inf, where PyTorch's `gelu` gives NaN on some CPUs.
     """
 
     FUNCTION: ClassVar[str]

@@ -19,8 +19,8 @@ PANEL = 16
 PAIRED_BLOCK = 32
 """Integer weights can be packed in pairs if their rows and groups are multiples of so many inputs."""
 TAIL_FUNCTIONS = frozenset(
-    {"add", "sub", "mul", "div", "neg", "abs", "sqrt", "round", "relu", "leaky_relu", "clamp"}
-    | {"sigmoid", "tanh", "silu", "gelu", "gelu_tanh", "hardswish", "hardsigmoid"}
+    {"add", "sub", "mul", "div", "neg", "abs", "sqrt", "round", "relu", "leaky_relu", "clamp", "saturate"}
+    | {"sigmoid", "tanh", "silu", "gelu", "spelled_gelu", "gelu_tanh", "hardswish", "hardsigmoid"}
 )
 
 

@@ -89,7 +89,7 @@ FUNCTIONS: dict[str, Code] = {
         name: Code(getattr(elementary, name), 24)
         for name in ("exp", "exp_of_negative", "log", "log1p", "sin", "cos", "erf", "sigmoid", "tanh")
     },
-    "gelu": Code(elementary.gelu, 24),
+    **dict.fromkeys(("gelu", "spelled_gelu"), Code(elementary.gelu, 24)),
     "gelu_tanh": Code(elementary.gelu_tanh, 28),
 }
 

@@ -11,9 +11,10 @@
 // CHECK:          onednn.pooling({{.*}}kind = "max")
 // CHECK-NEXT:     onednn.pooling(%{{.*}}, kernel = [5], kind = "average")
 // STRICT-LABEL: @one_each
-// STRICT:         fx.softmax(
-// STRICT-NEXT:    fx.clamp(
-// STRICT:         fx.pool(
+// STRICT:         onednn.softmax({{.*}}keep_nan = true
+// STRICT-NEXT:    onednn.eltwise({{.*}}keep_nan = true
+// STRICT:         onednn.pooling({{.*}}keep_nan = true{{.*}}kind = "max")
+// STRICT-NEXT:    onednn.pooling(%{{[a-z0-9_]*}}, kernel = [5], kind = "average")
 func.func @one_each(%x: !t, %gain: !fx.tensor<f32[4, 6]>, %positive: !fx.tensor<f32[6]>) -> !fx.tensor<f32[2, 4, 1]> {
   %0 = fx.layer_norm(%x, %gain, eps = 0.001, axes = 2) : !t
   %1 = fx.softmax(%0, dim = 1, log = true) : !t

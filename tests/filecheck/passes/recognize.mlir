@@ -37,7 +37,7 @@ func.func @sigmoid_family(%x: !t, %y: !t) -> (!t, !t, !t, !t) {
 // CHECK-NEXT:    fx.gelu_tanh(%x)
 // CHECK-NEXT:    func.return
 // STRICT-LABEL: @gelus
-// STRICT:         fx.erf
+// STRICT:         fx.spelled_gelu(%x)
 // STRICT:         fx.gelu_tanh
 func.func @gelus(%in: !t) -> (!t, !t) {
   %x = fx.mul(%in, 3.0) : !t
