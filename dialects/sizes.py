@@ -82,12 +82,37 @@ def _evaluator_of(text: str) -> Callable[[Bindings], Any]:
     return _evaluator(ast.parse(text, mode="eval").body)
 
 
+def _is_integer(node: ast.expr) -> bool:
+    match node:
+        case ast.Constant(number):
+            return isinstance(number, int)
+        case ast.Name(name):
+            return name[0] in "su"
+        case ast.Compare() | ast.UnaryOp(ast.Not()):
+            return True
+        case ast.Call(ast.Name("floor" | "ceil" | "trunc" | "int" | "round"), [_]):
+            return True
+        case ast.BinOp(base, ast.Pow(), exponent) | ast.Call(ast.Name("pow"), [base, exponent]):
+            small = isinstance(exponent, ast.Constant) and exponent.value in range(MAX_EXPONENT + 1)
+            return small and _is_integer(base) and _is_integer(exponent)
+        case ast.Call(ast.Name("min" | "max" | "abs" | "round"), parts) | ast.BoolOp(_, parts):
+            return all(map(_is_integer, parts))
+        case ast.UnaryOp(_, operand):
+            return _is_integer(operand)
+        case ast.BinOp(left, op, right):
+            return not isinstance(op, ast.Div) and _is_integer(left) and _is_integer(right)
+        case ast.IfExp(_, then, otherwise):
+            return _is_integer(then) and _is_integer(otherwise)
+    return False
+
+
 class Expr:
     """A number known only at run time. Equal polynomials compare equal; constants are plain ints."""
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
-        self.text = " + ".join(map(_term_text, sorted(terms.items(), reverse=True))).replace("+ -", "- ")
+        first, *rest = map(_term_text, sorted(terms.items(), reverse=True))
+        self.text = first + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in rest)
 
     @cached_property
     def symbols(self) -> frozenset[str]:
@@ -96,6 +121,11 @@ class Expr:
     @property
     def is_symbol(self) -> bool:
         return SYMBOL.fullmatch(self.text) is not None
+
+    @cached_property
+    def is_integer(self) -> bool:
+        """Whether its value is an int or a bool, whatever the symbols are."""
+        return _is_integer(ast.parse(self.text, mode="eval").body)
 
     def evaluate(self, bindings: Bindings) -> Any:
         return _evaluator_of(self.text)(bindings)
@@ -160,6 +190,17 @@ class _CheckedPowers(ast.NodeTransformer):
         return node
 
 
+def _has_float_terms(node: ast.expr) -> bool:
+    match node:
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right):
+            return _has_float_terms(left) or _has_float_terms(right)
+        case ast.BinOp(base, ast.Pow(), exponent) | ast.Call(ast.Name("pow"), [base, exponent]):
+            return not (_is_integer(base) and _is_integer(exponent))
+        case ast.UnaryOp(ast.USub(), operand):
+            return _has_float_terms(operand)
+    return not _is_integer(node)
+
+
 def _from_ast(node: ast.expr) -> Size:
     match node:
         case ast.Constant(int(number)) if not isinstance(number, bool):
@@ -174,6 +215,10 @@ def _from_ast(node: ast.expr) -> Size:
             return product([_from_ast(left)] * exponent)
         case ast.UnaryOp(ast.USub(), operand):
             return _from_ast(operand) * -1
+    return _opaque(node)
+
+
+def _opaque(node: ast.expr) -> Expr:
     node = _CheckedPowers().visit(node)
     text = ast.unparse(node)
     return Expr({(text if isinstance(node, ast.Name | ast.Call | ast.Constant) else f"({text})",): 1})
@@ -189,7 +234,8 @@ def parse_size(text: str) -> Size:
         raise ValueError(f"{text!r} is not an arithmetic expression") from error
     except ValueError:
         raise ValueError(f"{text!r} is not arithmetic on symbols such as s0") from None
-    return _from_ast(tree)
+    # Floats round at each step, so their sums and products keep the order in which they were written.
+    return _opaque(tree) if _has_float_terms(tree) else _from_ast(tree)
 
 
 def product(sizes: Iterable[Size]) -> Size:

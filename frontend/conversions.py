@@ -182,7 +182,7 @@ def _category(value: Any) -> int:
     if isinstance(value, SSAValue):
         return 2 if tensor(value).dtype in FLOATS else int(tensor(value).dtype != "bool")
     if isinstance(value, Expr):
-        return 1 if all(word not in value.text for word in ("z", "/ ", ".", "float", "pow", "sqrt")) else 2
+        return 1 if value.is_integer else 2
     return {bool: 0, int: 1, float: 2}.get(type(value), 3)
 
 

@@ -21,6 +21,7 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, NameLoc
 from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout
+from fxdnn.frontend.numbers import as_in_python
 from fxdnn.frontend.real_layouts import with_eager_composite_layout, with_eager_layout
 from fxdnn.frontend.torch_internals import FakeTensor, FakeTensorMode, HigherOrderOperator, pytree
 from fxdnn.frontend.trace import NUMBERS, Call, Modes, Trace, Value
@@ -249,6 +250,8 @@ class _Interpreter(torch.fx.Interpreter):
         if isinstance(target, HigherOrderOperator) and target.name().startswith("wrap"):
             # These only switch a mode and call their subgraph, whose nodes have their own locations.
             args = pytree.tree_map_only(torch.fx.GraphModule, self.recorder.interpret, args)
+        if self.recorder.any_layout and not kwargs and all(isinstance(item, NUMBERS) for item in args):
+            return as_in_python(target, args)
         return target(*args, **kwargs)
 
     def run_node(self, node: torch.fx.Node) -> Any:

@@ -53,6 +53,10 @@ def python_source(expression: Any) -> str:
     return re.sub(r"\b(math\.|torch\._?sym_)", "", PythonPrinter().doprint(expression))
 
 
+def is_sum_or_product(number: torch.SymFloat) -> bool:
+    return number.node.expr.is_Add or number.node.expr.is_Mul
+
+
 def new_fake_mode() -> FakeTensorMode:
     return FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +25,6 @@ _ON_INTEGERS = _ON_BOOL | {"sub", "abs", "neg", "relu", "clamp", "floor", "ceil"
 _NOT_ON_F64 = frozenset({"erf", "gelu", "spelled_gelu", "sin", "cos"})
 WHOLE_POWERS = (0, 1, 2, 3)
 SIMPLE_POWERS = (*WHOLE_POWERS, -1, -2, 0.5, -0.5)
-_INTEGER_ARITHMETIC = re.compile(r"(?:s\d|//|min|max|[-+*%(), \d])+")
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ def surely_broadcasts(shape: Sizes, target: Sizes) -> bool:
 
 
 def is_integer(number: Any) -> bool:
-    return isinstance(number, int) or (isinstance(number, Expr) and bool(_INTEGER_ARITHMETIC.fullmatch(number.text)))
+    return isinstance(number, int) or (isinstance(number, Expr) and number.is_integer)
 
 
 def working_dtype(op: fx.PointwiseOp) -> str:
