@@ -12,10 +12,11 @@ import torch
 from torch.export import ExportedProgram
 
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.functions import Hints
+from fxdnn.dialects.functions import MAIN, Hints, functions
 from fxdnn.dialects.locks import may_lock
 from fxdnn.executable import Executable
 from fxdnn.frontend import capture, exported, size_one
+from fxdnn.frontend.input_layouts import is_laid_out_alike, where_strides_show
 from fxdnn.frontend.state import LiveState, tracing
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.interface import MAX_REMEMBERED_CALLS, Interface, signature_of
@@ -123,6 +124,8 @@ class Traced:
             and (self._model is None or self._was_traced_for(flat, inputs, distinct))
             and (found := self._own_variant(flat, weights, own))
         ):
+            if self._model is None:
+                self._require_exported_layouts(found, inputs, len(weights))
             return found
         assert self._model is not None
         for other in self._others:
@@ -143,13 +146,24 @@ class Traced:
         assert found is not None
         return found
 
+    def _require_exported_layouts(self, variant: Variant, inputs: Sequence[Any], first: int) -> None:
+        unlike = [i for i, type in enumerate(self._declared.types) if not is_laid_out_alike(type, inputs[i])]
+        shown = where_strides_show(functions(variant.imported)[MAIN]) if unlike else {}
+        for index in unlike:
+            if what := shown.get(first + index):
+                raise FxdnnError(
+                    f"argument '{self._declared.names[index]}' has the strides {list(inputs[index].stride())}, unlike "
+                    f"the exported example, and the program {what}. Export keeps no contiguous() that its example "
+                    "did not need: pass a tensor laid out as the example, or compile the module itself"
+                )
+
     def _remember(self, kept: deque[Any], new: Any) -> None:
         if len(kept) == kept.maxlen:
             self._chosen.clear()
         kept.append(new)
 
     def _was_traced_for(self, flat: Sequence[Any], inputs: Sequence[Any], only: Sequence[int]) -> bool:
-        alike = all(exported.is_laid_out_alike(self._declared.types[index], inputs[index]) for index in only)
+        alike = all(is_laid_out_alike(self._declared.types[index], inputs[index]) for index in only)
         return alike and not self.broken_guard(flat)
 
     def _own_variant(self, flat: Sequence[Any], weights: list[Any], symbols: dict[str, Any]) -> Variant | None:

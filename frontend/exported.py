@@ -117,17 +117,6 @@ def _symbols(places: Mapping[Size, tuple[int, int | None]], flat: Sequence[Any])
     return symbols
 
 
-def is_laid_out_alike(old: Attribute, value: Any) -> bool:
-    """Export drops each `contiguous()` that its example does not need, so other layouts need their own trace."""
-    if not isinstance(old, TensorType) or (value.is_contiguous() and old.strides == dense_strides(old.shape)):
-        return True
-    new = Value(value).type
-    if not isinstance(new, TensorType) or 0 in new.shape:
-        return True
-    orders = [[axis for axis in type.order if new.shape[axis] != 1] for type in (old, new)]
-    return old.is_dense == new.is_dense and orders[0] == orders[1]
-
-
 def declaration(program: ExportedProgram, open_axes: Mapping[str, Collection[int]] = {}) -> ModuleOp:
     """A module whose empty `@main` has the types and ranges that the program declares for its variable arguments.
 

@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from fxdnn.dialects.strides import axis_order, dense_strides
 from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout
+from fxdnn.frontend.input_layouts import note_use
 from fxdnn.frontend.torch_internals import (
     SYMBOLIC,
     FakeTensor,
@@ -132,6 +133,7 @@ class _OfComposites(TorchFunctionMode):
         kwargs = kwargs or {}
         if is_idle_dropout(func, args, kwargs):
             return args[0]
+        note_use(func, args, kwargs)
         return with_eager_composite_layout(func, kwargs, func(*args, **kwargs))
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.functions import MAIN, functions, returned, symbol_table
+from fxdnn.dialects.functions import MAIN, functions, symbol_table
 from fxdnn.dialects.types import TensorType
+from fxdnn.frontend.input_layouts import WRITES, where_strides_show
 from fxdnn.interface import require_arguments, signature_of
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
@@ -24,6 +24,7 @@ from fxdnn.text import Source
 class SavedProgram:
     def __init__(self, entry: Mapping[str, Any], source: Source, stored: Mapping[str, torch.Tensor]) -> None:
         self.source, self.autocast, self.exact_strides = source, list(entry["autocast"]), entry["exact_strides"]
+        self._any_strides = frozenset(entry.get("any_strides", ()))
         self.module = programs.parse(source)
         self.main = functions(self.module)[MAIN]
         self.signature = signature_of(self.module)
@@ -47,17 +48,16 @@ class SavedProgram:
         copied = [index for index, type in types.items() if type_of(inputs[index]) != type.bound(symbols)]
         if not copied:
             return []
-        block = self.main.body.block
-        effects = Effects(block, distinct=True)
-        by_strides = (op.operands[0] for op in block.ops if isinstance(op, fx.CallOp) and "as_strided" in op.target)
-        seen = set(map(effects.memory, (*returned(block), *by_strides)))
+        shown = where_strides_show(self.main)
         for index in copied:
-            if effects.memory(args[index]) in seen:
+            what = shown.get(self.places[index])
+            if what is not None and not (what == WRITES and index in self._any_strides):
                 raise FxdnnError(
                     f"argument '{self.signature.names[self.places[index]]}' has the strides "
-                    f"{list(inputs[index].stride())}, but the model returns or restrides a view of it, and was saved "
-                    f"for {list(types[index].bound(symbols).strides)}"
+                    f"{list(inputs[index].stride())}, but the model {what}, and was saved for "
+                    f"{list(types[index].bound(symbols).strides)}; pass those, or save it for an example with these"
                 )
+        effects = Effects(self.main.body.block, distinct=True)
         pairs = ((a, b) for a in copied for b in types if a != b)
         return [pair for pair in pairs if any(effects.is_written(args[index]) for index in pair)]
 

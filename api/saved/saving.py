@@ -26,7 +26,8 @@ from fxdnn.frontend import exported
 from fxdnn.frontend.capture import export_like
 from fxdnn.frontend.graphs import Imported
 from fxdnn.frontend.importer import Result
-from fxdnn.frontend.trace import DTYPE_NAMES
+from fxdnn.frontend.input_layouts import was_asked_for_layout
+from fxdnn.frontend.trace import DTYPE_NAMES, is_plain
 from fxdnn.interface import Interface, signature_of
 from fxdnn.options import Options
 from fxdnn.runtime.arguments import Signature
@@ -59,6 +60,12 @@ class Capture:
     @cached_property
     def interface(self) -> Interface:
         return Interface(self.program)
+
+    def indifferent_inputs(self) -> list[int]:
+        """Those whose strides decided nothing in the model's Python. Only an export of our own can tell."""
+        examples = self.interface.inputs([example for _, example in self.interface.recorded])
+        known = enumerate(examples if self.program in exported.BRANCHES else ())
+        return [index for index, example in known if is_plain(example) and not was_asked_for_layout(example)]
 
     def imported(self, flat: Sequence[Any], static: Iterable[str] = ()) -> Imported:
         return exported.import_exported(self.program, flat, self.state, static=list(static), guard=self.guard)
@@ -204,7 +211,8 @@ def _describe(program: _Program, stored: dict[str, Any]) -> dict[str, Any]:
     outputs = program.imported.outputs
     leaves = ({"result": leaf.index} if isinstance(leaf, Result) else nesting.constant(leaf) for leaf in outputs)
     nested = nesting.describe(program.capture.program.call_spec.out_spec, leaves)
-    return {"exact_strides": program.exact_strides, "arguments": arguments, "outputs": nested}
+    strides = {"exact_strides": program.exact_strides, "any_strides": program.capture.indifferent_inputs()}
+    return {**strides, "arguments": arguments, "outputs": nested}
 
 
 def describe_options(options: Options) -> dict[str, Any]:
