@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import os
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
@@ -18,6 +17,7 @@ from fxdnn.dialects.errors import FxdnnError, suggestion
 from fxdnn.dialects.functions import WEIGHT, argument_attribute, argument_names, functions, hints
 from fxdnn.dialects.sizes import Bindings, evaluate
 from fxdnn.dialects.types import ScalarType, TensorType, size_in_bytes
+from fxdnn.memory import require_memory
 from fxdnn.runtime.tensors import TORCH_DTYPES, bind_symbols, empty
 
 _OF_POSITIVES = ("fx.sqrt", "fx.rsqrt", "fx.log")
@@ -28,12 +28,6 @@ def function_named(module: ModuleOp, name: str) -> func.FuncOp:
     if name not in table:
         raise FxdnnError(f"the module has no function @{name}{suggestion(name, table)}")
     return table[name]
-
-
-def require_memory(nbytes: int, what: str) -> None:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if nbytes > memory:
-        raise FxdnnError(f"{what} would take {nbytes / 2**30:.3g} GiB; this machine has {memory / 2**30:.3g} GiB")
 
 
 def _must_be_positive(argument: SSAValue, name: str) -> bool:

@@ -17,7 +17,7 @@ import torch
 
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.files import replacing
-from fxdnn.inputs import require_memory
+from fxdnn.memory import require_memory
 from fxdnn.text import MAX_BYTES, SourceError, cause_of
 
 FORMAT = 1
