@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -16,6 +17,7 @@ from fxdnn.files import replacing
 from fxdnn.text import module_text
 
 _HEADER = "// Dumped by fxdnn.\n"
+_SUBFOLDERS = "graph-[0-9]*"
 _lock = threading.Lock()
 _cleared: set[Path] = set()
 
@@ -60,14 +62,20 @@ def _free_place(folder: Path) -> Path:
     return place
 
 
-def _remove_dumps(folder: Path) -> None:
-    """Removes only files that a `Dumper` wrote, and the subfolders that this empties."""
-    subfolders = list(folder.glob("graph-[0-9]*"))
-    for path in (path for place in (folder, *subfolders) for path in _numbered(place) if path.is_file()):
+def earlier_dumps(folder: Path) -> Iterator[Path]:
+    """The files that a `Dumper` wrote there."""
+    places = (folder, *folder.glob(_SUBFOLDERS))
+    for path in (path for place in places for path in _numbered(place) if path.is_file()):
         with path.open("rb") as file:
             is_dump = file.read(len(_HEADER) - 1) == _HEADER[:-1].encode()
         if is_dump:
-            path.unlink()
-    for subfolder in subfolders:
+            yield path
+
+
+def _remove_dumps(folder: Path) -> None:
+    """Removes the subfolders that this empties, too."""
+    for path in earlier_dumps(folder):
+        path.unlink()
+    for subfolder in list(folder.glob(_SUBFOLDERS)):
         with suppress(OSError):
             subfolder.rmdir()

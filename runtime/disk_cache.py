@@ -2,22 +2,39 @@
 
 import hashlib
 import os
-import tempfile
+import stat
 from contextlib import suppress
 from pathlib import Path
+
+from fxdnn.runtime.atomic_files import replacement
 
 MAX_BYTES = 64 << 20
 _SUFFIX = ".fxdnn-entry"
 _DIGEST_BYTES = 32
 
 
-def folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "fxdnn"
-    return Path(os.environ.get("FXDNN_CACHE_DIR") or default)
+def _named_folder() -> str:
+    return os.path.expanduser(os.environ.get("FXDNN_CACHE_DIR", ""))
 
 
-def _path(key: str) -> Path:
-    return folder() / (hashlib.sha256(key.encode()).hexdigest() + _SUFFIX)
+def _is_trusted(status: os.stat_result) -> bool:
+    """Unless the user named the folder, machine code is kept only where no other user can have put it."""
+    if _named_folder() or not hasattr(os, "geteuid"):
+        return True
+    return status.st_uid == os.geteuid() and not status.st_mode & stat.S_IWOTH
+
+
+def folder() -> Path | None:
+    """None if it would lie in a home folder, and this user has none."""
+    if named := _named_folder():
+        return None if named.startswith("~") else Path(named)
+    bases = (os.path.expanduser(base) for base in (os.environ.get("XDG_CACHE_HOME", ""), "~/.cache"))
+    return next((Path(base, "fxdnn") for base in bases if os.path.isabs(base)), None)
+
+
+def _path(key: str) -> Path | None:
+    place = folder()
+    return place and place / (hashlib.sha256(key.encode()).hexdigest() + _SUFFIX)
 
 
 def _digest(path: Path, payload: bytes) -> bytes:
@@ -26,9 +43,11 @@ def _digest(path: Path, payload: bytes) -> bytes:
 
 def load(key: str) -> bytes | None:
     """What was stored under the key; None if nothing was, or if it is damaged."""
-    path = _path(key)
+    if (path := _path(key)) is None:
+        return None
     try:
-        entry = path.read_bytes()
+        with path.open("rb") as file:
+            entry = file.read() if _is_trusted(os.fstat(file.fileno())) else b""
     except OSError:
         return None
     with suppress(OSError):
@@ -39,13 +58,14 @@ def load(key: str) -> bytes | None:
 
 def store(key: str, payload: bytes) -> None:
     """Writes atomically, and drops the entries least recently used beyond the bound. A read-only folder is left be."""
-    path = _path(key)
+    if (path := _path(key)) is None:
+        return
     with suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # With this suffix, a file that a crash leaves behind is evicted like any other.
-        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=_SUFFIX, delete=False) as file:
+        if not _is_trusted(path.parent.stat()):
+            return
+        with replacement(path, 0o600) as file:
             file.write(_digest(path, payload) + payload)
-        os.replace(file.name, path)
         entries = [(entry.stat(), entry.path) for entry in os.scandir(path.parent) if entry.name.endswith(_SUFFIX)]
         total = 0
         for status, name in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):

@@ -19,7 +19,7 @@ def _find_runtime() -> ctypes.PyDLL | None:
     try:
         own = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so")).omp_get_max_threads
         process = ctypes.CDLL(None)
-        info = (ctypes.c_char_p * 4)()  # Dl_info, which starts with the library's path.
+        info: Any = (ctypes.c_char_p * 4)()  # Dl_info, which starts with the library's path.
         process.dladdr(getattr(process, "omp_get_max_threads", own), info)
         return ctypes.PyDLL(os.fsdecode(info[0]))  # These calls are too short to be worth releasing the GIL.
     except (OSError, AttributeError):

@@ -11,7 +11,8 @@ from typing import Any
 
 from fxdnn.dialects.errors import FxdnnError, suggestion
 from fxdnn.tools.command import ArgumentParser, run_command
-from fxdnn.tools.pipelines import add_compiler_arguments
+from fxdnn.tools.overwriting import protect
+from fxdnn.tools.pipelines import add_compiler_arguments, dump_dir_of
 
 PROGRAM = "fxdnn"
 COMMANDS = {
@@ -114,6 +115,9 @@ def _main(argv: Sequence[str]) -> int:
     if command not in COMMANDS:
         raise FxdnnError(f"unknown command '{command}'{suggestion(command, COMMANDS) or '; see fxdnn --help'}")
     args = _parser(command).parse_all(argv[1:])
+    given = vars(args).get
+    inputs = given("model"), given("reference"), *given("input", ()), *given("rule", ())
+    protect(inputs, map(given, ("output_file", "save_inputs", "html", "dot")), dump_dir_of(args))
     from fxdnn.tools import actions
 
     actions.ACTIONS[command](args)

@@ -19,7 +19,16 @@ from fxdnn.passes.rules import RuleLog
 from fxdnn.text import STDIN, Source, UnparsableError, verify
 from fxdnn.tools.command import ArgumentParser, new_context, report, run_command, write_text
 from fxdnn.tools.expectations import disagreements, expectations
-from fxdnn.tools.pipelines import NAMED, Pipeline, add_compiler_arguments, describe_passes, options_of, pass_types
+from fxdnn.tools.overwriting import protect
+from fxdnn.tools.pipelines import (
+    NAMED,
+    Pipeline,
+    add_compiler_arguments,
+    describe_passes,
+    dump_dir_of,
+    options_of,
+    pass_types,
+)
 from fxdnn.tools.seals import seal
 
 PROGRAM = "fxdnn-opt"
@@ -148,6 +157,10 @@ class _Driver:
 def _main(argv: Sequence[str]) -> int:
     parser, passes = _parser(), [*pass_types(), *NAMED]
     args = parser.parse_all(list(_respelled(argv, parser.flags, passes)), [f"--{name}" for name in passes])
+    protect([args.input], [], dump_dir_of(args))
+    # IR may be rewritten in place, but not replaced by a list or by an error's text.
+    is_ir = not (args.list_passes or args.verify_diagnostics or args.parsing_diagnostics)
+    protect([None if is_ir else args.input, *args.rule], [args.output_file])
     if args.list_passes:
         write_text(args.output_file, describe_passes())
         return 0

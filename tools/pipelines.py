@@ -49,6 +49,13 @@ def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--dump-dir", metavar="FOLDER", help="write the IR after each pass there, as NN-pass-name.mlir")
 
 
+def dump_dir_of(args: argparse.Namespace) -> str | None:
+    """The folder that `options_of` will find, without loading any rule."""
+    settings = (setting.partition("=") for setting in getattr(args, "option", ()))
+    named = [text for name, _, text in settings if name.replace("-", "_") == "dump_dir"]
+    return named[-1] if named else getattr(args, "dump_dir", None)
+
+
 def options_of(args: argparse.Namespace, **given: Any) -> Options:
     for name in _LISTS:
         given[name] = [*given.get(name, ()), *(word for words in getattr(args, name) for word in words.split(","))]
