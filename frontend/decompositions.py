@@ -15,7 +15,7 @@ from fxdnn.frontend.torch_internals import suggest_memory_format
 aten = torch.ops.aten
 
 _FROM_PYTORCH = (
-    *("threshold_backward", "hardtanh_backward", "leaky_relu_backward", "hardswish_backward", "hardsigmoid_backward"),
+    *("threshold_backward", "leaky_relu_backward", "hardsigmoid_backward"),
     *("gelu_backward", "silu_backward", "sigmoid_backward", "tanh_backward", "native_dropout_backward"),
     *("_softmax_backward_data", "_log_softmax_backward_data", "native_layer_norm_backward"),
 )
@@ -23,6 +23,17 @@ _FROM_PYTORCH = (
 
 def _wide(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def _hardtanh_backward(gradient: Tensor, x: Tensor, low: float, high: float) -> Tensor:
+    """As eager's vector code, which gives 0 at NaN. PyTorch's own spelling passes the gradient on."""
+    return gradient.where((x > low) & (x < high), 0)
+
+
+def _hardswish_backward(gradient: Tensor, x: Tensor) -> Tensor:
+    """As eager's vector code, which gives NaN at NaN."""
+    wide, slope = _wide(gradient), _wide(x) / 3 + 0.5
+    return torch.where(x <= -3, 0, wide.where(x >= 3, wide * slope)).to(gradient.dtype)
 
 
 def _statistics_dtype(x: Tensor, *parameters: Tensor | None) -> torch.dtype:
@@ -108,6 +119,8 @@ def _layer_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, bias: Te
 def for_training() -> dict[Any, Callable[..., Any]]:
     known = torch.export.default_decompositions()
     return {op: known[op] for op in (getattr(aten, name).default for name in _FROM_PYTORCH)} | {
+        aten.hardtanh_backward.default: _hardtanh_backward,
+        aten.hardswish_backward.default: _hardswish_backward,
         aten._native_batch_norm_legit_functional.default: _batch_norm,
         aten._native_batch_norm_legit.no_stats: _batch_norm_without_statistics,
         aten._native_batch_norm_legit_no_training.default: _frozen_batch_norm,

@@ -18,6 +18,8 @@ from fxdnn.passes.engine import RulePass
 from fxdnn.passes.patterns import ops
 from fxdnn.passes.rules import Decline, Rule, rule
 
+SCALED_MASK = Decline("with a causal mask and a scale that is not positive, PyTorch's kernel may give NaN")
+
 
 def _by_shared_head(rows: SSAValue, shared: SSAValue) -> SSAValue:
     """`rows @ shared`, where neighbouring heads of `rows` share one head of `shared`."""
@@ -67,6 +69,8 @@ class SplitAttention(RulePass):
         @rule(ops.attention())
         def split_attention(root: fx.AttentionOp) -> SSAValue | Decline:
             types = [tensor(value) for value in (*root.operands, root.result)]
+            if root.scales_its_mask:
+                return SCALED_MASK
             if self.keep_tiled and attention_obstacle(root) is None:
                 return Decline("it becomes one generated kernel")
             if root.type.dtype not in ("f32", "bf16", "f16") or root.uncast_operands():

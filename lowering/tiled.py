@@ -12,6 +12,7 @@ from fxdnn.dialects.kernel.tiled import PANEL, attention_obstacle, can_pair
 from fxdnn.dialects.sizes import evaluate, product
 from fxdnn.dialects.strides import channels_last_order, reshaped_strides
 from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.lowering.attention import SCALED_MASK
 from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering, is_plannable, lowers
 from fxdnn.lowering.kernels.launch import define
@@ -31,6 +32,8 @@ _FEW_NARROW_ROWS = 4
 def _attention(op: fx.AttentionOp, ctx: Lowering) -> Decline | None:
     if not (ctx.settings.generated_kernels and ctx.settings.tiled_attention):
         return Decline("tiled attention is off")
+    if op.scales_its_mask:
+        return SCALED_MASK
     if obstacle := attention_obstacle(op):
         return Decline(obstacle)
     operands, result = [ctx.strided(value) for value in op.operands], ctx.layout_for(op.result, op.type.dense())

@@ -311,3 +311,21 @@ def test_the_example_in_the_manual():
     scope = {}
     exec(*snippets("docs/quantization.md", "python"), scope)
     assert_in_int8(scope["compiled"].graph_for(scope["x"]), 2)
+
+
+def test_nan_reaches_a_float_result_through_the_tail():
+    def forward(self, x, skip):
+        return (self.layer(rounded(x, 2.0**-5, 128)) + skip).relu()
+
+    model, x, skip = net(forward, layer=Layer(16, 8)), torch.randn(4, 8), torch.randn(4, 16)
+    skip[0, :3] = torch.tensor([torch.nan, torch.inf, -torch.inf])
+    x[1, 0], model.layer.bias[5] = torch.nan, torch.nan
+    assert_in_int8(check(model, x, skip))
+
+
+@pytest.mark.parametrize("width", [8, 256])
+def test_no_nan_comes_back_from_an_integer(width):
+    model = net(lambda self, x: rounded(self.fc(x), 2.0**-5, 128), fc=nn.Linear(width, width))
+    x = torch.zeros(4, width)
+    x[0, 0], x[1, 0] = torch.nan, torch.inf
+    assert sum(op_counts(check(model, x))[name] for name in ("kernel.launch", *PRODUCTS)) == 1

@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from eager_oracle import INF, NAN, Fn, close, like_eager, mlp
+from support import parse
 from torch import nn
 
 import fxdnn
@@ -13,6 +14,7 @@ from fxdnn.dialects.types import TensorType
 from fxdnn.runtime.exact_path import ExactPath
 from fxdnn.runtime.range_checks import RangeCheck
 from fxdnn.runtime.tensors import TORCH_DTYPES
+from fxdnn.text import module_text
 
 ODD = [NAN, INF, -INF]
 LEVELS = [{}, {"opt_level": 0}, {"opt_level": 1}, {"generated_kernels": False}]
@@ -71,7 +73,7 @@ def test_max_pool_of_masked_window_is_finite():
     like_eager(nn.MaxPool2d(2), torch.randn(1, 16, 8, 8).masked_fill(torch.arange(8) > 3, -INF))
 
 
-@pytest.mark.parametrize("activation", [nn.ReLU(), nn.Hardsigmoid()], ids=str)
+@pytest.mark.parametrize("activation", [nn.ReLU(), nn.ReLU6(), nn.Hardsigmoid(), nn.Hardswish()], ids=str)
 def test_training_loss_hides_nan(activation):
     model, x = nn.Sequential(nn.Linear(16, 32), activation, nn.Linear(32, 4)), spoiled(torch.randn(8, 16), NAN)
     twin = copy.deepcopy(model)
@@ -103,7 +105,9 @@ def test_windows_and_rows_at_changing_sizes(options, exact_runs):
         return *pools, conv(x).relu(), F.relu6(depthwise(x)), transposed(x).relu(), x.softmax(1), x.log_softmax(3)
 
     model = Fn(forward, nn.Conv2d(8, 16, 3), nn.Conv2d(8, 8, 3, groups=8), nn.ConvTranspose2d(8, 16, 2, 2))
-    compiled = fxdnn.compile(model, (torch.randn(2, 8, 7, 7),), dynamic_shapes=[({0: torch.export.Dim.DYNAMIC},)], **options)
+    compiled = fxdnn.compile(
+        model, (torch.randn(2, 8, 7, 7),), dynamic_shapes=[({0: torch.export.Dim.DYNAMIC},)], **options
+    )
     agree(compiled, model, torch.randn(4, 8, 7, 7))
     assert not exact_runs
     for batch, value in enumerate(ODD, 2):
@@ -154,6 +158,30 @@ def test_strict_nan_costs_no_fusion_and_explain_tells_when_it_is_off(dtype):
     assert [(row.label, row.runs_on) for row in strict.rows] == [(row.label, row.runs_on) for row in loose.rows]
     assert "may differ from eager's" in str(loose)
     assert "may differ" not in str(strict)
+
+
+@pytest.mark.parametrize("scale", [0.0, -1.0])
+def test_causal_attention_with_a_scale_that_is_not_positive(scale):
+    model = Fn(lambda *qkv: F.scaled_dot_product_attention(*qkv, is_causal=True, scale=scale))
+    like_eager(model, *(torch.randn(1, 2, 8, 16) for _ in range(3)))
+
+
+def test_products_side_by_side(exact_runs):
+    model = Fn(lambda a, b, x, y: (a(x).relu(), b(y).tanh()), nn.Linear(8, 16), nn.Linear(12, 24))
+    x, y = torch.randn(4, 8), torch.randn(4, 12)
+    compiled = fxdnn.compile(model, (x, y))
+    assert [row.op for row in compiled.explain().rows] == ["parallel"]
+    agree(compiled, model, x, spoiled(y, NAN))
+    assert not exact_runs
+    agree(compiled, model, spoiled(x, NAN), y)
+
+
+def test_generic_text_from_before_keep_nan_parses():
+    text = module_text(fxdnn.compile(nn.ReLU(), (x := torch.randn(4, 8),), opt_level=0).graph_for(x), generic=True)
+    old = text.replace(", true]", "]")
+    assert old != text
+    (op,) = (op for op in parse(old).walk() if op.name == "onednn.eltwise")
+    assert (op.algorithm.name, op.keep_nan) == ("relu", False)
 
 
 def test_saved_model_keeps_nan(tmp_path):

@@ -151,6 +151,11 @@ class AttentionOp(AutocastOp):
         """A mask keeps its own dtype."""
         return [v for v in (self.query, self.key, self.value) if tensor(v).dtype != self.type.dtype]
 
+    @property
+    def scales_its_mask(self) -> bool:
+        """Whether it matters that some of PyTorch's kernels scale after the causal mask, making NaN or +inf of -inf."""
+        return self.causal and self.empty_rows == "zero" and self.scale <= 0
+
     def check(self) -> None:
         query, key, value = tensor(self.query), tensor(self.key), tensor(self.value)
         self.check_dtypes(self.query, self.key, self.value)

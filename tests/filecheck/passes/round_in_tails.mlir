@@ -1,4 +1,5 @@
 // RUN: fxdnn-opt %s -p fx-round-in-tails,fx-hoist,fx-fuse-tails | filecheck %s
+// RUN: fxdnn-opt %s -p 'fx-round-in-tails{strict_nan=true}' | filecheck %s --check-prefix STRICT
 
 !f = !fx.tensor<f32[4, 4]>
 !q = !fx.tensor<ui8[4, 4]>
@@ -13,6 +14,7 @@
 // CHECK-NEXT:    fx.sub(
 // CHECK-NEXT:    fx.mul(
 // CHECK-NEXT:    fx.yield(
+// STRICT:        fx.saturate(%{{.*}}, 0.0, 127.0)
 func.func @after_product(%x: !f, %w: !f) -> !f {
   %0 = fx.linear(%x, %w) : !f
   %1 = fx.relu(%0) : !f
