@@ -16,6 +16,7 @@ from fxdnn.runtime.primitives import has_vnni
 ops = torch.ops.quantized_decomposed
 U8, I8 = torch.uint8, torch.int8
 PRODUCTS = ("onednn.convolution", "onednn.inner_product")
+needs_vnni = pytest.mark.skipif(not has_vnni(), reason="without VNNI, no product runs in int8")
 
 
 def bounds(dtype):
@@ -64,7 +65,7 @@ def int8_products(graph):
 
 
 def assert_in_int8(graph, count=1):
-    assert int8_products(graph) == (count if has_vnni() else 0)
+    assert int8_products(graph) == count
 
 
 @pytest.mark.parametrize(("dtype", "zero_point", "high"), [(U8, 0, None), (U8, 131, 200), (I8, -7, None)])
@@ -117,14 +118,19 @@ LAYERS = {
 }
 
 
-@pytest.mark.parametrize("name", LAYERS)
-def test_layers(name):
+def checked_layer(name):
     shape, weight, options, dtype, zero_point = LAYERS[name]
     model = net(
         lambda self, x: quantize(self.layer(rounded(x, 2.0**-5, zero_point, dtype)), 2.0**-4, 100, dtype),
         layer=Layer(*weight, **options),
     )
-    assert_in_int8(check(model, torch.randn(shape)))
+    return check(model, torch.randn(shape))
+
+
+@needs_vnni
+@pytest.mark.parametrize("name", LAYERS)
+def test_layers(name):
+    assert_in_int8(checked_layer(name))
 
 
 TAILS = {
@@ -137,6 +143,7 @@ TAILS = {
 }
 
 
+@needs_vnni
 @pytest.mark.parametrize("name", TAILS)
 @pytest.mark.parametrize("kernel", [(), (1, 1)], ids=["linear", "conv"])
 def test_tails_are_fused(name, kernel):
@@ -146,7 +153,7 @@ def test_tails_are_fused(name, kernel):
     x, residual = (torch.randint(256, (2, 16, 3, 16), dtype=U8) for _ in range(2))
     graph = check(model, x, residual)
     assert_in_int8(graph)
-    assert not has_vnni() or not op_counts(graph)["kernel.launch"]
+    assert not op_counts(graph)["kernel.launch"]
 
 
 @pytest.mark.parametrize("shape", [(16, 16, 3, 3), (256, 256)], ids=["conv", "linear"])
@@ -172,11 +179,13 @@ def test_asymmetric_weights_stay_narrow():
     ]
 
 
+@needs_vnni
 def test_signed_integers_from_the_caller():
     model = net(lambda self, x: self.layer(dequantize(x, 0.02, -128)), layer=Layer(9, 30, bias=False))
     assert_in_int8(check(model, torch.randint(-128, 128, (4, 30), dtype=I8)))
 
 
+@needs_vnni
 @pytest.mark.parametrize("between", [lambda x: rounded(x, 2.0**-4, 90), lambda x: x], ids=["each step", "at the end"])
 def test_pooling_and_concat_stay_in_int8(between):
     def forward(self, x):
@@ -192,6 +201,7 @@ def test_pooling_and_concat_stay_in_int8(between):
     assert [op.type.dtype for op in moves] == ["ui8"] * 3
 
 
+@needs_vnni
 @pytest.mark.parametrize("dtype", [U8, I8])
 @pytest.mark.parametrize("choose", [ops.choose_qparams.tensor, ops.choose_qparams_symmetric.tensor])
 def test_dynamic_quantization(dtype, choose):
@@ -208,6 +218,7 @@ def test_dynamic_quantization(dtype, choose):
     assert not any(name.startswith("aten::") for name in profiled(compiled, x))
 
 
+@needs_vnni
 def test_layers_that_differ_in_scales_are_one_function():
     def forward(self, x):
         x = rounded(x, 2.0**-5, 128)
@@ -220,6 +231,7 @@ def test_layers_that_differ_in_scales_are_one_function():
     assert op_counts(graph)["onednn.convolution"] <= 4
 
 
+@needs_vnni
 def test_dynamic_shapes():
     model = net(lambda self, x: self.layer(rounded(x, 2.0**-5, 99)), layer=Layer(8, 4, 3, 3, padding=1))
     sizes = {axis: torch.export.Dim(f"size{axis}", min=2) for axis in (0, 2)}
@@ -230,6 +242,7 @@ def test_dynamic_shapes():
     assert_in_int8(compiled.graph_for(x))
 
 
+@needs_vnni
 @both_entry_points
 def test_weights_stay_live(build):
     model, x = net(lambda self, x: self.layer(rounded(x, 2.0**-5, 99)), layer=Layer(8, 12)), torch.randn(3, 12)
@@ -246,13 +259,23 @@ def test_weights_stay_live(build):
 
 
 def test_extreme_products_do_not_saturate():
+    """Without VNNI, oneDNN's sums would, so the products must run in f32."""
     for layer, shape in ((Layer(32, 256), (20, 256)), (Layer(32, 32, 3, 3), (1, 32, 6, 6))):
         layer.weight[:16], layer.weight[16:] = 127, -128
         model = net(lambda self, x: self.layer(rounded(x, 2.0**-5, 0)), layer=layer)
-        check(model, torch.full(shape, 8.0))
+        assert int8_products(check(model, torch.full(shape, 8.0))) == has_vnni()
 
 
-@pytest.mark.skipif(has_vnni(), reason="test_without_vnni runs it")
+without_vnni = pytest.mark.skipif(has_vnni(), reason="test_without_vnni runs it")
+
+
+@without_vnni
+@pytest.mark.parametrize("name", ["padded", "depthwise", "linear"])
+def test_layers_run_in_f32_without_vnni(name):
+    assert not int8_products(checked_layer(name))
+
+
+@without_vnni
 def test_lowered_products_are_refused_without_vnni():
     module = parse("""
     !y = !fx.tensor<f32[4, 4]>
@@ -268,6 +291,7 @@ _WITHOUT_VNNI = """
 import test_int8
 assert not test_int8.has_vnni()
 test_int8.test_extreme_products_do_not_saturate()
+test_int8.test_layers_run_in_f32_without_vnni("padded")
 test_int8.test_lowered_products_are_refused_without_vnni()
 """
 
@@ -278,6 +302,7 @@ def test_without_vnni(isa):
     run_with_isa(isa, _WITHOUT_VNNI)
 
 
+@needs_vnni
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("is_dynamic", [False, True])
 def test_pt2e_models(is_dynamic):
@@ -305,6 +330,7 @@ def test_pt2e_models(is_dynamic):
             assert not op_counts(fxdnn.last_executed_graph())["fx.call"]
 
 
+@needs_vnni
 @pytest.mark.filterwarnings("ignore")
 def test_the_example_in_the_manual():
     pytest.importorskip("torchao")
@@ -313,6 +339,7 @@ def test_the_example_in_the_manual():
     assert_in_int8(scope["compiled"].graph_for(scope["x"]), 2)
 
 
+@needs_vnni
 def test_nan_reaches_a_float_result_through_the_tail():
     def forward(self, x, skip):
         return (self.layer(rounded(x, 2.0**-5, 128)) + skip).relu()
