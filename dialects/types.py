@@ -33,6 +33,7 @@ DTYPES: dict[str, DType] = {
     **{f"i{bits}": DType(f"int{bits}", max(bits // 8, 1)) for bits in (*range(1, 9), 16, 32, 64)},
     **{f"ui{bits}": DType(f"uint{bits}", max(bits // 8, 1)) for bits in (*range(1, 9), 16, 32, 64)},
     **{f"c{bits}": DType(f"complex{bits}", bits // 8) for bits in (32, 64, 128)},
+    "bc32": DType("bcomplex32", 4),  # Since PyTorch 2.14.
     **{f"f8{k}": DType(f"float8_{k}", 1) for k in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")},
     "f4e2m1fn_x2": DType("float4_e2m1fn_x2", 1),
     **{name: DType(name, 1) for name in ("qint8", "quint8", "quint4x2", "quint2x4")},

@@ -1,4 +1,4 @@
-"""The private names of PyTorch 2.13 that the frontend uses."""
+"""The private names of PyTorch that the frontend uses."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

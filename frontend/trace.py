@@ -12,7 +12,9 @@ from fxdnn.dialects.sizes import Size, parse_size
 from fxdnn.dialects.types import DTYPES, OpaqueType, ScalarType, TensorType
 from fxdnn.frontend.torch_internals import SYMBOLIC, python_source, storage_key
 
-DTYPE_NAMES = {getattr(torch, info.torch_name): name for name, info in DTYPES.items()}
+DTYPE_NAMES = {
+    getattr(torch, info.torch_name): name for name, info in DTYPES.items() if hasattr(torch, info.torch_name)
+}
 NUMBERS = (int, float, *SYMBOLIC)
 
 

@@ -355,7 +355,8 @@ def _layer_norm(x: Tensor, weight: Any, bias: Any, eps: float, axes: int, out: A
 
 @runs(fx.GroupNormOp)
 def _group_norm(x: Tensor, weight: Any, bias: Any, groups: int, eps: float, out: Any) -> Tensor:
-    return torch.group_norm(x, groups, weight, bias, eps)
+    # PyTorch 2.14 refuses an image without pixels.
+    return torch.group_norm(x, groups, weight, bias, eps) if x.numel() else torch.empty_like(x)
 
 
 @runs(fx.SoftmaxOp)

@@ -13,7 +13,9 @@ from fxdnn.dialects.sizes import Bindings, Expr, Size, solve
 from fxdnn.dialects.types import DTYPES, ScalarType, TensorType
 from fxdnn.runtime.torch_internals import is_subclass
 
-TORCH_DTYPES: dict[str, torch.dtype] = {name: getattr(torch, info.torch_name) for name, info in DTYPES.items()}
+TORCH_DTYPES: dict[str, torch.dtype] = {
+    name: getattr(torch, info.torch_name) for name, info in DTYPES.items() if hasattr(torch, info.torch_name)
+}
 _DTYPE_NAMES = {dtype: name for name, dtype in TORCH_DTYPES.items()}
 
 

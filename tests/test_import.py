@@ -20,7 +20,11 @@ def interpreted(module, *args):
 
 
 def test_every_dtype_of_pytorch_has_a_name():
-    known = {getattr(torch, info.torch_name) for info in DTYPES.values()}
+    known = {
+        getattr(torch, info.torch_name)
+        for name, info in DTYPES.items()
+        if name != "bc32" or torch.__version__ >= "2.14"
+    }
     assert known == {value for value in vars(torch).values() if isinstance(value, torch.dtype)}
 
 
