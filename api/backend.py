@@ -13,6 +13,8 @@ from fxdnn.dialects.errors import FxdnnError
 from fxdnn.executable import Executable
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend import decompositions, dynamo
+from fxdnn.frontend.corrections import whole_resizes
+from fxdnn.frontend.fast_paths import zero_padding_in
 from fxdnn.frontend.graphs import Imported
 from fxdnn.frontend.saved_images import SavedImages
 from fxdnn.frontend.torch_internals import (
@@ -20,6 +22,7 @@ from fxdnn.frontend.torch_internals import (
     boxed,
     dynamo_modules,
     fix_float_attributes,
+    lstm_in_steps,
     unset_fake_temporarily,
 )
 from fxdnn.options import Options, parse_options
@@ -40,6 +43,7 @@ def backend(
     check_names(parsed)
     load_torch_modules()
     fix_float_attributes(graph)
+    zero_padding_in(graph)
     needs_gradients = dynamo.needs_gradients(graph)
     if not (needs_gradients or dynamo.has_subclasses(graph, examples)):
         return _callable(dynamo.import_dynamo_graph(graph, examples), parsed)
@@ -65,7 +69,8 @@ def backend(
         decompositions=decompositions.for_training() if fuses else None,
         keep_inference_input_mutations=True,
     )
-    return differentiating(graph, list(examples))
+    with whole_resizes(), lstm_in_steps():
+        return differentiating(graph, list(examples))
 
 
 @cache

@@ -16,6 +16,7 @@ from fxdnn.dialects.functions import MAIN, Hints, functions
 from fxdnn.dialects.locks import may_lock
 from fxdnn.executable import Executable
 from fxdnn.frontend import capture, exported, size_one
+from fxdnn.frontend.fast_paths import compared_inputs
 from fxdnn.frontend.input_layouts import is_laid_out_alike, where_strides_show
 from fxdnn.frontend.state import LiveState, tracing
 from fxdnn.frontend.torch_internals import pytree
@@ -39,6 +40,7 @@ class Variant:
             imported = exported.import_exported(traced.program, flat, state, static=static)
         self.imported, self.assemble, self.held = imported.module, imported.assemble, imported.held
         self.signature, self._formats = signature_of(self.imported), imported.memory_formats
+        self.twins = traced.twins(flat)
         self._holds_at: dict[frozenset[str], bool] = {}
 
     def fits(self, weights: list[Any], inputs: Sequence[Any]) -> bool:
@@ -73,6 +75,7 @@ class Traced:
         if model is not None and (axes := capture.open_axes(program, model, dynamic_shapes)):
             self._admitted = signature_of(exported.declaration(program, axes))
         self.broken_guard = exported.broken_guard(program)
+        self._compared = compared_inputs(program, [name for name, _ in self.interface.recorded])
         self._assumptions = size_one.assumptions(program)
         if model is not None:
             # Only now: PyTorch builds the guards from the example.
@@ -92,8 +95,12 @@ class Traced:
     def _has_traced_types(self, weights: list[Any]) -> bool:
         return list(map(fingerprint, weights)) == self._traced_weights
 
+    def twins(self, flat: Sequence[Any]) -> tuple[bool, ...]:
+        """For each group of arguments where it matters, whether they are one tensor."""
+        return tuple(all(flat[index] is flat[group[0]] for index in group) for group in self._compared)
+
     def variant_for(self, flat: Sequence[Any], weights: list[Any]) -> Variant:
-        key = tuple(map(fingerprint, flat))
+        key = (*map(fingerprint, flat), self.twins(flat) if self._compared else ())
         variant = self._chosen.get(key)
         if variant is None:
             with may_lock(), self._lock:
@@ -171,7 +178,8 @@ class Traced:
         inputs, sizes = self.interface.inputs(flat), Hints(symbols)
         # The symbols that a program must have fixed, since its ops have other shapes at these sizes.
         fixed = frozenset().union(*(test.symbols for test in self._assumptions if not test.evaluate(sizes)))
-        found = next((v for v in self._variants if fixed <= v.static and v.fits(weights, inputs)), None)
+        alike = (variant for variant in self._variants if variant.twins == self.twins(flat))
+        found = next((v for v in alike if fixed <= v.static and v.fits(weights, inputs)), None)
         if found is not None:
             return found
         if not self._has_traced_types(weights):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -21,6 +23,7 @@ from fxdnn.dialects.strides import dense_strides
 from fxdnn.dialects.types import TensorType
 from fxdnn.frontend import subclasses
 from fxdnn.frontend import torch_internals as internals
+from fxdnn.frontend.export_checks import ExportChecks
 from fxdnn.frontend.graphs import Imported, Input, import_module
 from fxdnn.frontend.recorder import Recorder
 from fxdnn.frontend.trace import Value, is_plain, size_of
@@ -213,16 +216,35 @@ def import_exported(
     *,
     static: Collection[str] = (),
     guard: Callable[[Sequence[Any]], str | None] | None = None,
+    views: Mapping[str, Callable[[torch.Tensor], torch.Tensor]] = {},
 ) -> Imported:
     """Imports the program for the strides of the flattened arguments `actual`, under the current autocast.
 
     `@main` takes the program's state, then the arguments that are not fixed Python values. The symbols
     named in `static` are fixed at those of `actual`. With the program's `broken_guard` as `guard`, the module's
-    guards include those of the export.
+    guards include those of the export. The graph sees each tensor of the state through its function in `views`.
     """
+    actual = [example for _, example in user_inputs(program)] if actual is None else actual
+    attempt = partial(_import, program, actual, state_of(program) if state is None else state, static, guard, views)
+    if program not in BRANCHES:
+        # Someone else's export saw the strides that fakes predict. If a view fails on the real ones, then a
+        # `contiguous()` was dropped before it, and the predicted strides are those that eager has there.
+        with suppress(FxdnnError):
+            return attempt(any_layout=True)
+    return attempt(any_layout=program in BRANCHES)
+
+
+def _import(
+    program: ExportedProgram,
+    actual: Sequence[Any],
+    state: Mapping[str, Any],
+    static: Collection[str],
+    guard: Callable[[Sequence[Any]], str | None] | None,
+    views: Mapping[str, Callable[[torch.Tensor], torch.Tensor]],
+    *,
+    any_layout: bool,
+) -> Imported:
     recorded = user_inputs(program)
-    actual = [example for _, example in recorded] if actual is None else actual
-    state = state_of(program) if state is None else state
     symbols = _Symbols(program, actual, static)
     inputs = [Input(name, symbols.fake(name, value, value), True, value) for name, value in state.items()]
     for (name, example), value in zip(recorded, actual, strict=True):
@@ -233,14 +255,17 @@ def import_exported(
         fakes = (item.fake for item in inputs[len(state) :])
         if condition := guard([next(fakes) if is_variable(example) else example for _, example in recorded]):
             raise FxdnnError(f"the program was exported for arguments where {condition}, and these differ")
-    recorder = Recorder(symbols.mode, same_symbols=False, check_dtypes=True, any_layout=program in BRANCHES)
+    sizes = {name: internals.hint_of(size) for name, size in symbols.values.items()}
+    # A module is exported again for sizes of 0 and 1.
+    checks = ExportChecks(sizes if program not in BRANCHES and min(sizes.values(), default=2) < 2 else {})
+    recorder = Recorder(symbols.mode, same_symbols=False, check=checks, any_layout=any_layout)
     formats = [memory_format(item.fake) for item in inputs[len(state) :]]
     with torch.no_grad():
         imported = import_module(
             program.graph_module,
             inputs,
             recorder,
-            around=_adapter(program),
+            around=_adapter(program, [views.get(name) for name in state]),
             ranges=symbols.ranges,
             functionalized=any(spec.kind in _WRITE_BACKS for spec in program.graph_signature.output_specs),
         )
@@ -252,13 +277,13 @@ def is_variable(example: Any) -> bool:
     return isinstance(example, torch.Tensor | torch.SymInt)
 
 
-def _adapter(program: ExportedProgram) -> Callable[..., Any]:
+def _adapter(program: ExportedProgram, views: Sequence[Callable[..., Any] | None]) -> Callable[..., Any]:
     """Calls the graph as its signature says, and writes back what functionalization turned into outputs."""
     signature, examples = program.graph_signature, dict(user_inputs(program))
 
     def around(run: Callable[..., Any], *inputs: Any) -> Any:
-        first, stored = len(state_of(program)), _stored(program)
-        state, arguments = iter(inputs[:first]), iter(inputs[first:])
+        state = (view(value) if view else value for view, value in zip(views, inputs, strict=False))
+        stored, arguments = _stored(program), iter(inputs[len(views) :])
         # A buffer and an argument may have one name.
         given: dict[tuple[bool, str | None], Any] = {}
         for spec in signature.input_specs:

@@ -30,6 +30,7 @@ from fxdnn.dialects.sizes import Expr, parse_size
 from fxdnn.dialects.types import symbols_of
 from fxdnn.frontend import layer_conversions  # noqa: F401  (registers them)
 from fxdnn.frontend import torch_internals as internals
+from fxdnn.frontend.corrections import whole_resizes
 from fxdnn.frontend.importer import Result, import_trace
 from fxdnn.frontend.quantized import mark_symmetric_weights
 from fxdnn.frontend.recorder import Recorder
@@ -116,13 +117,14 @@ def import_module(
     everything = [*inputs, *held]
     for item in everything:
         require_cpu(item.name, item.fake)
+    recorder.given = {id(item.fake): id(item.real) for item in inputs if item.real is not None}
     run = recorder.interpret(module)
 
     def main(*args: Any) -> Any:
         return around(run, *args[: len(inputs)]) if around else run(*args[: len(inputs)])
 
     symbolic = any(symbols_of(Value(item.fake).type) for item in inputs) or internals.has_symbols(module)
-    with internals.faking(mode, symbolic=symbolic):
+    with internals.faking(mode, symbolic=symbolic), whole_resizes():
         trace, _ = recorder.record(main, [item.fake for item in everything])
     ir, outputs = import_trace(trace)
     _name_arguments(ir, everything)

@@ -18,7 +18,7 @@ from fxdnn.dialects.blocks import drop_unattached_users, stamp_phases, unattache
 from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.dialects.functions import MAIN, make_function
 from fxdnn.dialects.literals import FunctionRef, Term, leaves
-from fxdnn.dialects.sizes import Expr
+from fxdnn.dialects.sizes import Expr, Size
 from fxdnn.dialects.types import ORDINARY, ScalarType, TensorType, symbols_of
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.composites import by_name
@@ -159,7 +159,7 @@ class _FunctionBuilder:
         if call.target is torch.ops.higher_order.invoke_subgraph and not binds:
             operands = [self.value(item) if isinstance(item, Value) else self.scalar(item) for item in call.args[2:]]
             results = self.emit(func.CallOp(args[0].name, operands, types)).results
-        elif isinstance(call.target, OpOverload) and not binds:
+        elif isinstance(call.target, OpOverload) and not binds and not _may_overlap_partly(call):
             results = self.structured(call, by_name(call.target, args, kwargs), types)
         if results is None:
             results = self.generic(call, args, kwargs, types, binds)
@@ -248,6 +248,28 @@ def _written(call: Call) -> list[Value]:
     if call.target is aten.native_batch_norm.default and arguments["training"]:
         names += ["running_mean", "running_var"]  # Its schema does not say so.
     return [leaf for name in names for leaf in pytree.tree_leaves(arguments[name]) if isinstance(leaf, Value)]
+
+
+def _may_overlap_partly(call: Call) -> bool:
+    """Whether the op writes a part of what it reads. PyTorch's kernel refuses that where both operands are dense."""
+
+    def span(value: Value) -> tuple[Size, Size] | None:
+        if not isinstance(type := value.type, TensorType) or not type.is_dense:
+            return None
+        start = size_of(value.example.storage_offset()) * value.example.itemsize
+        return start, start + type.nbytes
+
+    def is_before(end: Size, start: Size) -> bool:
+        return isinstance(gap := start - end, int) and gap >= 0
+
+    operands = [leaf for leaf in pytree.tree_leaves((call.args, call.kwargs)) if isinstance(leaf, Value)]
+    pairs = ((a, b) for a in _written(call) for b in operands if a is not b and a.storage == b.storage)
+    for written, read in pairs:
+        ours, theirs = span(written), span(read)
+        is_same = ours == theirs and written.strides == read.strides
+        if ours and theirs and not (is_same or is_before(ours[1], theirs[0]) or is_before(theirs[1], ours[0])):
+            return True
+    return False
 
 
 def _order(call: Call, writes: bool, binds: bool) -> str | None:

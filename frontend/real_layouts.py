@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from fxdnn.dialects.strides import axis_order, dense_strides
 from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout
+from fxdnn.frontend.fast_paths import fast_path_results
 from fxdnn.frontend.input_layouts import note_use
 from fxdnn.frontend.torch_internals import (
     SYMBOLIC,
@@ -151,5 +152,5 @@ class _OfKernels(TorchDispatchMode):
 @contextmanager
 def eager_layouts() -> Iterator[None]:
     """For `torch.export`, whose graph lacks each `contiguous()` that the strides it sees do not need."""
-    with _OfComposites(), _OfKernels():
+    with _OfComposites(), _OfKernels(), fast_path_results():
         yield

@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, NameLoc
 from fxdnn.dialects.errors import FxdnnError, at
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout
+from fxdnn.frontend.fast_paths import CONTIGUOUS_IF_SAME
 from fxdnn.frontend.numbers import as_in_python
 from fxdnn.frontend.real_layouts import with_eager_composite_layout, with_eager_layout
 from fxdnn.frontend.torch_internals import FakeTensor, FakeTensorMode, HigherOrderOperator, pytree
@@ -61,15 +62,22 @@ def _flatten(returned: Any) -> list[Any]:
 
 class Recorder:
     def __init__(
-        self, fake_mode: FakeTensorMode, *, same_symbols: bool, check_dtypes: bool = False, any_layout: bool = False
+        self,
+        fake_mode: FakeTensorMode,
+        *,
+        same_symbols: bool,
+        check: Callable[[torch.fx.Node, Any, LocationAttr], None] | None = None,
+        any_layout: bool = False,
     ) -> None:
         self.fake_mode = fake_mode
         self.any_layout = any_layout
         """Whether the graph has the user's own calls, and so is right for strides that its capture did not foresee."""
         self.same_symbols = same_symbols
         """Whether the nodes' example values use this fake mode's symbols."""
-        self.check_dtypes = check_dtypes
-        """Whether each node must have the dtype that it had when it was captured."""
+        self.check = check
+        """Sees each node with its result, and may refuse it."""
+        self.given: dict[int, int] = {}
+        """By `id`, the caller's tensor for each fake input. One may be passed for several."""
         self.is_in_tensor_op = False
         """Whether the node that runs returns no number. If it reads one from a tensor, as `narrow` may, it fixes it."""
         self.location: LocationAttr = UnknownLoc()
@@ -102,8 +110,8 @@ class Recorder:
             trace.modes.apply()
         return trace, returned
 
-    def interpret(self, module: torch.fx.GraphModule) -> Callable[..., Any]:
-        return lambda *args: _Interpreter(module, self).run(*args, enable_io_processing=False)
+    def interpret(self, module: torch.fx.GraphModule, *, checked: bool = True) -> Callable[..., Any]:
+        return lambda *args: _Interpreter(module, self, checked).run(*args, enable_io_processing=False)
 
     def knows(self, tensor: Any) -> bool:
         return id(self._stand_ins.get(id(tensor), tensor)) in self._values
@@ -241,8 +249,9 @@ class _WholeOps(TorchFunctionMode):
 
 
 class _Interpreter(torch.fx.Interpreter):
-    def __init__(self, module: torch.fx.GraphModule, recorder: Recorder) -> None:
+    def __init__(self, module: torch.fx.GraphModule, recorder: Recorder, checked: bool) -> None:
         super().__init__(module)
+        self._check = recorder.check if checked else None
         self.extra_traceback = False
         self.recorder = recorder
 
@@ -250,6 +259,14 @@ class _Interpreter(torch.fx.Interpreter):
         if isinstance(target, HigherOrderOperator) and target.name().startswith("wrap"):
             # These only switch a mode and call their subgraph, whose nodes have their own locations.
             args = pytree.tree_map_only(torch.fx.GraphModule, self.recorder.interpret, args)
+        if target is torch.ops.higher_order.flex_attention:
+            # Its subgraphs were captured on one score and on indices of another dtype than eager's.
+            args = pytree.tree_map_only(torch.fx.GraphModule, partial(self.recorder.interpret, checked=False), args)
+            return internals.dense_flex_attention(*args, **kwargs)
+        if target is CONTIGUOUS_IF_SAME:
+            result, operands = args
+            is_one = len({self.recorder.given.get(id(operand), id(operand)) for operand in operands}) == 1
+            return result.contiguous() if is_one else result
         if self.recorder.any_layout and not kwargs and all(isinstance(item, NUMBERS) for item in args):
             return as_in_python(target, args)
         return target(*args, **kwargs)
@@ -263,18 +280,13 @@ class _Interpreter(torch.fx.Interpreter):
             result = super().run_node(node)
         except FxdnnError:
             raise
-        except (RuntimeError, AssertionError, IndexError) as error:
+        except (RuntimeError, AssertionError, IndexError, ValueError) as error:
             if type(error).__module__.startswith("torch._dynamo"):
                 raise  # Dynamo's own signals, such as a request to trace again.
             cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
             raise FxdnnError(f"cannot trace {node.name}{at(recorder.location)}: {cause}") from error
         if recorder.same_symbols:
             internals.rebind_unbacked(recorder.fake_mode.shape_env, node, result)
-        captured = node.meta.get("val")
-        tensors = isinstance(captured, torch.Tensor) and isinstance(result, torch.Tensor)
-        if recorder.check_dtypes and tensors and captured.dtype != result.dtype:  # type: ignore[union-attr]
-            raise FxdnnError(
-                f"{node.name}{at(recorder.location)} was exported as {captured.dtype}, but under this call's "  # type: ignore[union-attr]
-                f"autocast state it is {result.dtype}; export the program again under that state"
-            )
+        if self._check is not None:
+            self._check(node, result, recorder.location)
         return result

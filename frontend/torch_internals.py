@@ -9,6 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
+from torch._decomp import decompositions
 from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.backends import common as backends
 from torch._dynamo.exc import TensorifyScalarRestartAnalysis
@@ -16,9 +17,11 @@ from torch._dynamo.source import ConstantSource
 from torch._dynamo.symbolic_convert import InstructionTranslator, TensorifyState
 from torch._guards import TracingContext, detect_fake_mode
 from torch._higher_order_ops.effects import has_effects
+from torch._higher_order_ops.flex_attention import sdpa_dense
 from torch._library.fake_class_registry import maybe_to_fake_obj
 from torch._ops import HigherOrderOperator, OpOverload
 from torch._prims_common import suggest_memory_format
+from torch._subclasses.fake_impls import op_implementations_dict
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
 from torch.export import dynamic_shapes as shapes
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked
@@ -151,8 +154,76 @@ def without_kernel_guards(mode: FakeTensorMode, op: Any) -> AbstractContextManag
     return mode.shape_env.suppress_guards() if picks_kernel and mode.shape_env else nullcontext()
 
 
+def wrap_fake_kernel(op: OpOverload, wrapper: Callable[..., Any]) -> None:
+    """From now on, fake tensors call `wrapper(kernel, mode, op, *args, **kwargs)` for the op."""
+    op_implementations_dict[op] = partial(wrapper, op_implementations_dict[op])
+
+
+@contextmanager
+def _python_kernels(op: OpOverload, kernels: dict[Any, Callable[..., Any] | None]) -> Iterator[None]:
+    before = dict(op.py_kernels)
+
+    def install(table: dict[Any, Any]) -> None:
+        op.py_kernels = {key: kernel for key, kernel in table.items() if kernel is not None}
+        op._dispatch_cache.clear()
+
+    try:
+        install(before | kernels)
+        yield
+    finally:
+        install(before)
+
+
+def decomposed_by(op: OpOverload, decomposition: Callable[..., Any] | None) -> AbstractContextManager[None]:
+    """Replaces, or with None removes, what tracing runs in the op's place, if there is such a thing."""
+    keys = (torch._C.DispatchKey.Autograd, torch._C.DispatchKey.CompositeImplicitAutograd)
+    return _python_kernels(op, {key: decomposition for key in keys if key in op.py_kernels})
+
+
+def predicted_by(op: OpOverload, meta: Callable[..., Any]) -> AbstractContextManager[None]:
+    """Has tracing predict the op's result with this function, which may be given symbolic sizes."""
+    return _python_kernels(op, {torch._C.DispatchKey.Meta: meta})
+
+
+@contextmanager
+def lstm_in_steps() -> Iterator[None]:
+    """Tracing may pick PyTorch's fused layer, whose workspace it mispredicts, and which makes none without autograd."""
+    fused, decompositions.mkldnn_one_layer_lstm = decompositions.mkldnn_one_layer_lstm, decompositions.one_layer_lstm
+    try:
+        yield
+    finally:
+        decompositions.mkldnn_one_layer_lstm = fused
+
+
+def dense_flex_attention(query: Any, key: Any, value: Any, *rest: Any) -> Any:
+    """What eager runs for `flex_attention`, in ordinary ops."""
+    if torch.is_autocast_enabled("cpu"):
+        narrow = torch.get_autocast_dtype("cpu")
+        query, key, value = (x if x.dtype == torch.float64 else x.to(narrow) for x in (query, key, value))
+    with torch.autocast("cpu", enabled=False):
+        return sdpa_dense(query, key, value, *rest)
+
+
+def is_encoder_layer_with_padding(node: torch.fx.Node) -> bool:
+    """Whether it is a whole `TransformerEncoderLayer`, whose last argument but one is a mask of padding alone."""
+    return node.target is torch._transformer_encoder_layer_fwd and node.args[-1] == 1
+
+
 def storage_key(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage()._cdata
+
+
+def lazy_view(value: Any) -> Callable[[torch.Tensor], torch.Tensor] | None:
+    """For a lazy conjugate or negation, the view that makes it of a plain tensor."""
+    if not isinstance(value, torch.Tensor) or not (value.is_conj() or value.is_neg()):
+        return None
+    conjugates, negates = value.is_conj(), value.is_neg()
+
+    def view(tensor: torch.Tensor) -> torch.Tensor:
+        tensor = tensor.conj() if conjugates else tensor
+        return torch._neg_view(tensor) if negates else tensor
+
+    return view
 
 
 def is_subclass(value: Any) -> bool:

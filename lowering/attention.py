@@ -8,10 +8,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.functions import hints
+from fxdnn.dialects.functions import hints, symbol_table
 from fxdnn.dialects.kernel.tiled import attention_obstacle
 from fxdnn.dialects.literals import Term
-from fxdnn.dialects.sizes import Size, evaluate, product
+from fxdnn.dialects.sizes import Expr, Size, evaluate, product
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.lowering.context import is_plannable
 from fxdnn.passes.engine import RulePass
@@ -64,7 +64,13 @@ class SplitAttention(RulePass):
     """Leaves whole the attention that lowering will turn into one kernel."""
 
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
-        sizes = hints(module)
+        sizes, declared = hints(module), symbol_table(module)
+
+        def largest(size: Size) -> float:
+            highs = {name: info.high for name, info in declared.items() if info.high is not None}
+            if isinstance(size, Expr) and not size.symbols <= highs.keys():
+                return math.inf
+            return max(evaluate(size, highs), evaluate(size, sizes))
 
         @rule(ops.attention())
         def split_attention(root: fx.AttentionOp) -> SSAValue | Decline:
@@ -79,6 +85,11 @@ class SplitAttention(RulePass):
                 return Decline("a tensor is empty, or its size depends on data")
             if evaluate(product((*root.type.shape[:3], tensor(root.key).shape[2])), sizes) > self.max_scores:
                 return Decline(f"there are more than {self.max_scores} scores")
+            # Where one length stays below a head's size, the scores take less memory than the operands.
+            lengths = [largest(root.type.shape[2]), largest(tensor(root.key).shape[2])]
+            most = evaluate(product(root.type.shape[:2]), sizes) * math.prod(lengths)
+            if most > self.max_scores and min(lengths) > evaluate(root.type.shape[3], sizes):
+                return Decline(f"at other lengths there may be more than {self.max_scores} scores")
             query, key, value = (fx.cast(operand, "f32") for operand in (root.query, root.key, root.value))
             scores = _by_shared_head(query, fx.transpose(key))
             return fx.cast(_by_shared_head(_probabilities(root, scores), value), root.type.dtype)

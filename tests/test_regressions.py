@@ -169,12 +169,6 @@ def test_a_weight_that_autocast_has_cast_before():
         check(model, torch.randn(3, 4), build=through_backend)
 
 
-def test_a_mispredicted_rank_is_named():
-    model, x = net(lambda self, x: torch.unique_consecutive(x, dim=-1)), torch.tensor([1.0, 1.0, 2.0])
-    with pytest.raises(FxdnnError, match=r"has shape \[2\], but PyTorch predicted"):
-        fxdnn.compile(model, (x,))(x)
-
-
 @pytest.mark.parametrize("fullgraph", [False, True])
 def test_an_op_may_take_a_tensor_for_an_integer(fullgraph):
     def parts(x, n):

@@ -33,7 +33,8 @@ class SavedProgram:
         self.places = [given.index({"input": index}) for index in range(len(given) - len(self.stored))]
         """Where each input stands among the arguments of `@main`."""
         self._arguments = [self.stored.get(index) for index in range(len(given))]
-        self.nest = nesting.builder(entry["outputs"], len(self.main.function_type.outputs))
+        results, tuples = len(self.main.function_type.outputs), iter(entry.get("tuples", ()))
+        self.nest = nesting.builder(entry["outputs"], results, names=tuples)
 
     def arguments(self, inputs: Sequence[Any]) -> list[Any]:
         arguments = self._arguments.copy()

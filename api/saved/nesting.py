@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections import namedtuple
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from operator import itemgetter
 from typing import Any
 
@@ -50,8 +52,34 @@ def describe(spec: pytree.TreeSpec, leaves: Iterator[Json]) -> Json:
     return {"dict": [[constant(key), child] for key, child in pairs]}
 
 
-def builder(node: Json, count: int = 0, slot: str = "result") -> Callable[[Sequence[Any]], Any]:
-    """A function that nests `count` values as the node says."""
+def tuple_names(spec: pytree.TreeSpec) -> Iterator[list[str] | None]:
+    """For each tuple that `describe` makes of a container, outermost first: its class's name and fields, if any."""
+    if spec.is_leaf():
+        return
+    if _fields(spec) is None and spec.type is not list:
+        kind = spec.type if isinstance(spec.type, type) and issubclass(spec.type, tuple) else spec.context
+        fields = getattr(kind, "__match_args__", ()) if isinstance(kind, type) else ()
+        yield [kind.__name__, *fields] if fields and len(fields) == spec.num_children else None
+    for child in spec.children():
+        yield from tuple_names(child)
+
+
+@cache
+def _named_tuple(names: tuple[str, ...]) -> Any:
+    """`namedtuple` admits only identifiers. Pickle would not find the class by its name."""
+    made: Any = namedtuple(names[0], names[1:], rename=True)  # type: ignore[misc]
+    made.__reduce__ = lambda self: (_unpickled, (names, tuple(self)))
+    return made
+
+
+def _unpickled(names: tuple[str, ...], items: tuple[Any, ...]) -> Any:
+    return _named_tuple(names)(*items)
+
+
+def builder(
+    node: Json, count: int = 0, slot: str = "result", names: Iterator[list[str] | None] | None = None
+) -> Callable[[Sequence[Any]], Any]:
+    """A function that nests `count` values as the node says. `names` is what `tuple_names` gave."""
     if not isinstance(node, dict | list):
         return lambda values: node
     match list(node.items()) if isinstance(node, dict) else None:
@@ -60,10 +88,14 @@ def builder(node: Json, count: int = 0, slot: str = "result") -> Callable[[Seque
         case [(kind, int(index))] if kind == slot and 0 <= index < count:
             return itemgetter(index)
         case [(kind, list(items))] if kind in _SEQUENCES:
-            make, parts = _SEQUENCES[kind], [builder(item, count, slot) for item in items]
+            named = next(names, None) if names and kind == "tuple" else None
+            if named and len(named) != 1 + len(items):
+                raise ValueError(f"{named!r:.80} does not name {len(items)} fields")
+            make = _named_tuple(tuple(named))._make if named else _SEQUENCES[kind]
+            parts = [builder(item, count, slot, names) for item in items]
             return lambda values: make([part(values) for part in parts])
         case [("dict", list(pairs))]:
-            fields = {builder(key)(()): builder(item, count, slot) for key, item in pairs}
+            fields = {builder(key)(()): builder(item, count, slot, names) for key, item in pairs}
             return lambda values: {key: part(values) for key, part in fields.items()}
     raise ValueError(f"{node!r:.80} describes no value")
 

@@ -27,6 +27,7 @@ from fxdnn.frontend.capture import export_like
 from fxdnn.frontend.graphs import Imported
 from fxdnn.frontend.importer import Result
 from fxdnn.frontend.input_layouts import was_asked_for_layout
+from fxdnn.frontend.torch_internals import lazy_view
 from fxdnn.frontend.trace import DTYPE_NAMES, is_plain
 from fxdnn.interface import Interface, signature_of
 from fxdnn.options import Options
@@ -56,6 +57,14 @@ class Capture:
     program: ExportedProgram
     state: Mapping[str, Any]
     guard: Any
+    views: Mapping[str, Any]
+    """For each lazy conjugate or negation, what makes it of the plain tensor that stands for it in `state`."""
+
+    @staticmethod
+    def of(program: ExportedProgram, state: Mapping[str, Any], guard: Any) -> Capture:
+        views = {name: view for name, value in state.items() if (view := lazy_view(value))}
+        # Each such view undoes itself.
+        return Capture(program, {**state, **{name: views[name](state[name]) for name in views}}, guard, views)
 
     @cached_property
     def interface(self) -> Interface:
@@ -68,7 +77,9 @@ class Capture:
         return [index for index, example in known if is_plain(example) and not was_asked_for_layout(example)]
 
     def imported(self, flat: Sequence[Any], static: Iterable[str] = ()) -> Imported:
-        return exported.import_exported(self.program, flat, self.state, static=list(static), guard=self.guard)
+        return exported.import_exported(
+            self.program, flat, self.state, static=list(static), guard=self.guard, views=self.views
+        )
 
 
 @dataclass(frozen=True)
@@ -148,7 +159,7 @@ class _Coverage:
 
     def _exported_again(self, model: torch.nn.Module, flat: Sequence[Any]) -> Capture:
         program = export_like(self._capture.program, model, flat)
-        return Capture(program, exported.state_of(program), exported.broken_guard(program))
+        return Capture.of(program, exported.state_of(program), exported.broken_guard(program))
 
     def _add(self, flat: Sequence[Any], *, exact_strides: bool) -> None:
         capture, inputs = self._capture, self._interface.inputs(flat)
@@ -210,9 +221,10 @@ def _describe(program: _Program, stored: dict[str, Any]) -> dict[str, Any]:
     ]
     outputs = program.imported.outputs
     leaves = ({"result": leaf.index} if isinstance(leaf, Result) else nesting.constant(leaf) for leaf in outputs)
-    nested = nesting.describe(program.capture.program.call_spec.out_spec, leaves)
+    spec = program.capture.program.call_spec.out_spec
+    nested, tuples = nesting.describe(spec, leaves), list(nesting.tuple_names(spec))
     strides = {"exact_strides": program.exact_strides, "any_strides": program.capture.indifferent_inputs()}
-    return {**strides, "arguments": arguments, "outputs": nested}
+    return {**strides, "arguments": arguments, "outputs": nested, **({"tuples": tuples} if any(tuples) else {})}
 
 
 def describe_options(options: Options) -> dict[str, Any]:
@@ -269,7 +281,7 @@ def save(
     captures = {}
     for autocast, traced in traces.items():
         state = dict(zip(traced.state.names, traced.state.weights() or [], strict=True))
-        captures[autocast] = Capture(traced.program, state, traced.broken_guard)
+        captures[autocast] = Capture.of(traced.program, state, traced.broken_guard)
     try:
         module = model if isinstance(model, torch.nn.Module) else None
         archive = _archive(captures, module, traced.interface.flatten(*example), options)

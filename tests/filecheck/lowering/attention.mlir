@@ -52,3 +52,18 @@ func.func @half(%q: !fx.tensor<f16[1, 20, 3, 4]>) -> !fx.tensor<f16[1, 20, 3, 4]
   %0 = fx.attention(%q, %q, %q, scale = 0.5) : !fx.tensor<f16[1, 20, 3, 4]>
   func.return %0 : !fx.tensor<f16[1, 20, 3, 4]>
 }
+
+// Nothing bounds the scores of two lengths that may grow.
+// CHECK-LABEL: @any_lengths
+// CHECK-NEXT:    fx.attention(
+func.func @any_lengths(%q: !fx.tensor<f32[1, 2, s0, 4]>) -> !fx.tensor<f32[1, 2, s0, 4]> {
+  %0 = fx.attention(%q, %q, %q, scale = 0.5) : !fx.tensor<f32[1, 2, s0, 4]>
+  func.return %0 : !fx.tensor<f32[1, 2, s0, 4]>
+}
+
+// CHECK-LABEL: @few_queries
+// CHECK:         fx.matmul({{.*}}) : !fx.tensor<f32[1, 2, 1, s0]>
+func.func @few_queries(%q: !fx.tensor<f32[1, 2, 1, 4]>, %k: !fx.tensor<f32[1, 2, s0, 4]>) -> !fx.tensor<f32[1, 2, 1, 4]> {
+  %0 = fx.attention(%q, %k, %k, scale = 0.5) : !fx.tensor<f32[1, 2, 1, 4]>
+  func.return %0 : !fx.tensor<f32[1, 2, 1, 4]>
+}
