@@ -18,6 +18,8 @@ from fxdnn.dialects.windows import WindowOp
 DTYPES = frozenset({"f32", "bf16", "f16", "i32", "i8", "ui8"})
 MAX_RANK = 12
 MAX_POST_OPS = 32
+LONGEST_SUM = 8192
+"""Some primitives add all terms into one f32, where more than these can drift by over 1e-4."""
 
 ELTWISE = {
     **dict.fromkeys(("relu", "logistic", "tanh", "gelu_erf", "spelled_gelu", "gelu_tanh", "abs", "sqrt", "round"), 0),

@@ -33,6 +33,7 @@ LOWERINGS: dict[type[Operation], list[LoweringRule]] = defaultdict(list)
 COPIERS: list[Copier] = []
 """Ways to copy a physical value into a type when oneDNN has no reorder for it. Each may return None."""
 NO_IMPLEMENTATION = Decline("oneDNN has no optimized implementation for these types")
+LONG_SUM = Decline("oneDNN would add so many terms in one go that the sum could drift")
 
 
 def lowers(*op_types: type[Operation]) -> Callable[[LoweringRule], LoweringRule]:

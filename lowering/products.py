@@ -6,12 +6,12 @@ from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.literals import Term
-from fxdnn.dialects.sizes import product
+from fxdnn.dialects.sizes import Size, product
 from fxdnn.dialects.strides import broadcast_shape, reshaped_strides
 from fxdnn.dialects.types import TensorType, tensor
 from fxdnn.lowering import tiled
 from fxdnn.lowering.choices import Offer
-from fxdnn.lowering.context import NO_IMPLEMENTATION, Lowering, lowers
+from fxdnn.lowering.context import LONG_SUM, NO_IMPLEMENTATION, Lowering, lowers
 from fxdnn.lowering.depthwise import lower_around_depthwise
 from fxdnn.lowering.operands import as_matrix, broadcast_operand, convolution_weights, unexpanded, with_packed_weights
 from fxdnn.lowering.tails import Tail, lower_with_tail
@@ -30,6 +30,10 @@ def _result_layouts(value: SSAValue, natural: TensorType, ctx: Lowering) -> Iter
     yield natural
 
 
+def _is_long(op: fx.ConvOp | fx.LinearOp, terms: Size) -> bool:
+    return op.type.dtype == "f32" and isinstance(terms, int) and terms > onednn.LONGEST_SUM
+
+
 @lowers(fx.ConvOp, fx.ConvTransposeOp)
 def _convolution(op: fx.ConvolutionBase, ctx: Lowering) -> Decline | None:
     if lower_to_winograd(op, ctx) or lower_around_depthwise(op, ctx) or tiled.lower_product(op, ctx):
@@ -37,6 +41,10 @@ def _convolution(op: fx.ConvolutionBase, ctx: Lowering) -> Decline | None:
     weights = convolution_weights(op, ctx)
     if weights is None:
         return Decline("the weight's shape is symbolic")
+    outputs, inputs, *taps = tensor(op.weight).shape
+    # With more outputs or a smaller window, oneDNN sums the channels in blocks.
+    if isinstance(op, fx.ConvOp) and outputs < 32 and product(taps) > 9 and _is_long(op, inputs * product(taps)):  # type: ignore[operator]
+        return LONG_SUM
     x = ctx.laid_out(op.x, tensor(op.x).channels_last())
     bias = op.bias and ctx.contiguous(op.bias)
     kind = onednn.ConvolutionOp if isinstance(op, fx.ConvOp) else onednn.DeconvolutionOp
@@ -63,7 +71,8 @@ def _linear(op: fx.LinearOp, ctx: Lowering) -> Decline | None:
     strided = ctx.reshape(ctx.strided(op.x), (rows, tensor(op.x).shape[-1]))
     dense = strided if tensor(strided).is_contiguous else ctx.reshape(ctx.contiguous(op.x), tensor(strided).shape)
     weight, bias = ctx.strided(op.weight), op.bias and ctx.contiguous(op.bias)
-    prefers_matmul = ctx.is_constant(weight) and ctx.choose(op, _MATMUL)
+    # The matmul sums in blocks, and with AVX2 the inner product does not.
+    prefers_matmul = _is_long(op, tensor(weight).shape[1]) or (ctx.is_constant(weight) and ctx.choose(op, _MATMUL))
 
     def candidates(post_ops: list[Term], result: TensorType) -> Iterator[onednn.PrimitiveOp | None]:
         def matmul(x: SSAValue, matrix: SSAValue) -> onednn.MatmulOp:

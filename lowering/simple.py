@@ -1,12 +1,13 @@
-"""Lowers the ops that are one primitive without weights: pooling, norms, softmax and pointwise ops."""
+"""Lowers the ops that are one primitive without weights: pooling, softmax and pointwise ops."""
+
+import math
 
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.base import SignatureOp
-from fxdnn.dialects.sizes import product
 from fxdnn.dialects.types import FLOATS, TensorType, tensor
-from fxdnn.lowering.context import NO_IMPLEMENTATION, Lowering, is_plannable, lowers
+from fxdnn.lowering.context import LONG_SUM, NO_IMPLEMENTATION, Lowering, is_plannable, lowers
 from fxdnn.lowering.kernels.launch import copy_by_kernel
 from fxdnn.lowering.operands import broadcast_operand
 from fxdnn.passes.fuse_tails import post_ops_for
@@ -42,29 +43,23 @@ def _global_average(op: fx.MeanOp, ctx: Lowering) -> Decline | None:
     spatial = 3 <= source.rank <= 5 and op.dims == tuple(range(2, source.rank))
     if not spatial or source != source.channels_last() or not all(isinstance(n, int) for n in source.shape[2:]):
         return Decline("only the spatial mean of a channels-last tensor is a pooling")
+    if math.prod(source.shape[2:]) > onednn.LONGEST_SUM:  # type: ignore[type-var, operator]
+        return LONG_SUM
     pooling = onednn.PoolingOp(ctx.strided(op.x), kernel=source.shape[2:], kind="average", type=op.type.channels_last())
     return _bind_if_supported(op, pooling, ctx)
 
 
 @lowers(fx.LayerNormOp)
 def _layer_norm(op: fx.LayerNormOp, ctx: Lowering) -> Decline | None:
-    rows, columns = product(op.type.shape[: -op.axes]), product(op.type.shape[-op.axes :])
-
-    def vector(value: SSAValue | None) -> SSAValue | None:
-        return value and ctx.reshape(ctx.laid_out(value, tensor(value).dense().with_dtype("f32")), (columns,))
-
-    if op.type.dtype not in onednn.DTYPES:
-        return NO_IMPLEMENTATION
-    x = ctx.reshape(ctx.contiguous(op.x), (rows, columns))
-    return _bind_if_supported(
-        op, onednn.LayerNormOp(x, vector(op.weight), vector(op.bias), eps=op.eps, type=x.type), ctx
-    )
+    return Decline("oneDNN's layer norm rounds the mean, which shows where a row's elements are all but equal")
 
 
 @lowers(fx.SoftmaxOp)
 def _softmax(op: fx.SoftmaxOp, ctx: Lowering) -> Decline | None:
     if op.empty_rows != "nan":
         return Decline("oneDNN's softmax makes NaN of a row that is all -inf")
+    if not op.log:
+        return Decline("oneDNN's softmax gives zero for the smallest probabilities")
     x = _dense(op.x, ctx)
     return _bind_if_supported(op, onednn.SoftmaxOp(x, axis=op.dim, log=op.log, type=x.type), ctx)
 

@@ -18,6 +18,8 @@ from fxdnn.passes.channels import without_idle_denormals
 
 _TILES = {f"winograd {rows}x{columns}": (rows, columns) for rows, columns in product(POINTS, repeat=2)}
 _MIN_CHANNELS = 32
+_MAX_INPUTS = 4096
+"""The kernel sums over the input channels in one go, and a longer sum would drift."""
 # Costs count multiplications.
 _FETCH_COST = 20
 """Of reading one weight from memory."""
@@ -92,6 +94,7 @@ def lower_to_winograd(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
         or tensor(op.weight).symbols
         or shape[2:] != (3, 3)
         or channels != (shape[:2] if is_transposed else shape[1::-1])
+        or channels[0] > _MAX_INPUTS  # type: ignore[operator]
         or tensor(op.x).shape[0] != op.type.shape[0]
         or {op.groups, *op.stride, *op.dilation} != {1}
         or (is_transposed and max(*window["pad_before"], *window["pad_after"]) > 2)

@@ -34,14 +34,24 @@ def _in_full_precision(value: SSAValue, dtype: str) -> SSAValue:
     return cast.x if is_undone and isinstance(cast, fx.CopyOp) else fx.cast(value, dtype)
 
 
+def _scale(norm: fx.BatchNormOp) -> SSAValue:
+    scale = fx.pointwise("rsqrt", fx.pointwise("add", norm.variance, norm.eps, dtype=_working_dtype(norm)))
+    return scale if norm.weight is None else fx.pointwise("mul", scale, norm.weight)
+
+
+def _centred(norm: fx.BatchNormOp, bias: SSAValue | None) -> SSAValue:
+    dtype = _working_dtype(norm)
+    return fx.pointwise("sub", 0.0 if bias is None else _in_full_precision(bias, dtype), norm.mean, dtype=dtype)
+
+
+def _along_channels(vector: SSAValue, norm: fx.BatchNormOp) -> SSAValue:
+    return fx.reshape(vector, (tensor(norm.mean).shape[0], *[1] * (norm.type.rank - 2)))
+
+
 def _scale_and_shift(norm: fx.BatchNormOp, bias: SSAValue | None = None) -> tuple[SSAValue, SSAValue]:
     """The vectors for which `norm(x + bias)` is `x * scale + shift`."""
-    dtype = _working_dtype(norm)
-    scale = fx.pointwise("rsqrt", fx.pointwise("add", norm.variance, norm.eps, dtype=dtype))
-    if norm.weight is not None:
-        scale = fx.pointwise("mul", scale, norm.weight)
-    start = 0.0 if bias is None else _in_full_precision(bias, dtype)
-    shift = fx.pointwise("mul", fx.pointwise("sub", start, norm.mean, dtype=dtype), scale)
+    scale = _scale(norm)
+    shift = fx.pointwise("mul", _centred(norm, bias), scale)
     return scale, shift if norm.bias is None else fx.pointwise("add", shift, norm.bias)
 
 
@@ -69,8 +79,23 @@ def _can_fold(layer: Layer, root: fx.BatchNormOp, effects: Effects) -> bool | De
     return channel_axis(layer) == 1 or Decline("the batch norm's channels are not the linear's features")
 
 
+def _as_tail(layer: Layer, norm: fx.BatchNormOp) -> SSAValue:
+    """The norm as arithmetic in f16 that can join the layer's tail. Scaled weights might overflow or vanish."""
+    result = layer.changed(bias=fx.cast(_centred(norm, layer.bias), "f16")).results[0]
+    # The scale might too, so it takes two steps. The second corrects for the rounding of the first.
+    scale = _scale(norm)
+    first = fx.cast(fx.pointwise("clamp", fx.pointwise("sqrt", fx.pointwise("abs", scale)), 2.0**-14, 2.0**15), "f16")
+    for factor in (first, fx.cast(fx.pointwise("div", scale, fx.cast(first, "f32")), "f16")):
+        result = fx.pointwise("mul", result, _along_channels(factor, norm))
+    if norm.bias is None:
+        return result
+    return fx.pointwise("add", result, _along_channels(fx.cast(norm.bias, "f16"), norm))
+
+
 @rule(ops.batch_norm(LAYER), guard=_can_fold)
-def fold_batch_norm(layer: Layer, root: fx.BatchNormOp) -> Operation:
+def fold_batch_norm(layer: Layer, root: fx.BatchNormOp) -> Operation | SSAValue:
+    if layer.type.dtype == "f16":
+        return _as_tail(layer, root)
     scale, shift = _scale_and_shift(root, layer.bias)
     return layer.changed(weight=_scaled_weight(layer, scale), bias=fx.cast(shift, layer.type.dtype))
 
@@ -112,8 +137,7 @@ def _is_left_over(root: fx.BatchNormOp, effects: Effects) -> bool:
 
 @rule(ops.batch_norm(), guard=_is_left_over)
 def batch_norm_to_affine(root: fx.BatchNormOp) -> SSAValue:
-    shape = (tensor(root.mean).shape[0], *[1] * (root.type.rank - 2))
-    scale, shift = (fx.reshape(vector, shape) for vector in _scale_and_shift(root))
+    scale, shift = (_along_channels(vector, root) for vector in _scale_and_shift(root))
     scaled = fx.pointwise("mul", root.x, scale, dtype=_working_dtype(root))
     return fx.cast(fx.pointwise("add", scaled, shift), root.type.dtype)
 

@@ -56,10 +56,25 @@ def _arithmetic(function: str, other: Any, chain_first: bool) -> list[Term] | De
     return [Term("linear", (float(factor), float(shift)))]
 
 
+def _is_magnified(value: SSAValue) -> bool:
+    """Whether a user would make a large difference of that between zero and the smallest numbers."""
+
+    def magnifies(user: Operation) -> bool:
+        if isinstance(user, fx.ViewOp):
+            return _is_magnified(user.result)
+        if not isinstance(user, fx.PointwiseOp):
+            return False
+        return user.values[1] is value if user.FUNCTION == "div" else user.FUNCTION in ("log", "reciprocal", "rsqrt")
+
+    return any(magnifies(use.operation) for use in value.uses)
+
+
 def _terms(op: fx.PointwiseOp, chain: SSAValue) -> list[Term] | Decline:
     function, (first, *others) = op.FUNCTION, op.values
     if function in onednn.BINARY:
         return _arithmetic(function, others[0] if first is chain else first, first is chain)
+    if function == "sigmoid" and _is_magnified(op.result):
+        return Decline("oneDNN's sigmoid gives zero for the smallest results, which a later op would show")
     if function in _ACTIVATIONS:
         return [_ACTIVATIONS[function]]
     if function not in ("clamp", "saturate", "leaky_relu"):

@@ -277,7 +277,7 @@ def test_every_pass_runs_in_plain_xdsl_opt():
 
 
 def test_every_dialect_parses_in_plain_xdsl_opt():
-    module = parse(SINE.replace("func.return %y", "%z = fx.softmax(%y, dim = 0) : !t\n func.return %z"))
+    module = parse(SINE.replace("func.return %y", "%z = fx.softmax(%y, dim = 0, log = true) : !t\n func.return %z"))
     run_pipeline(module, Options(disable="fx-fuse-loops"))
     run_pipeline(generated := parse(SINE), Options())
     printed = xdsl_opt(f"{module!s}\n// -----\n{generated!s}", "--split-input-file")

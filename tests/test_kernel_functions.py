@@ -45,8 +45,8 @@ BOUNDS = {
     "log": (torch.log, 1.5, 0),
     "log1p": (torch.log1p, 2, 0),
     "tanh": (torch.tanh, 3, 0),
-    "sigmoid": (torch.sigmoid, 3, 2e-38),
-    "silu": (lambda x: x * x.sigmoid(), 4, 2e-36),
+    "sigmoid": (torch.sigmoid, 3, 3e-39),
+    "silu": (lambda x: x * x.sigmoid(), 4, 3e-37),
     "erf": (torch.erf, 3, 0),
     "sin": (torch.sin, 3, 0),
     "cos": (torch.cos, 3, 0),
@@ -68,7 +68,7 @@ def test_error_bound_in_f32(name, isa, monkeypatch):
 def test_error_bound_in_f64(name):
     x = whole_range(torch.float64)
     (got,) = interpret(as_native(source({"x": "f64[s0]"}, f"out = {name}(%x) : f64[s0]")), x)
-    assert_within(got, BOUNDS[name][0](x), 4, 3e-308 if name == "sigmoid" else 0)
+    assert_within(got, BOUNDS[name][0](x), 4, 6e-309 if name == "sigmoid" else 0)
 
 
 def test_error_bound_of_pow():
@@ -119,8 +119,9 @@ def test_literal_numbers_match_eager(dtype):
     if "f" in dtype:
         calls += ["mul(%x, 0.1)", "div(%x, 0.3)", "div(2.0, %x)", "leaky_relu(%x, 0.2)", "clamp(%x, -inf, 0.7)"]
         calls += ["minimum(%x, nan)", "add(%x, 1.0e300)", "pow(2.0, %x)", "pow(%x, -1)", "pow(%x, 1.5)"]
+        calls += ["pow(%x, 0.5)", "pow(%x, -0.5)"]
     if dtype == "f32":
-        calls += ["pow(%x, 0.5)", "pow(%x, -0.5)", "pow(%x, -2)"]
+        calls += ["pow(%x, -2)"]
     assert check_calls(dtype, calls) >= len(calls) - 1
 
 

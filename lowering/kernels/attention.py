@@ -2,11 +2,13 @@
 
 from fxdnn.dialects.kernel.tiled import AttentionBase
 from fxdnn.lowering.kernels.builder import Index, Value
+from fxdnn.lowering.kernels.elementary import exp_of_negative
 from fxdnn.lowering.kernels.frame import KernelFunction
 from fxdnn.lowering.kernels.pointwise import REDUCERS
 
 QUERY, KEY, VALUE, MASK = range(4)
 larger = REDUCERS["max_skipping_nan"].combine
+_LEAST_NORMAL_LOG = -87.3365
 
 
 class Attention:
@@ -23,6 +25,11 @@ class Attention:
         """In elements, along an axis of `[batch, heads, rows, columns]`, which a mask may lack."""
         type, axis = self.types[position], axis - 4
         return 0 if -axis > type.rank or type.shape[axis] == 1 else function.size(type.strides[axis])
+
+    def weight(self, difference: Value) -> Value:
+        """The exponential of a score less the largest."""
+        # PyTorch's fused attention has no denormal weights, which would slow the products down. A softmax has them.
+        return exp_of_negative(difference, _LEAST_NORMAL_LOG if self.op.empty_rows == "zero" else None)
 
     def normalizer(self, function: KernelFunction, total: Value) -> Value:
         """The factor for the sums of a row whose weights add up to `total`."""

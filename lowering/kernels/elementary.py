@@ -31,6 +31,11 @@ class _Format(NamedTuple):
         """Just above the logarithm of the smallest normal number."""
         return (1 - self.bias) * math.log(2) + 1e-4
 
+    @property
+    def vanishing_log(self) -> float:
+        """Below this, an exponential rounds to zero."""
+        return -(self.bias + self.mantissa) * math.log(2)
+
 
 _FORMATS = {
     "f32": _Format(
@@ -83,16 +88,16 @@ def _power_of_two(biased: Value, kind: str) -> Value:
     return (biased << _FORMATS[kind].mantissa).bitcast(kind)
 
 
-def _reduce_by_ln2(x: Value) -> tuple[Value, Value]:
-    """For exp(x) = 2**n * exp(r): the bits of `rounder + n`, and r."""
+def _reduce_by_ln2(x: Value, lift: int = 0) -> tuple[Value, Value]:
+    """For exp(x) = 2**n * exp(r): the bits of `rounder + n + lift`, and r."""
     format = _FORMATS[x.kind]
-    shifted = x.mul_add(1 / math.log(2), format.rounder)
-    n = shifted - format.rounder
+    shifted = x.mul_add(1 / math.log(2), format.rounder + lift)
+    n = shifted - (format.rounder + lift)
     return shifted.bitcast(format.integer), n.mul_add(-format.ln2[1], n.mul_add(-format.ln2[0], x))
 
 
-def _exp_near_zero(r: Value) -> Value:
-    return polynomial(r, (1.0, 1.0, *_FORMATS[r.kind].exp))
+def _exp_near_zero(r: Value, factor: float = 1.0) -> Value:
+    return polynomial(r, [factor * coefficient for coefficient in (1.0, 1.0, *_FORMATS[r.kind].exp)])
 
 
 def _patched(result: Value, unusual: Value, general: Callable[[], Value]) -> Value:
@@ -110,7 +115,7 @@ def _normal_exp(x: Value) -> Value:
 def _any_exp(x: Value) -> Value:
     format = _FORMATS[x.kind]
     # Computing a zero by underflow would take the CPU's slow path for denormals.
-    vanishes = x < -(format.bias + format.mantissa) * math.log(2)
+    vanishes = x < format.vanishing_log
     word, r = _reduce_by_ln2(vanishes.select(0.0, _at_most(x, (format.bias + 2) * math.log(2))))
     # Two factors reach the denormals and the largest numbers. Their biased exponents add up to this.
     total = (word + format.bias) & 0xFFF
@@ -123,9 +128,14 @@ def exp(x: Value) -> Value:
     return _patched(_normal_exp(x), abs(x) > -_FORMATS[x.kind].least_log, lambda: _any_exp(x))
 
 
-def exp_of_negative(x: Value) -> Value:
-    """An exp without a branch for x <= 0, which gives zero in place of a denormal."""
-    return (x < _FORMATS[x.kind].least_log).select(0.0, _normal_exp(x))
+def exp_of_negative(x: Value, zero_below: float | None = None) -> Value:
+    """An exp without a branch for x <= 0."""
+    format = _FORMATS[x.kind]
+    # With some of the power of two moved into the polynomial, both stay normal and their product reaches the denormals.
+    lift = format.mantissa + 2
+    word, r = _reduce_by_ln2(x, lift)
+    result = _exp_near_zero(r, 2.0**-lift) * _power_of_two(word, x.kind)
+    return (x < (format.vanishing_log if zero_below is None else zero_below)).select(0.0, result)
 
 
 def _exp2(x: Value) -> Value:
@@ -136,7 +146,8 @@ def _exp2(x: Value) -> Value:
 
 
 def sigmoid(x: Value) -> Value:
-    small = exp_of_negative(-abs(x))
+    # Eager's is zero where exp(-x) overflows.
+    small = exp_of_negative(-abs(x), zero_below=-(_FORMATS[x.kind].bias + 1) * math.log(2) + 1e-6)
     return (x < 0).select(small, 1.0) / (small + 1.0)
 
 

@@ -167,6 +167,9 @@ class Expressions:
 
     def _simple_power(self, x: Node, exponent: float) -> Node:
         if abs(exponent) == 0.5:
+            if x.dtype == "f16":
+                # In f16 alone, eager calls C's `pow`, which ignores the sign of -inf and of -0.0.
+                x = self._apply("where", self._apply("eq", x, -math.inf), math.inf, self._apply("add", x, 0.0))
             return self._apply("sqrt" if exponent > 0 else "rsqrt", x)
         result = x if exponent else self._as(1, x.dtype)
         for _ in range(int(abs(exponent)) - 1):

@@ -66,8 +66,19 @@ def _dot_pairs(weights: Value, pair: Value) -> Value:
     return products.shuffle(range(0, 2 * PANEL, 2)) + products.shuffle(range(1, 2 * PANEL, 2))
 
 
-def multiply(function: KernelFunction, panels: Panels, rows: Values, outputs: Sequence[Index], ahead: int) -> Values:
-    """For each encoded row, the sums of the panel at each of `outputs`. It prefetches the bytes that lie `ahead`."""
+def multiply(
+    function: KernelFunction,
+    panels: Panels,
+    rows: Values,
+    outputs: Sequence[Index],
+    first: Index,
+    count: Index,
+    ahead: int,
+) -> Values:
+    """For each encoded row, the sums over `count` inputs from `first` on, of the panel at each of `outputs`.
+
+    It prefetches the bytes that lie `ahead`.
+    """
     corners = [panels.address(function, output, 0) for output in outputs]
     length = PAIRED_BLOCK * panels.step
 
@@ -100,4 +111,4 @@ def multiply(function: KernelFunction, panels: Panels, rows: Values, outputs: Se
         return updated
 
     zeros = [function.constant(0, "f32", PANEL)] * (len(rows) * len(outputs))
-    return function.loop(0, panels.inputs // PAIRED_BLOCK, 1, block, zeros)
+    return function.loop(first // PAIRED_BLOCK, (first + count) // PAIRED_BLOCK, 1, block, zeros)

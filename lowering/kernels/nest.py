@@ -199,14 +199,18 @@ class _Nest:
         width = self.lanes if self.vector.reduced else point.lanes.width
         block = _CHAIN * (width * unroll if axis is self.vector else 1)
         size = function.size(axis.size)
-        if any(node.detail == "sum" for node in sweep.reductions) and (isinstance(size, Value) or size > block):
+        is_sum = any(node.detail == "sum" for node in sweep.reductions)
+        blocks = [n for n in (block * _CHAIN, block) if is_sum and (isinstance(size, Value) or size > n)]
 
-            def add_block(start: Index, *totals: Value) -> Values:
-                return combine(totals, run(start, least(size - start, block)), Lanes())
+        def in_blocks(start: Index, count: Index, lengths: Sequence[int]) -> Values:
+            def add_block(offset: Index, *totals: Value) -> Values:
+                return combine(
+                    totals, in_blocks(start + offset, least(count - offset, lengths[0]), lengths[1:]), Lanes()
+                )
 
-            totals: Values = function.loop(0, size, block, add_block, neutral(width))
-        else:
-            totals = run(0, size)
+            return function.loop(0, count, lengths[0], add_block, neutral(width)) if lengths else run(start, count)
+
+        totals = in_blocks(0, size, blocks)
         return narrow(totals, 1) if self.vector.reduced and axis is self.row[0] else totals
 
 

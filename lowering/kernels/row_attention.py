@@ -15,7 +15,6 @@ from fxdnn.dialects.types import DTYPES
 from fxdnn.lowering.kernels.attention import KEY, MASK, QUERY, VALUE, Attention, larger
 from fxdnn.lowering.kernels.builder import Index, Value, Values, least
 from fxdnn.lowering.kernels.dtypes import STORAGE, convert, pack, to_f32, unpack
-from fxdnn.lowering.kernels.elementary import exp_of_negative
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
 from fxdnn.lowering.kernels.tiles import LINE, covering, prefetch, runs
 from fxdnn.lowering.kernels.vectors import Lanes, exchanged, first_lanes, fold, strip
@@ -122,16 +121,17 @@ class _Row:
             return [larger(peak, scores)]
 
         def soften(key: Index, total: Value) -> Values:
-            weights = exp_of_negative(self._weight(key).load("f32", lanes) - shift)
+            weights = self.plan.weight(self._weight(key).load("f32", lanes) - shift)
             self._weight(key).store(weights)
             return [total + weights]
 
         before = self._state(0).load("f32", lanes)
         peak = fold(function.loop(0, count, lanes, score, [before])[0], larger).splat(lanes)
         shift = peak.eq(self._lowest).select(0.0, peak)
-        factor = exp_of_negative(before - shift)
+        factor = self.plan.weight(before - shift)
         totals = self._state(self.plan.total)
-        totals.store(function.loop(0, count, lanes, soften, [totals.load("f32", lanes) * factor])[0])
+        (total,) = function.loop(0, count, lanes, soften, [self._zero])
+        totals.store(totals.load("f32", lanes).mul_add(factor, total))
         self._state(0).store(peak)
         self._add_values(start, count, factor)
 

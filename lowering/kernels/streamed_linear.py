@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import math
 import operator
-from functools import reduce
+from functools import partial, reduce
 
-from fxdnn.dialects.kernel.tiled import PANEL
+from fxdnn.dialects.kernel.tiled import PAIRED_BLOCK, PANEL
 from fxdnn.lowering.kernels import fixed_point
 from fxdnn.lowering.kernels.builder import Index, Value, Values, least
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
@@ -21,6 +21,8 @@ _STREAMS = 4
 _AHEAD = 3072
 _CHAINS = 8
 """So many registers of sums hide the latency of a multiplication."""
+_STRETCH = 2048
+"""About the most inputs that are summed in one go, which bounds the rounding error of a long row."""
 
 
 def _panels_in_registers(lanes: int) -> int:
@@ -52,6 +54,8 @@ def stream(frame: Frame, product: Product, height: int) -> None:
     panels, sums_in_chain = covering(product.outputs, PANEL), height * streams
     run = covering(panels, streams)
     chains = min(4, max(1, _CHAINS * product.lanes // (sums_in_chain * PANEL)))
+    inputs, unit = product.inputs, product.panels.group or PAIRED_BLOCK
+    stretch = min(covering(inputs, unit * covering(inputs, _STRETCH)) * unit, inputs)
 
     def work(function: KernelFunction, begin: Value, end: Value) -> None:
         rows, scratch = function.size(product.rows), function.scratch
@@ -64,8 +68,8 @@ def stream(frame: Frame, product: Product, height: int) -> None:
             for row, target in zip(sources, encoded, strict=True):
                 fixed_point.encode(function, product.panels, row, target)
 
-        def multiply(start: Index, distance: int, weights: Values, sums: Values) -> Values:
-            places = (row.address.advanced(start * row.step).advanced(distance * row.step) for row in sources)
+        def multiply(top: Index, start: Index, distance: int, weights: Values, sums: Values) -> Values:
+            places = (row.address.advanced((top + start) * row.step).advanced(distance * row.step) for row in sources)
             pairs = ((a, b) for a in (place.load("f32").splat(PANEL) for place in places) for b in weights)
             first = distance % chains * sums_in_chain
             updated = [a.mul_add(b, total) for (a, b), total in zip(pairs, sums[first:], strict=False)]
@@ -84,13 +88,24 @@ def stream(frame: Frame, product: Product, height: int) -> None:
 
         def compute(panel: Index) -> None:
             columns = [least(panel + n * run, panels - 1) * PANEL for n in range(streams)]
-            if encoded:
-                sums = fixed_point.multiply(function, product.panels, encoded, columns, _AHEAD)
-            else:
-                zeros = [function.constant(0, "f32", PANEL)] * (chains * sums_in_chain)
-                sums = product.panels.sweep(function, columns, PANEL, 0, product.inputs, multiply, zeros, _AHEAD)
-            for item in range(sums_in_chain):
-                scratch.advanced(item * LINE).store(reduce(operator.add, sums[item::sums_in_chain]))
+
+            def add_stretch(top: Index) -> None:
+                count = stretch if inputs % stretch == 0 else least(inputs - top, stretch)
+                if encoded:
+                    sums = fixed_point.multiply(function, product.panels, encoded, columns, top, count, _AHEAD)
+                else:
+                    zeros, visit = [zero] * (chains * sums_in_chain), partial(multiply, top)
+                    sums = product.panels.sweep(function, columns, PANEL, top, count, visit, zeros, _AHEAD)
+                for item, total in enumerate(totals):
+                    total.store(reduce(operator.add, sums[item::sums_in_chain], total.load("f32", PANEL)))
+
+            zero, totals = (
+                function.constant(0, "f32", PANEL),
+                [scratch.advanced(n * LINE) for n in range(sums_in_chain)],
+            )
+            for total in totals:
+                total.store(zero)
+            function.loop(0, inputs, stretch, add_stretch)
             function.loop(0, rows * streams, 1, lambda item: finish(panel, item))
 
         function.loop(begin, end, 1, compute)

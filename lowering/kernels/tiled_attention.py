@@ -19,7 +19,6 @@ from fxdnn.dialects.types import DTYPES
 from fxdnn.lowering.kernels.attention import KEY, MASK, QUERY, VALUE, Attention, larger
 from fxdnn.lowering.kernels.builder import Index, Value, Values, greatest, least
 from fxdnn.lowering.kernels.dtypes import STORAGE, convert, pack, to_f32, unpack
-from fxdnn.lowering.kernels.elementary import exp_of_negative
 from fxdnn.lowering.kernels.frame import Frame, KernelFunction
 from fxdnn.lowering.kernels.tiles import (
     LINE,
@@ -260,7 +259,7 @@ class _Head:
             return score
 
         def weighted(n: int, key: Index) -> Value:
-            weight = exp_of_negative(self._cell("scores", n, key).load("f32", lanes) - shifts[n])
+            weight = self.plan.weight(self._cell("scores", n, key).load("f32", lanes) - shifts[n])
             self._cell("scores", n, key).store(weight)
             return weight
 
@@ -270,14 +269,17 @@ class _Head:
         )
         peaks = [fold(peak, larger).splat(lanes) for peak in peaks]
         shifts = [peak.eq(self._lowest).select(0.0, peak) for peak in peaks]
-        factors = [exp_of_negative(old - shift) for old, shift in zip(before, shifts, strict=True)]
-        totals = [state.advanced(4 * lanes).load("f32", lanes) * f for state, f in zip(states, factors, strict=True)]
+        factors = [self.plan.weight(old - shift) for old, shift in zip(before, shifts, strict=True)]
         totals = function.loop(
-            0, reach, lanes, lambda k, *sums: [s + weighted(n, k) for n, s in enumerate(sums)], totals
+            0,
+            reach,
+            lanes,
+            lambda k, *sums: [s + weighted(n, k) for n, s in enumerate(sums)],
+            [self._zero] * len(states),
         )
-        for state, peak, total in zip(states, peaks, totals, strict=True):
+        for state, peak, total, factor in zip(states, peaks, totals, factors, strict=True):
             state.store(peak)
-            state.advanced(4 * lanes).store(total)
+            state.advanced(4 * lanes).store(state.advanced(4 * lanes).load("f32", lanes).mul_add(factor, total))
         return factors
 
     def _add_values(self, row: Index, reach: Index, factors: Values) -> None:
@@ -287,14 +289,12 @@ class _Head:
 
         def panel(column: Index) -> None:
             corner = self._state(row).advanced(4 * (2 * lanes + column))
-            sums = [
-                [old * factor for old in line] for line, factor in zip(tile.load(corner, step), factors, strict=True)
-            ]
-            store(
-                multiply(sums, weights, Stream(self._scratch("values", column * plan.block), 4 * tile.columns), reach),
-                corner,
-                step,
-            )
+            values = Stream(self._scratch("values", column * plan.block), 4 * tile.columns)
+            # Summing each block apart bounds the rounding error at any length.
+            parts = multiply(tile.zeros(self.function), weights, values, reach)
+            lines = zip(tile.load(corner, step), factors, parts, strict=True)
+            sums = [[a.mul_add(factor, b) for a, b in zip(old, new, strict=True)] for old, factor, new in lines]
+            store(sums, corner, step)
 
         self.function.loop(0, plan.width, tile.columns, panel)
 

@@ -8,7 +8,9 @@ narrow weights is first widened into scratch memory, once for all the tiles.
 from __future__ import annotations
 
 import math
+import operator
 from functools import partial
+from itertools import chain
 
 from fxdnn.dialects import kernel
 from fxdnn.dialects.kernel.tiled import PANEL
@@ -145,9 +147,6 @@ class _Strip:
         """Adds one stretch to the sums in scratch memory, and prefetches this tile's share of the `later` one."""
         function, tile = self.function, self.tile._replace(rows=len(rows))
         step = 4 * tile.columns
-        zeros = [total for line in tile.zeros(function) for total in line]
-        flat = function.when(first > 0, lambda: [total for line in tile.load(sums, step) for total in line], zeros)
-        start = [flat[n : n + tile.vectors] for n in range(0, len(flat), tile.vectors)]
         sources = [self._source.stream(self._top + n, first) for n in rows]
         share = rows[0] // self.tile.rows * (self._prefetch_step * depth)
         pace = self._prefetch_step
@@ -156,7 +155,14 @@ class _Strip:
             pace = self._panels.step // 2
             share += rows[0] % self.tile.rows // tile.rows * (pace * depth)
         ahead = [Stream(panel.advanced(share), pace) for panel in later[:: PANEL // tile.lanes]]
-        store(multiply(start, sources, weights, depth, ahead=ahead), sums, step)
+        # Summing each stretch apart bounds the rounding error of a long row.
+        parts = multiply(tile.zeros(function), sources, weights, depth, ahead=ahead)
+
+        def add_earlier() -> Values:
+            return list(map(operator.add, chain(*parts), chain(*tile.load(sums, step))))
+
+        flat = function.when(first > 0, add_earlier, list(chain(*parts)))
+        store([flat[n : n + tile.vectors] for n in range(0, len(flat), tile.vectors)], sums, step)
 
 
 def _in_tiles(frame: Frame, plan: _Plan) -> None:

@@ -4,7 +4,7 @@
 !t = !fx.tensor<f32[2, 4, 6]>
 
 // CHECK-LABEL:  @one_each
-// CHECK:          onednn.layer_norm(%{{.*}}, %{{.*}}, eps = 0.001) : !fx.tensor<f32[2, 24]>
+// CHECK:          fx.layer_norm(
 // CHECK:          onednn.softmax(%{{.*}}, axis = 1, log = true)
 // CHECK-NEXT:     onednn.eltwise(%{{.*}}, clip(-2.0, inf))
 // CHECK:          onednn.binary({{.*}}, "div")
@@ -33,4 +33,17 @@ func.func @left_to_pytorch(%x: !t, %row: !fx.tensor<f32[6]>) -> (!t, !t, !fx.ten
   %truncated = fx.copy(%x) : !fx.tensor<i32[2, 4, 6]>
   %3 = fx.mean(%x, dims = [1]) : !fx.tensor<f32[2, 1, 6]>
   func.return %0, %1, %truncated, %3 : !t, !t, !fx.tensor<i32[2, 4, 6]>, !fx.tensor<f32[2, 1, 6]>
+}
+
+// oneDNN would flush the smallest probabilities, and let a long sum drift.
+// CHECK-LABEL: @inexact_on_onednn
+// CHECK-NOT:     onednn.
+// CHECK:         func.return
+!long = !fx.tensor<f32[2, 4, 8193] strides [32772, 1, 4]>
+func.func @inexact_on_onednn(%x: !t, %long: !long) -> (!t, !t, !fx.tensor<f32[2, 4, 1]>) {
+  %0 = fx.softmax(%x, dim = 2) : !t
+  %1 = fx.sigmoid(%x) : !t
+  %2 = fx.log(%1) : !t
+  %3 = fx.mean(%long, dims = [2]) : !fx.tensor<f32[2, 4, 1]>
+  func.return %0, %2, %3 : !t, !t, !fx.tensor<f32[2, 4, 1]>
 }

@@ -99,3 +99,15 @@ func.func @factor_in_f16(%x: !fx.tensor<f16[2, 2]>, %w: !fx.tensor<f16[2, 2]> {f
   %y = fx.mul(%a, 0.125) : !fx.tensor<f16[2, 2]>
   func.return %y : !fx.tensor<f16[2, 2]>
 }
+
+// Weights in f16 stay as they are. The mean goes into the bias, and the scale into two factors.
+// CHECK-LABEL: @norm_in_f16
+// CHECK:         %[[Y:.*]] = fx.linear(%x, %w, %{{.*}})
+// CHECK:         %[[HALFWAY:.*]] = fx.mul(%[[Y]], %{{.*}}) : !fx.tensor<f16[2, 6]>
+// CHECK:         fx.mul(%[[HALFWAY]], %{{.*}}) : !fx.tensor<f16[2, 6]>
+// CHECK-NOT:     fx.batch_norm
+func.func @norm_in_f16(%x: !fx.tensor<f16[2, 4]>, %w: !fx.tensor<f16[6, 4]> {fx.weight = "w"}, %mean: !v {fx.weight = "mean"}, %var: !v {fx.weight = "var"}) -> !fx.tensor<f16[2, 6]> {
+  %a = fx.linear(%x, %w) : !fx.tensor<f16[2, 6]>
+  %y = fx.batch_norm(%a, %mean, %var, eps = 0.001) : !fx.tensor<f16[2, 6]>
+  func.return %y : !fx.tensor<f16[2, 6]>
+}
