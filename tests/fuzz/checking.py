@@ -80,7 +80,8 @@ def _dynamic_shapes(program, model):
     """The axes whose sizes change between calls are dynamic."""
     declared = [program.arguments(sizes) for sizes in program.sizes]
     columns = [zip(*(arguments[name].shape for arguments in declared), strict=True) for name in model.inputs]
-    return ([{axis: Dim.AUTO for axis, sizes in enumerate(column) if len(set(sizes)) > 1} for column in columns],)
+    dim = Dim.AUTO(min=program.smallest) if program.smallest else Dim.AUTO
+    return ([{axis: dim for axis, sizes in enumerate(column) if len(set(sizes)) > 1} for column in columns],)
 
 
 def _can_be_traced(program):

@@ -66,23 +66,24 @@ class _Generator:
         # Winograd's tiles mix pixels that the convolution itself keeps apart.
         shares["winograd"] *= 3 if data in ("zeros", "outliers") else 1
         self.theme = rng.choices(list(shares), list(shares.values()))[0]
-        self.dtype = rng.choices(["f32", "bf16", "f16", "f64"], [82, 11, 5, 2])[0]
+        self.dtype = rng.choices(
+            ["f32", "bf16", "f16", "f64"], [82 * (4 if self.theme == "winograd" else 1), 11, 5, 2]
+        )[0]
         self.autocast = self.dtype == "f32" and rng.random() < 0.04 and "bf16"
         self.int8 = None
         if self.dtype == "f32" and not (self.autocast or self.training) and self.theme != "layout" and self.chance(0.2):
             # Eager cannot find the range of a tensor that holds NaN.
             self.int8 = "dynamic" if data != "non-finite" and self.chance(0.4) else "static"
-        self.sizes = [{}]
+        self.sizes, self.smallest = [{}], None
         if path in ("saved", "fxdnn.compile"):
             # `Dim.AUTO` fixes a size that is 0 or 1 in the example, and takes two that are equal there for one.
-            general = (2, 3, 4, 5, 6, 7, 9, 10, 17)
-            first = dict(zip("nm", rng.sample(general[1:], 2), strict=True))
-            others = [n for n in general * 3 + (0, 1, 1, 33) if n != first["n"]]
-            self.sizes = [
-                first,
-                *({"n": rng.choice(others), "m": rng.choice(others)} for _ in range(self.one_of(1, 1, 2))),
-            ]
-        elif rng.random() < 0.25:
+            self.smallest = 3 if self.chance(0.85) else None
+            general = (3, 4, 5, 6, 7, 9, 10, 17)
+            first = dict(zip("nm", rng.sample(general, 2), strict=True))
+            others = [n for n in general + (0, 1, 1, 2, 33) * (not self.smallest) if n != first["n"]]
+            count = self.one_of(1, 1, 2)
+            self.sizes = [first, *({"n": rng.choice(others), "m": rng.choice(others)} for _ in range(count))]
+        elif self.chance(0.1 if self.training else 0.25):
             choices = (2, 3, 4, 5, 6, 7, 9, 17) * 3 + (0, 1, 1, 33)
             count = rng.randint(2, 3) if path == "direct" else 2
             self.sizes = [{"n": rng.choice(choices), "m": rng.choice(choices)} for _ in range(count)]
@@ -508,6 +509,7 @@ class _Generator:
     def step(self, x, *, repeats=True):
         weights = _COMMON | _THEMES[self.theme][2] | ({} if repeats else {"repeat": 0})
         weights |= {"windows": 2, "size_arithmetic": 1.5} if self.sizes[0] else {}
+        weights |= {"repeat": 0.2} if repeats and self.path != "direct" else {}
         weights |= {"write": 0} if self.training else {}
         for _ in range(8):
             lines, values = len(self.lines), len(self.values)
@@ -525,7 +527,7 @@ class _Generator:
             [0, 2, 3][: max(len(shape) - 1, 1)] if "conv" in _THEMES[self.theme][2] else range(max(len(shape) - 1, 1))
         )
         for symbol in self.sizes[0]:
-            if symbol == "n" or self.chance(0.2 if self.path == "saved" else 0.5):
+            if symbol == "n" or self.chance(0.1 if self.path == "saved" else 0.5):
                 shape[self.one_of(*free)] = symbol
         x = self.declare("given", shape)
         self.values.append(x)
@@ -574,15 +576,21 @@ class _Generator:
         names += [name for name in names if self.rank(name) > 1] * 2
         return [(self.one_of(*names), self.one_of(*EDITS)) for _ in range(self.one_of(1, 1, 2) if names else 0)]
 
+    def enough_lines(self):
+        """Most of the time goes into tracing with symbolic sizes, which `save` does several times."""
+        if self.path == "direct":
+            return 10 if self.sizes[0] else math.inf
+        return 4 if self.sizes[0] else 7
+
     def text(self):
         while not self.values:
             try:
                 self.first_input()
             except _Unfit:
                 continue
-        fewest, most = _THEMES[self.theme][3]
-        # Saving traces a program several times.
-        for _ in range(self.random.randint(fewest, max(fewest, most - 2) if self.path == "saved" else most)):
+        for _ in range(self.random.randint(*_THEMES[self.theme][3])):
+            if sum(not is_argument(line) for line in self.lines) >= self.enough_lines():
+                break
             self.values.append(self.step(self.pick()))
         unused = (v for v in dict.fromkeys(self.values[:-1]) if len(re.findall(rf"\b{v}\b", " ".join(self.lines))) == 1)
         results = [self.values[-1], *(v for v in unused if self.chance(0.8))]
@@ -596,11 +604,12 @@ class _Generator:
             "options": self.chance(0.15) and self.one_of(*options),
             "autocast": self.autocast,
             "threads": self.one_of(1, 1, 3, None, None),
-            "ways": self.chance(0.6 if self.theme == "winograd" else 0.3) and self.random.randint(1, 99),
+            "ways": self.chance(0.7 if self.theme == "winograd" else 0.3) and self.random.randint(1, 99),
             "entry": entry,
             "saved": self.path == "saved",
+            "smallest": self.smallest,
             "training": self.training,
-            "levels": self.one_of(*[None] * 8, (0,), (1,)) if entry else self.one_of((0, 2), (1, 2)),
+            "levels": self.one_of(*[None] * 8, (0,), (1,)) if entry else self.one_of((0, 2), (1, 2), (2,)),
             "own_symbols": not entry and self.sizes[0] and self.chance(0.5),
         }
         header = [f"{name} = {value!r}" for name, value in settings.items() if value]
@@ -637,7 +646,7 @@ _THEMES = {
     ),
     "winograd": (
         7,
-        [[_BATCH, (32, 35, 48, 64), _SIDE, _SIDE]],
+        [[_BATCH, (32, 35, 48, 64), _SIDE, _SIDE], [(1, 2), (32, 35, 48), (9, 14, 16), (11, 14, 18)]],
         {"conv": 1, "winograd": 25, "residual_conv": 10},
         (1, 2),
     ),

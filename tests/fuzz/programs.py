@@ -22,10 +22,12 @@ import torch.nn.functional as F
 
 SETTINGS = {"sizes": [{}], "options": {}, "autocast": None, "threads": 2, "ways": None, "entry": "direct"}
 SETTINGS |= {"own_symbols": False, "edits": None, "saved": False, "training": False, "guarded": True, "levels": None}
+SETTINGS |= {"smallest": None}
 """`ways` seeds a random choice among the lowerings. With `own_symbols`, no two arguments start with one symbol.
 
 `edits` lists pairs of a weight and one of `EDITS`, each made before a call of its own. Without it, a last call follows
 an edit of all weights. With `saved`, the model is then saved and loaded, and called at each of the sizes again.
+`smallest` is the least size that `fxdnn.compile` is told to expect.
 """
 EDITS = ("in place", "data", "numpy", "old numpy", "element", "new data", "inference mode")
 Q = torch.ops.quantized_decomposed
