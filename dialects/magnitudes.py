@@ -7,8 +7,9 @@ from fxdnn.dialects.literals import Term
 
 LARGEST = float.fromhex("0x1.fffffep127")
 """The largest finite f32."""
-LOSE_NAN = frozenset({"relu", "clip", "hardsigmoid", "spelled_gelu"})
-"""The CPU's maximum and minimum drop NaN, and with AVX-512 oneDNN's GELU makes one of infinity."""
+LOSE_NAN = frozenset({"relu", "clip", "hardsigmoid", "logistic", "spelled_gelu"})
+"""The CPU's maximum and minimum drop NaN, as does the scalar `logistic` that some convolutions use. With AVX-512,
+oneDNN's GELU makes a NaN of infinity."""
 
 _MOST_TERMS = 2.0**32
 """Of one element of a product, with a factor to spare for rounding."""

@@ -115,6 +115,24 @@ def test_windows_and_rows_at_changing_sizes(options, exact_runs):
     assert exact_runs
 
 
+def test_sigmoid_after_convolutions_with_scalar_post_ops():
+    layers = (
+        nn.Conv2d(6, 6, 3, groups=2),
+        nn.ConvTranspose2d(6, 6, 3, groups=2),
+        nn.ConvTranspose2d(6, 6, 2, 2, groups=6),
+    )
+    model = Fn(lambda *args: torch.cat([layer(args[-1]).sigmoid().flatten() for layer in args[:-1]]), *layers)
+    x = torch.randn(1, 6, 7, 7)
+    agree(fxdnn.compile(model, (x,), opt_level=1), model, spoiled(x, NAN))
+
+
+def test_lstm():
+    model, x = Fn(lambda lstm, x: lstm(x)[0], nn.LSTM(8, 20)), torch.randn(3, 2, 8)
+    compiled = fxdnn.compile(model, (x,))
+    for value in ODD:
+        agree(compiled, model, spoiled(x, value))
+
+
 def test_residual_that_a_sum_overwrites():
     def forward(a, b, c, x, y):
         return c((a(x) + b(y)).relu())

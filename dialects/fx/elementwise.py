@@ -27,7 +27,6 @@ UNARY = (
         "round",
     ),
     *("relu", "sigmoid", "tanh", "gelu", "gelu_tanh", "silu", "hardswish", "hardsigmoid", "logical_not"),
-    "spelled_gelu",
 )
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 BINARY = ("add", "sub", "mul", "div", "pow", "maximum", "minimum", "bitwise_and", "bitwise_or", *COMPARISONS)
@@ -35,6 +34,7 @@ COMMUTATIVE = frozenset({"add", "mul", "maximum", "minimum", "bitwise_and", "bit
 _PARAMETERS = {
     **dict.fromkeys(UNARY, ("x",)),
     **dict.fromkeys(BINARY, ("x", "y")),
+    "spelled_gelu": ("x",),
     "leaky_relu": ("x", "slope"),
     **dict.fromkeys(("clamp", "saturate"), ("x", "low", "high")),
     "where": ("condition", "x", "y"),
