@@ -159,6 +159,6 @@ def make_report(
         hits=dict(build.log.hits),
         declines=tuple(declined for declined in declines if not declined.rule.startswith(_LOWER)),
         rounded_to=tuple(sorted({op.format for op in build.module.walk() if isinstance(op, fx.QuantizeWeightsOp)})),
-        drops_nan=not build.strict_nan or any(map(_drops_nan, build.module.walk())),
+        _drops_nan=not build.strict_nan or any(map(_drops_nan, build.module.walk())),
         _flow=_dataflow(program.ops, entry),
     )

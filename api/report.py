@@ -57,7 +57,7 @@ class Report:
     declines: tuple[Declined, ...]
     rounded_to: tuple[str, ...]
     """The formats to which the option `weights` rounded any weights."""
-    drops_nan: bool = False
+    _drops_nan: bool = False
     """Whether `strict_nan` is off, or a primitive of lowered IR lacks its check."""
     _flow: Dataflow
 

@@ -89,7 +89,7 @@ def summary(report: Report) -> str:
     head = f"{count} op{'s' * (count != 1)}" + (f" in {1000 * total:.3f} ms" if total else "")
     lowered = f". Precision was lowered: weights are rounded to {' and '.join(report.rounded_to)}"
     unchecked = ". With strict_nan=False, results may differ from eager's where there are NaN or infinities"
-    notes = lowered * bool(report.rounded_to) + unchecked * report.drops_nan
+    notes = lowered * bool(report.rounded_to) + unchecked * report._drops_nan
     return (f"{head}: {', '.join(parts)}" if parts else head) + notes
 
 

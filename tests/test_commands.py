@@ -178,7 +178,7 @@ def test_the_comparison_sees_all_that_a_caller_can():
     assert problem([x, x * (1 + 1e-6), 3], [x, x.clone(), 3]) is None
     assert problem([x, masked.clone()], [x, masked]) is None
     assert "at [2]" in problem([x, masked + torch.tensor([0, 0, 0.01, 0])], [x, masked])
-    assert "expected -inf" in problem([x, masked.nan_to_num()], [x, masked])
+    assert "strict_nan" in problem([x, masked.nan_to_num()], [x, masked])
     assert "argument 'x', after the call, differs" in problem([x + 1], [x])
     assert "strides" in problem([x, x.t().contiguous().t()], [x, x.clone()])
     assert "float64" in problem([x, x.double()], [x, x.clone()])

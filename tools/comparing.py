@@ -53,10 +53,13 @@ def _value_difference(actual: Any, expected: Any, tolerance: float) -> str | Non
     if not wrong.any():
         return None
     index = tuple(int(axis) for axis in torch.unravel_index(wrong.flatten().byte().argmax(), wrong.shape))
-    return (
+    difference = (
         f"differs in {int(wrong.sum())} of {wrong.numel()} elements; "
         f"at {list(index)} it is {actual[index].item():.7g}, expected {expected[index].item():.7g}"
     )
+    if not expected[index].isfinite():
+        difference += " (which is to be expected only with strict_nan=false)"
+    return difference
 
 
 def _first_sharers(values: Sequence[Any]) -> list[tuple[int, int]]:
