@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
-from eager_oracle import INF, Fn, close, like_eager
+from eager_oracle import INF, NAN, Fn, close, like_eager
 from torch import nn
 
 import fxdnn
@@ -54,6 +54,21 @@ def test_a_streamed_linear_takes_each_stretch_once(inputs, weights):
     in_tiles = fxdnn.compile(model, (x,), weights=weights)(x)
     for few in (x[:1], x[:4]):
         close(fxdnn.compile(model, (few,), weights=weights)(few), in_tiles[: len(few)])
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_int8_weights_take_inputs_of_any_range(rows):
+    model = Fn(lambda layer, x: F.linear(x, layer.values * layer.scales), nn.Module())
+    model.layers[0].values = nn.Buffer(torch.randint(-127, 128, (64, 256), dtype=torch.int8))
+    model.layers[0].scales = nn.Buffer(torch.rand(64, 1))
+    model.layers[0].values[:, 5] = 0
+    x = torch.randn(rows, 256)
+    compiled = fxdnn.compile(model, (x,))
+    for first, second in (1e4, 0), (1e7, 0), (1e30, 1), (NAN, 0), (0, INF):
+        other = x.clone()
+        other[-1, 5], other[-1, 6], other[-1, 7] = first, second, -second
+        close(compiled(other), model(other))
+    close(compiled(x * 1e-39), model(x * 1e-39))
 
 
 @pytest.mark.parametrize(("queries", "keys"), [(1, 1_000_000), (16, 100_000)])

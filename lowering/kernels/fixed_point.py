@@ -1,7 +1,7 @@
 """Multiplies a row or two with integer weights in integer arithmetic, which takes half the instructions of widening.
 
 Each block of a source's row becomes a scale and two 16-bit digits for each number. They hold it to 2**-31 of the
-block's largest, and a block's products are summed exactly.
+block's largest, and a block's products are summed exactly. A row that this does not hold well is left to widening.
 """
 
 from __future__ import annotations
@@ -24,6 +24,8 @@ _DIGITS = 2
 _BASE = 1 << 15
 _SMALLEST = 1e-33
 """The largest digit over this is still finite."""
+_FAINT = 2.0**-18
+"""A number this far below its block's largest keeps only four digits."""
 _SCALE = 2 * _DIGITS * PAIRED_BLOCK
 _TOTAL = _SCALE + 4
 _RECORD = _SCALE + LINE
@@ -34,19 +36,21 @@ def row_bytes(panels: Panels) -> int:
     return panels.inputs // PAIRED_BLOCK * _RECORD
 
 
-def encode(function: KernelFunction, panels: Panels, row: Stream, target: Value) -> None:
+def encode(function: KernelFunction, panels: Panels, row: Stream, target: Value) -> Value:
+    """Returns whether every block is finite, and most of its numbers keep their digits."""
     # A pair of bytes in int4 has its first and third weight in the low halves.
     places = (0, 2, 1, 3) if panels.dtype == "ui8" else (0, 1, 2, 3)
     order = [first + place for first in range(0, PAIRED_BLOCK, 4) for place in places]
 
-    def block(number: Index) -> None:
+    def block(number: Index, fits: Value) -> Values:
         stride = row.step // 4
         x = Lanes(PAIRED_BLOCK).load(row.address.advanced(number * PAIRED_BLOCK * row.step), "f32", stride)
-        # As integers, NaN is the largest of all. It, or an infinity, reaches the sums through the scale.
+        # As integers, NaN is the largest of all.
         largest = fold(abs(x).bitcast("i32"), lambda a, b: a.intrinsic("smax", b)).bitcast("f32")
-        largest = (largest < _SMALLEST).select(_SMALLEST, largest)
-        scaled = x * ((_BASE - 1) / largest)
-        scaled = scaled.eq(scaled).select(scaled, x.like(1).intrinsic("copysign", x))
+        is_in_range = (largest >= _SMALLEST) & (largest < math.inf)
+        votes = x.eq(0).select(0, (abs(x) < largest * _FAINT).select(function.constant(-1, "i32"), 1))
+        fits &= (is_in_range | largest.eq(0)) & (fold(votes, operator.add) >= 0)
+        scaled = is_in_range.select(x * ((_BASE - 1) / largest), 0.0)
         record = target.advanced(number * _RECORD)
         record.advanced(_SCALE).store(largest / (_BASE - 1))
         record.advanced(_TOTAL).store(fold(scaled, operator.add))
@@ -54,8 +58,9 @@ def encode(function: KernelFunction, panels: Panels, row: Stream, target: Value)
             digit = scaled.intrinsic("rint")
             record.advanced(2 * PAIRED_BLOCK * place).store(digit.to("i32").to("i16").shuffle(order))
             scaled = (scaled - digit) * _BASE
+        return [fits]
 
-    function.loop(0, panels.inputs // PAIRED_BLOCK, 1, block)
+    return function.loop(0, panels.inputs // PAIRED_BLOCK, 1, block, [function.constant(1, "i1")])[0]
 
 
 def _dot_pairs(weights: Value, pair: Value) -> Value:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Callable
 from functools import partial, reduce
 
 from fxdnn.dialects.kernel.tiled import PAIRED_BLOCK, PANEL
@@ -62,11 +63,14 @@ def stream(frame: Frame, product: Product, height: int) -> None:
         source = product.source(function, 0, rows, scratch.advanced(sums_in_chain * LINE))
         sources = [source.stream(least(row, rows - 1) if row else 0) for row in range(height)]
         encoded: Values = ()
+        fits = function.constant(1, "i1")
         if in_integers:
             start = sums_in_chain * LINE + height * product.widened_row
             encoded = [scratch.advanced(start + n * fixed_point.row_bytes(product.panels)) for n in range(height)]
             for row, target in zip(sources, encoded, strict=True):
-                fixed_point.encode(function, product.panels, row, target)
+                fits &= fixed_point.encode(function, product.panels, row, target)
+
+        zero = function.constant(0, "f32", PANEL)
 
         def multiply(top: Index, start: Index, distance: int, weights: Values, sums: Values) -> Values:
             places = (row.address.advanced((top + start) * row.step).advanced(distance * row.step) for row in sources)
@@ -89,23 +93,27 @@ def stream(frame: Frame, product: Product, height: int) -> None:
         def compute(panel: Index) -> None:
             columns = [least(panel + n * run, panels - 1) * PANEL for n in range(streams)]
 
-            def add_stretch(top: Index) -> None:
-                count = stretch if inputs % stretch == 0 else least(inputs - top, stretch)
-                if encoded:
-                    sums = fixed_point.multiply(function, product.panels, encoded, columns, top, count, _AHEAD)
-                else:
-                    zeros, visit = [zero] * (chains * sums_in_chain), partial(multiply, top)
-                    sums = product.panels.sweep(function, columns, PANEL, top, count, visit, zeros, _AHEAD)
-                for item, total in enumerate(totals):
-                    total.store(reduce(operator.add, sums[item::sums_in_chain], total.load("f32", PANEL)))
+            totals = [scratch.advanced(item * LINE) for item in range(sums_in_chain)]
 
-            zero, totals = (
-                function.constant(0, "f32", PANEL),
-                [scratch.advanced(n * LINE) for n in range(sums_in_chain)],
-            )
+            def widened(top: Index, count: Index) -> Values:
+                zeros = [zero] * (chains * sums_in_chain)
+                return product.panels.sweep(function, columns, PANEL, top, count, partial(multiply, top), zeros, _AHEAD)
+
+            def in_fixed_point(top: Index, count: Index) -> Values:
+                return fixed_point.multiply(function, product.panels, encoded, columns, top, count, _AHEAD)
+
+            def add_up(sums_of: Callable[[Index, Index], Values]) -> None:
+                def add_stretch(top: Index) -> None:
+                    sums = sums_of(top, stretch if inputs % stretch == 0 else least(inputs - top, stretch))
+                    for item, total in enumerate(totals):
+                        total.store(reduce(operator.add, sums[item::sums_in_chain], total.load("f32", PANEL)))
+
+                function.loop(0, inputs, stretch, add_stretch)
+
             for total in totals:
                 total.store(zero)
-            function.loop(0, inputs, stretch, add_stretch)
+            function.when(in_integers and fits, partial(add_up, in_fixed_point))
+            function.when(not in_integers or ~fits, partial(add_up, widened))
             function.loop(0, rows * streams, 1, lambda item: finish(panel, item))
 
         function.loop(begin, end, 1, compute)
