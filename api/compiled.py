@@ -102,11 +102,11 @@ class LiveModel(CompiledModel):
             if self._traces.get(autocast) is stale:
                 load_torch_modules()
                 if isinstance(self._model, ExportedProgram):
-                    self._traces[autocast] = Traced(self._model, None, self._options)
+                    self._traces[autocast] = Traced(self._model, None, None, self._options)
                 else:
                     args, kwargs = self._examples.for_tracing(self._model, self._dynamic_shapes)
-                    program = capture.export(self._model, args, kwargs, self._dynamic_shapes)
-                    self._traces[autocast] = Traced(program, self._model, self._options, self._dynamic_shapes)
+                    program, run = capture.trace(self._model, args, kwargs, self._dynamic_shapes)
+                    self._traces[autocast] = Traced(program, run, self._model, self._options, self._dynamic_shapes)
             return self._traces[autocast]
 
     def _current_trace(self) -> Traced:

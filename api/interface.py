@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.frontend import exported
+from fxdnn.frontend.places import ATOMS, same
 from fxdnn.runtime.arguments import Signature
 
 MAX_REMEMBERED_CALLS = 4096
@@ -30,12 +31,19 @@ def require_arguments(count: int, keywords: Collection[str], args: Sequence[Any]
         )
 
 
+def _is_like(value: Any, example: Any) -> bool:
+    if type(example) in ATOMS:
+        return same(value, example)
+    return type(value) is type(example) and (value == example) is True
+
+
 class Interface:
     """A call's arguments are flattened to `flat`. Those that are not fixed Python values are its `inputs`."""
 
     def __init__(self, program: ExportedProgram) -> None:
         self.recorded = exported.user_inputs(program)
         self.variable = [index for index, (_, example) in enumerate(self.recorded) if exported.is_variable(example)]
+        self._fixed = [(index, *pair) for index, pair in enumerate(self.recorded) if index not in self.variable]
         self.signature = signature_of(exported.declaration(program))
         """What the program declares of its inputs."""
         self.nesting = program.call_spec.in_spec
@@ -56,8 +64,8 @@ class Interface:
         return flat if len(flat) == len(self.variable) else [flat[index] for index in self.variable]
 
     def require_fixed_values(self, flat: Sequence[Any]) -> None:
-        for (name, example), value in zip(self.recorded, flat, strict=True):
-            if not exported.is_variable(example) and repr(value) != repr(example):
+        for index, name, example in self._fixed:
+            if (value := flat[index]) is not example and not _is_like(value, example):
                 shown = "a tensor" if isinstance(value, torch.Tensor) else repr(value)[:80]
                 raise FxdnnError(f"argument '{name}' is {shown}, but the model was compiled for {example!r}")
 

@@ -18,6 +18,7 @@ from fxdnn.executable import Executable
 from fxdnn.frontend import capture, exported, size_one
 from fxdnn.frontend.fast_paths import compared_inputs
 from fxdnn.frontend.input_layouts import is_laid_out_alike, where_strides_show
+from fxdnn.frontend.side_effects import Run
 from fxdnn.frontend.state import LiveState, tracing
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.interface import MAX_REMEMBERED_CALLS, Interface, signature_of
@@ -58,17 +59,29 @@ class Variant:
         return not ones or self._holds_at[ones]
 
 
+def _current(state: LiveState) -> list[Any]:
+    """The weights of a trace for other sizes, which may have read what the first trace did not."""
+    if (weights := state.weights()) is None:
+        raise WeightsChanged("the model changed after it was traced")
+    return weights
+
+
 def current_autocast() -> torch.dtype | None:
     return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
 
 
 class Traced:
     def __init__(
-        self, program: ExportedProgram, model: torch.nn.Module | None, options: Options, dynamic_shapes: Any = None
+        self,
+        program: ExportedProgram,
+        run: Run | None,
+        model: torch.nn.Module | None,
+        options: Options,
+        dynamic_shapes: Any = None,
     ) -> None:
         self.program, self._model, self._options, self._dynamic_shapes = program, model, options, dynamic_shapes
         with tracing():
-            self.state = LiveState(model, exported.state_of(program))
+            self.state = LiveState(model, exported.state_of(program), run)
             self._traced_weights = list(map(fingerprint, self.state.weights() or []))
         self.interface = Interface(program)
         self._declared = self._admitted = self.interface.signature
@@ -90,7 +103,8 @@ class Traced:
     def is_current(self) -> bool:
         """Whether the model is still as it was traced, but for the values of its weights."""
         weights = self.state.weights()
-        return weights is not None and self._has_traced_types(weights)
+        others = (other.is_current() for other in list(self._others))
+        return weights is not None and self._has_traced_types(weights) and all(others)
 
     def _has_traced_types(self, weights: list[Any]) -> bool:
         return list(map(fingerprint, weights)) == self._traced_weights
@@ -100,7 +114,8 @@ class Traced:
         return tuple(all(flat[index] is flat[group[0]] for index in group) for group in self._compared)
 
     def variant_for(self, flat: Sequence[Any], weights: list[Any]) -> Variant:
-        key = (*map(fingerprint, flat), self.twins(flat) if self._compared else ())
+        self.interface.require_fixed_values(flat)
+        key = (*map(fingerprint, self.interface.inputs(flat)), self.twins(flat) if self._compared else ())
         variant = self._chosen.get(key)
         if variant is None:
             with may_lock(), self._lock:
@@ -114,12 +129,11 @@ class Traced:
     def run(self, flat: Sequence[Any], weights: list[Any]) -> Any:
         variant = self.variant_for(flat, weights)
         if variant.state is not self.state:
-            weights = variant.state.weights() or []
+            weights = _current(variant.state)
         outputs = variant.assemble(variant.executable([*weights, *self.interface.inputs(flat), *variant.held]))
         return outputs[0] if variant.returns.is_leaf() else pytree.tree_unflatten(outputs, variant.returns)
 
     def _choose(self, flat: Sequence[Any], weights: list[Any]) -> Variant:
-        self.interface.require_fixed_values(flat)
         inputs = self.interface.inputs(flat)
         distinct = self._admitted.distinct(range(len(inputs)), map(fingerprint, inputs))
         symbols = self._admitted.bind(inputs, {}, distinct)
@@ -139,15 +153,15 @@ class Traced:
             if (
                 (known := other._declared.match(inputs)) is not None
                 and other._was_traced_for(flat, inputs, range(len(inputs)))
-                and (found := other._own_variant(flat, other.state.weights() or [], known))
+                and (found := other._own_variant(flat, _current(other.state), known))
             ):
                 return found
         if min(symbols.values(), default=2) >= 2:
-            args, kwargs = self.interface.nesting.unflatten(flat)
-            program = capture.export(self._model, args, kwargs, self._dynamic_shapes)
+            args, kwargs, shapes = *self.interface.nesting.unflatten(flat), self._dynamic_shapes
         else:
-            program = capture.export_like(self.program, self._model, flat)
-        other = Traced(program, self._model, self._options)
+            args, kwargs, shapes = capture.arguments_like(self.program, self._model, flat)
+        with tracing():
+            other = Traced(*capture.trace(self._model, args, kwargs, shapes), self._model, self._options)
         self._remember(self._others, other)
         found = other._own_variant(flat, other.state.weights() or [], other._declared.bind(inputs, {}))
         assert found is not None

@@ -7,7 +7,6 @@ import os
 import sys
 import threading
 import traceback
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import update_wrapper
@@ -21,8 +20,10 @@ from fxdnn.dialects.errors import FxdnnError
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.composites import LstmAutocast
 from fxdnn.frontend.exported import BRANCHES, user_inputs
+from fxdnn.frontend.places import ATOMS
 from fxdnn.frontend.real_layouts import eager_layouts
 from fxdnn.frontend.recorder import user_frame
+from fxdnn.frontend.side_effects import DroppedEffect, Run, Settled
 from fxdnn.frontend.state import tracing
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.frontend.trace import is_plain, size_of
@@ -34,14 +35,56 @@ _TORCH_LAYERS = _TORCH + "nn" + os.sep
 def export(
     model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any
 ) -> ExportedProgram:
+    """A trace that leaves the model as it was."""
+    return trace(model, args, kwargs, dynamic_shapes, is_live=False)[0]
+
+
+def trace(
+    model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any, *, is_live: bool = True
+) -> tuple[ExportedProgram, Run]:
+    """A trace, and what it read. If it is to stand for the model's calls, the flags that those set are set now."""
+    if internals.has_skipped_hooks(model):
+        raise FxdnnError("the hooks of a GraphModule cannot be traced; compile `lambda *args: model(*args)` instead")
+    with tracing():
+        run = Run(model, is_settled=False)
+        try:
+            return _export(model, args, kwargs, dynamic_shapes, run), run
+        except Settled:
+            lasting = run.lasting if is_live else []
+        for place, value in lasting:
+            place.put(value)
+        run = Run(model, is_settled=True)
+        return _export(model, args, kwargs, dynamic_shapes, run), run
+
+
+@contextmanager
+def _keeping_attributes(model: torch.nn.Module) -> Iterator[None]:
+    """Export replaces each list and dict among the attributes by a copy, which its other holders would not share."""
+    modules = [(vars(module), vars(module).copy()) for module in model.modules()]
+    try:
+        yield
+    finally:
+        for attributes, before in modules:
+            attributes.update({name: old for name, old in before.items() if type(old) not in ATOMS})
+
+
+def _export(
+    model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any, run: Run
+) -> ExportedProgram:
     # One tensor passed twice would be traced as one input.
     args, kwargs = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
     try:
-        with tracing(), torch.no_grad(), warnings.catch_warnings(), LstmAutocast(), _noting_branches() as branches:
-            # PyTorch's own RNNs assign this attribute, and nothing is wrong with that.
-            warnings.filterwarnings("ignore", r"The tensor attributes? \S*_flat_weights")
-            with eager_layouts():
-                program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
+        with (
+            torch.no_grad(),
+            LstmAutocast(),
+            _noting_branches() as branches,
+            eager_layouts(),
+            _keeping_attributes(model),
+            internals.around_forward(model, run),
+        ):
+            program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
+    except (Settled, DroppedEffect):
+        raise
     except Exception as error:
         frames = [
             frame
@@ -88,7 +131,13 @@ def open_axes(program: ExportedProgram, model: torch.nn.Module, dynamic_shapes: 
 
 
 def export_like(program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any]) -> ExportedProgram:
-    """The module's trace for other arguments, in which the program's dynamic sizes stay dynamic unless 0 or 1."""
+    return export(model, *arguments_like(program, model, flat))
+
+
+def arguments_like(
+    program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any]
+) -> tuple[tuple[Any, ...], dict[str, Any], Any]:
+    """Other arguments to trace, with shapes in which the program's dynamic sizes stay dynamic unless 0 or 1."""
     flat = [value.detach() if isinstance(value, torch.Tensor) else value for value in flat]
     shapes, keys = ShapesCollection(), list(flat)
     for index, ((_, example), value) in enumerate(zip(user_inputs(program), flat, strict=True)):
@@ -100,12 +149,12 @@ def export_like(program: ExportedProgram, model: torch.nn.Module, flat: Sequence
             shapes[keys[index]] = Dim.AUTO
     nesting = program.call_spec.in_spec
     args, kwargs = nesting.unflatten(flat)
-    return export(model, args, kwargs, shapes.dynamic_shapes(model, *nesting.unflatten(keys)))
+    return args, kwargs, shapes.dynamic_shapes(model, *nesting.unflatten(keys))
 
 
 def as_module(function: Callable[..., Any]) -> torch.nn.Module:
     """A module whose `forward` is the function, with the same parameter names."""
-    module: torch.nn.Module = type(getattr(function, "__name__", "Function"), (torch.nn.Module,), {})()
+    module: torch.nn.Module = type(getattr(function, "__name__", "Function"), (internals.Unhooked,), {})()
     module.forward = lambda *args, **kwargs: function(*args, **kwargs)
     if not inspect.isbuiltin(function):  # PyTorch's own have no signature.
         update_wrapper(module.forward, function)

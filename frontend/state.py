@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from operator import getitem, is_
+from operator import getitem
 from typing import Any
 
 import torch
 
 from fxdnn.dialects.locks import may_lock
+from fxdnn.frontend.guard import Guard
+from fxdnn.frontend.places import Entry
+from fxdnn.frontend.side_effects import Run
 from fxdnn.frontend.subclasses import Parts
-from fxdnn.frontend.torch_internals import children_of, hooks_of, is_subclass, module_registry, parameters_and_buffers
+from fxdnn.frontend.torch_internals import children_of, is_subclass, module_registry, storage_key
 
 _REAL = {torch.Tensor, torch.nn.Parameter}
 _TRACING = threading.RLock()
@@ -47,31 +51,49 @@ def _find(root: torch.nn.Module | None, path: str) -> tuple[Any, str] | None:
     return None if registry is None else (registry, name)
 
 
-class LiveState:
-    """Reads each weight from its module on every call, since `load_state_dict(assign=True)` replaces them."""
+def _memory(tensor: Any) -> Hashable:
+    if type(tensor) not in _REAL or tensor.layout != torch.strided or tensor.is_nested:
+        return id(tensor)
+    return storage_key(tensor), tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype, tensor.is_conj()
 
-    def __init__(self, model: torch.nn.Module | None, state: Mapping[str, Any]) -> None:
+
+def _tensors_read(run: Run | None) -> dict[Hashable, list[tuple[Any, Any]]]:
+    """By their memory, the tensors that a trace found in dicts. Export holds a parameter's `.data`, not itself."""
+    found = defaultdict(list)
+    for place in run.reads.places.values() if run else ():
+        if isinstance(place, Entry) and type(value := place.get()) in _REAL:
+            found[_memory(value)].append((place.holder, place.key))
+    return found
+
+
+class LiveState:
+    """Reads each weight from its place on every call, since `load_state_dict(assign=True)` replaces them."""
+
+    def __init__(self, model: torch.nn.Module | None, state: Mapping[str, Any], run: Run | None = None) -> None:
         self.names = list(state)
         self.in_module: list[str] = []
-        """The names that the module has a place for. One from a closure, or made while tracing, has none."""
-        places = []
+        """The names that have a place. One from a list or a closure's variable, or made while tracing, has none."""
+        places, elsewhere = [], _tensors_read(run)
         for path, value in state.items():
             found = _find(model, path)
-            if found and isinstance(found[0][found[1]], torch.Tensor):
+            if not (found and isinstance(found[0][found[1]], torch.Tensor)):
+                found = next(iter(elsewhere.get(_memory(value), ())), None)
+            if found:
                 self.in_module.append(path)
-                places.append(found)
-            else:
-                places.append(({path: value}, path))
+            places.append(found or ({path: value}, path))
+        # The trace cannot tell through which of its places it read a tensor, so they must go on holding one.
+        known = {(id(holder), key) for holder, key in places}
+        for holder, key in places.copy():
+            for twin, name in elsewhere.get(_memory(holder[key]), ()):
+                if (id(twin), name) not in known and twin[name] is holder[key]:
+                    known.add((id(twin), name))
+                    places.append((twin, name))
         self._registries, self._keys = [place[0] for place in places], [place[1] for place in places]
-        modules = list(model.modules()) if model is not None else []
-        settings = [(vars(module), "training") for module in modules]
-        registries = (registry for module in modules for registry in parameters_and_buffers(module))
-        # A subclass's own attributes decided what was traced, so another one is traced again.
-        settings += [(r, name) for r in registries for name in r if r[name] is None or is_subclass(r[name])]
-        self._owners, self._names = [setting[0] for setting in settings], [setting[1] for setting in settings]
-        self._settings = list(map(getitem, self._owners, self._names))
-        self._containers: list[Any] = [part for module in modules for part in (children_of(module), *hooks_of(module))]
-        self._contents = [part.copy() for part in self._containers]
+        self._guard = None
+        if run is not None:
+            # A subclass's own attributes decided what was traced, as did a tensor whose values Python read.
+            free = (p for p in places if not is_subclass(value := p[0][p[1]]) and id(value) not in run.reads.places)
+            self._guard = Guard(run.reads, run.scratch, {(id(holder), key) for holder, key in free})
         first: dict[int, int] = {}
         twins = ((index, first.setdefault(id(value), index)) for index, value in enumerate(self._read()))
         self._ties = [(index, twin) for index, twin in twins if index != twin]
@@ -80,7 +102,7 @@ class LiveState:
         return list(map(getitem, self._registries, self._keys))
 
     def weights(self) -> list[Any] | None:
-        """The weights now; None if a submodule, a hook or a mode changed, or weights came, went or were untied."""
+        """The weights now; None if Python state that the trace read changed, or weights came, went or were untied."""
         before = _unchanged
         weights = self._checked()
         if (before is not None and before is _unchanged) or (
@@ -92,11 +114,13 @@ class LiveState:
 
     def _checked(self) -> list[Any] | None:
         try:
-            weights = self._read()
-            if self._containers != self._contents or not all(
-                map(is_, map(getitem, self._owners, self._names), self._settings)
-            ):
+            if self._guard and not self._guard.holds():
                 return None
-        except KeyError:
+            weights = self._read()
+        except (KeyError, RuntimeError):  # The latter if another thread is changing a dict.
             return None
-        return None if self._ties and any(weights[i] is not weights[twin] for i, twin in self._ties) else weights
+        if self._ties:
+            if any(weights[i] is not weights[twin] for i, twin in self._ties):
+                return None
+            del weights[len(self.names) :]
+        return weights

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
+from operator import attrgetter
 from types import CodeType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -24,9 +25,11 @@ from torch._prims_common import suggest_memory_format
 from torch._subclasses.fake_impls import op_implementations_dict
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
 from torch.export import dynamic_shapes as shapes
+from torch.fx.experimental import proxy_tensor
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked
+from torch.nn.modules import module as modules
 from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode, is_traceable_wrapper_subclass
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes, is_traceable_wrapper_subclass
 from torch.utils._sympy.printers import PythonPrinter
 
 __all__ = [
@@ -379,8 +382,78 @@ def children_of(module: torch.nn.Module) -> dict[str, torch.nn.Module | None]:
     return module._modules
 
 
-def hooks_of(module: torch.nn.Module) -> tuple[dict[int, Any], ...]:
-    return module._forward_pre_hooks, module._forward_hooks
+ALWAYS_READ = ("forward", "_forward_pre_hooks", "_forward_hooks", "_modules", "_parameters", "_buffers")
+"""The attributes of a module that count even if a trace is not seen to read them."""
+NEVER_MATTERS = frozenset({"_backward_hooks", "_backward_pre_hooks", "_compiled_call_impl", "__class__"})
+
+
+def global_hooks() -> tuple[dict[int, Any], ...]:
+    return modules._global_forward_pre_hooks, modules._global_forward_hooks
+
+
+def has_skipped_hooks(module: torch.nn.Module) -> bool:
+    """Export runs the graph of a `GraphModule`, and none of its hooks. Its own only check the arguments."""
+    registries = (module._forward_pre_hooks, module._forward_hooks, *global_hooks())
+    hooks = (hook for registry in registries for hook in registry.values())
+    is_graph = isinstance(module, torch.fx.GraphModule)
+    return is_graph and any(not str(getattr(hook, "__module__", "")).startswith("torch.export") for hook in hooks)
+
+
+class Unhooked(torch.nn.Module):
+    """A module that the user's program does not have, and that global hooks must not see."""
+
+    def _call_impl(self, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
+
+
+@contextmanager
+def around_forward(model: torch.nn.Module, around: Callable[..., Any]) -> Iterator[None]:
+    """Has export call `around(forward, args, kwargs)` with its fake arguments, where it would call the model.
+
+    Export wraps the model in a module of its own. This keeps global hooks from that, and leaves assigned buffers to
+    `around`.
+    """
+    call, users_hooks = torch.nn.Module._call_impl, set(modules._global_buffer_registration_hooks)
+
+    def intercept(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        if module._modules.get("_export_root") is not model:
+            return call(module, *args, **kwargs)
+        torch.nn.Module._call_impl = call  # type: ignore[method-assign]
+        for key in modules._global_buffer_registration_hooks.keys() - users_hooks:
+            del modules._global_buffer_registration_hooks[key]
+        return around(module.forward, args, kwargs)
+
+    try:
+        torch.nn.Module._call_impl = intercept  # type: ignore[method-assign, assignment]
+        yield
+    finally:
+        torch.nn.Module._call_impl = call  # type: ignore[method-assign]
+
+
+def starts_dynamo(code: CodeType) -> bool:
+    """Whether it is that of a function which `torch.compile` returned."""
+    return code.co_name == "compile_wrapper" and code.co_filename == torch._dynamo.eval_frame.__file__
+
+
+def traced_graph() -> torch.fx.Graph:
+    """The graph that export is recording."""
+    return proxy_tensor.get_proxy_mode().tracer.graph  # type: ignore[union-attr]
+
+
+def traced_node(tensor: torch.Tensor) -> torch.fx.Node | None:
+    slot = proxy_tensor.get_proxy_slot(tensor, proxy_tensor.get_proxy_mode().tracer, None)  # type: ignore[union-attr]
+    return None if slot is None else slot.proxy.node
+
+
+def traced_constant(node: torch.fx.Node) -> Any:
+    """What a `get_attr` node of that graph reads."""
+    return attrgetter(str(node.target))(proxy_tensor.get_proxy_mode().tracer.root)  # type: ignore[union-attr]
+
+
+@contextmanager
+def outside_trace() -> Iterator[None]:
+    with torch._C.DisableTorchFunction(), _disable_current_modes():
+        yield
 
 
 def parameters_and_buffers(module: torch.nn.Module) -> tuple[dict[str, Any], ...]:
