@@ -22,6 +22,14 @@ def by_name(op: OpOverload, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]
     return {parameter.name: given.get(parameter.name, parameter.default_value) for parameter in schema_arguments(op)}
 
 
+def written_by(op: OpOverload, args: Any, kwargs: dict[str, Any]) -> list[Any]:
+    """The arguments that a call writes to."""
+    names = [p.name for p in schema_arguments(op) if p.alias_info and p.alias_info.is_write]
+    if op is aten.native_batch_norm.default and by_name(op, args, kwargs)["training"]:
+        names += ["running_mean", "running_var"]  # Its schema does not say so.
+    return [leaf for name in names for leaf in pytree.tree_leaves(by_name(op, args, kwargs)[name])]
+
+
 @dataclass(frozen=True)
 class WholeOp:
     target: OpOverload

@@ -21,13 +21,12 @@ from fxdnn.dialects.literals import FunctionRef, Term, leaves
 from fxdnn.dialects.sizes import Expr, Size
 from fxdnn.dialects.types import ORDINARY, ScalarType, TensorType, symbols_of
 from fxdnn.frontend import torch_internals as internals
-from fxdnn.frontend.composites import by_name
+from fxdnn.frontend.composites import by_name, written_by
 from fxdnn.frontend.conversions import Site, conversion_for
 from fxdnn.frontend.returns import Returns
 from fxdnn.frontend.torch_internals import SYMBOLIC, HigherOrderOperator, OpOverload, pytree
 from fxdnn.frontend.trace import DTYPE_NAMES, NUMBERS, Call, Modes, Trace, Value, size_of
 
-aten = torch.ops.aten
 _FUNCTIONAL_NAMESPACES = ("aten", "prims", "quantized_decomposed")
 """Ops of other namespaces run unknown code, so they are never merged, hoisted or dropped."""
 
@@ -243,11 +242,7 @@ def _may_alias(output: Value, operand: Value) -> bool:
 def _written(call: Call) -> list[Value]:
     if not isinstance(call.target, OpOverload):
         return []
-    arguments = by_name(call.target, call.args, call.kwargs)
-    names = [p.name for p in internals.schema_arguments(call.target) if p.alias_info and p.alias_info.is_write]
-    if call.target is aten.native_batch_norm.default and arguments["training"]:
-        names += ["running_mean", "running_var"]  # Its schema does not say so.
-    return [leaf for name in names for leaf in pytree.tree_leaves(arguments[name]) if isinstance(leaf, Value)]
+    return [leaf for leaf in written_by(call.target, call.args, call.kwargs) if isinstance(leaf, Value)]
 
 
 def _may_overlap_partly(call: Call) -> bool:

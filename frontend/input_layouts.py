@@ -6,50 +6,20 @@ strides, has a copy, and that shows if it is written or returned.
 
 from __future__ import annotations
 
-import os
-import sys
-import traceback
+from collections.abc import Iterable, Sequence
 from typing import Any
-from weakref import WeakSet
 
-import torch
 from xdsl.dialects import func
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import returned
-from fxdnn.dialects.strides import dense_strides
-from fxdnn.dialects.types import TensorType
-from fxdnn.frontend.torch_internals import FakeTensor
-from fxdnn.frontend.trace import Value, is_plain
+from fxdnn.dialects.strides import dense_strides, reshaped_strides
+from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.frontend.trace import Value
 
 WRITES, RETURNS = "writes to it or to a copy of it", "returns or restrides a view of it"
-_BY_STRIDES = ("contiguous", "reshape", "flatten", "ravel", "stride", "dim_order", "storage_offset")
-"""Parts of the names of the functions that tell a tensor's layout, or copy it only for some layouts."""
-_TORCH = os.path.dirname(torch.__file__) + os.sep
-_ASKED: WeakSet[torch.UntypedStorage] = WeakSet()
-
-
-def note_use(function: Any, args: Any, kwargs: dict[str, Any]) -> None:
-    """Sees each call that a module makes while it is exported."""
-    name = getattr(function, "__name__", "")
-    if ("memory_format" in kwargs or any(part in name for part in _BY_STRIDES)) and _is_the_models_call():
-        tensors = (value for value in (*args, *kwargs.values()) if isinstance(value, FakeTensor) and is_plain(value))
-        _ASKED.update(tensor.untyped_storage() for tensor in tensors)
-
-
-def _is_the_models_call() -> bool:
-    """Export itself reads the strides of every input."""
-    frames = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
-    callers = (code for code in frames if code.co_filename != __file__ and "torch_function" not in code.co_name)
-    file = next(callers).co_filename
-    return file.startswith(_TORCH + "nn" + os.sep) or not file.startswith(_TORCH)
-
-
-def was_asked_for_layout(example: torch.Tensor) -> bool:
-    """Whether, in an export of our own, the strides of this input or of a view of it decided anything."""
-    return example.untyped_storage() in _ASKED
 
 
 def where_strides_show(main: func.FuncOp) -> dict[int, str]:
@@ -63,6 +33,47 @@ def where_strides_show(main: func.FuncOp) -> dict[int, str]:
     copied = {effects.memory(op.x) for op in copies if _only_rearranges(op)}
     written = (arg for arg in block.args if effects.is_written(arg) or effects.memory(arg) in copied)
     return {arg.index: WRITES for arg in written} | {a.index: RETURNS for a in block.args if effects.memory(a) in seen}
+
+
+def writes_depend_on_strides(main: func.FuncOp, inputs: Iterable[SSAValue]) -> bool:
+    """Whether a write reaches an intermediate tensor that is read later, or does not, as the inputs' strides decide.
+
+    That is so across a `reshape` or a `contiguous()`, which copy only where they must.
+    """
+    block = main.body.block
+    effects, ops, swayed = Effects(block, distinct=True), list(block.ops), set(inputs)
+    for place, op in enumerate(ops):
+        if swayed.isdisjoint(op.operands):
+            continue
+        swayed.update(op.results)
+        is_optional = (isinstance(op, fx.CopyOp) and _only_rearranges(op)) or _joins_axes(op)
+        if is_optional and effects.is_local(op.operands[0]) and _is_written_across(effects, op, ops[place + 1 :]):
+            return True
+    return False
+
+
+def _joins_axes(op: Operation) -> bool:
+    if not isinstance(op, fx.ReshapeOp):
+        return False
+    shape = tensor(op.x).shape
+    with_gaps = dense_strides([size + 1 for size in shape])
+    return reshaped_strides(shape, with_gaps, op.type.shape) is None
+
+
+def _is_written_across(effects: Effects, op: Operation, later: Sequence[Operation]) -> bool:
+    """Whether the op's result or its source is written, and the other one read afterwards."""
+    memories = set(map(effects.memory, (op.operands[0], op.results[0])))
+    if not (effects.is_written(op.operands[0]) or effects.is_written(op.results[0])):
+        return False
+    from_result, written = set[SSAValue](op.results), set[bool]()
+    for user in later:
+        own = effects.of(user)
+        from_result.update(result for result, source in own.aliases if source in from_result)
+        read = (value for value in effects.reads(user) if effects.memory(value) in memories)
+        if any((value not in from_result) in written for value in read):
+            return True
+        written.update(value in from_result for value in own.writes if effects.memory(value) in memories)
+    return False
 
 
 def _only_rearranges(op: fx.CopyOp) -> bool:

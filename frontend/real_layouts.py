@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 from fxdnn.dialects.strides import axis_order, dense_strides
 from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout
 from fxdnn.frontend.fast_paths import fast_path_results
-from fxdnn.frontend.input_layouts import note_use
+from fxdnn.frontend.stride_notes import note_dropped_copy, note_use, note_writes
 from fxdnn.frontend.torch_internals import (
     SYMBOLIC,
     FakeTensor,
@@ -135,7 +135,10 @@ class _OfComposites(TorchFunctionMode):
         if is_idle_dropout(func, args, kwargs):
             return args[0]
         note_use(func, args, kwargs)
-        return with_eager_composite_layout(func, kwargs, func(*args, **kwargs))
+        returned = func(*args, **kwargs)
+        if func is Tensor.contiguous and returned is args[0]:
+            note_dropped_copy(returned)
+        return with_eager_composite_layout(func, kwargs, returned)
 
 
 class _OfKernels(TorchDispatchMode):
@@ -146,6 +149,7 @@ class _OfKernels(TorchDispatchMode):
         return True
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        note_writes(func, args, kwargs or {})
         return with_eager_layout(func, args, kwargs or {}, func(*args, **(kwargs or {})))
 
 

@@ -209,7 +209,7 @@ def dense_flex_attention(query: Any, key: Any, value: Any, *rest: Any) -> Any:
 
 def is_encoder_layer_with_padding(node: torch.fx.Node) -> bool:
     """Whether it is a whole `TransformerEncoderLayer`, whose last argument but one is a mask of padding alone."""
-    return node.target is torch._transformer_encoder_layer_fwd and node.args[-1] == 1
+    return node.target is torch._transformer_encoder_layer_fwd and bool(node.args[-1] == 1)
 
 
 def storage_key(tensor: torch.Tensor) -> int:

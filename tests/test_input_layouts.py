@@ -110,3 +110,29 @@ def test_an_exported_model_that_only_reads_its_input_takes_any_layout_and_a_batc
         x = torch.randn(batch, 3, 8, 8)
         assert_matches(compiled, model, x)
         assert_matches(compiled, model, x.contiguous(memory_format=torch.channels_last))
+
+
+@pytest.mark.parametrize(
+    "alias", [torch.Tensor.contiguous, lambda y: y.reshape(-1), lambda y: y.t().contiguous(), lambda y: y.t().flatten()]
+)
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_saved_model_refuses_strides_that_decide_whether_a_write_reaches_an_intermediate(alias, side, tmp_path):
+    def function(x):
+        both = (y := x * 2), alias(y)
+        both[side].add_(1)
+        return both[1 - side].sum()
+
+    x = torch.randn(4, 4)
+    assert not torch.allclose(function(x), function(x.t()))
+    loaded = saved(function, x, tmp_path / "m.fxdnn")
+    assert_matches(loaded, function, x)
+    with pytest.raises(fxdnn.FxdnnError, match="strides"):
+        loaded(x.t())
+
+
+def test_a_saved_model_takes_other_strides_where_nothing_reads_the_source_of_what_it_writes(tmp_path):
+    def function(x):
+        return (x * 2).relu_().flatten(1).add_(1).t().contiguous().mul_(3)
+
+    x = torch.randn(3, 4, 2).permute(2, 0, 1)
+    torch.testing.assert_close(saved(function, x.contiguous(), tmp_path / "m.fxdnn")(x), function(x))

@@ -11,7 +11,7 @@ from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, functions, symbol_table
 from fxdnn.dialects.types import TensorType
-from fxdnn.frontend.input_layouts import WRITES, where_strides_show
+from fxdnn.frontend.input_layouts import WRITES, where_strides_show, writes_depend_on_strides
 from fxdnn.interface import require_arguments, signature_of
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
@@ -52,7 +52,10 @@ class SavedProgram:
         shown = where_strides_show(self.main)
         for index in copied:
             what = shown.get(self.places[index])
-            if what is not None and not (what == WRITES and index in self._any_strides):
+            if what is None or (what == WRITES and index in self._any_strides):
+                swayed = writes_depend_on_strides(self.main, [args[index]])
+                what = "writes to a tensor that is a view or a copy as they decide" if swayed else None
+            if what is not None:
                 raise FxdnnError(
                     f"argument '{self.signature.names[self.places[index]]}' has the strides "
                     f"{list(inputs[index].stride())}, but the model {what}, and was saved for "
@@ -119,4 +122,7 @@ class Saved:
         guard = nearest.signature.unmet_guard(symbols)
         shapes = [list(value.shape) if isinstance(value, torch.Tensor) else value for value in inputs]
         cause = f"its trace needs {guard}, and they give {symbols}" if guard else "it was not traced for them"
+        fits = nearest.signature.fits_exactly(nearest.arguments(inputs), symbols)
+        if nearest.exact_strides and not (guard or fits):
+            cause = "it is right only for the strides that it was saved for; save it for an example with these"
         raise FxdnnError(f"{self.archive.name} has no program for arguments of the sizes {shapes}: {cause}")

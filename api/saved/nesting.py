@@ -67,9 +67,8 @@ def tuple_names(spec: pytree.TreeSpec) -> Iterator[list[str] | None]:
 @cache
 def _named_tuple(names: tuple[str, ...]) -> Any:
     """`namedtuple` admits only identifiers. Pickle would not find the class by its name."""
-    made: Any = namedtuple(names[0], names[1:], rename=True)  # type: ignore[misc]
-    made.__reduce__ = lambda self: (_unpickled, (names, tuple(self)))
-    return made
+    plain: Any = namedtuple(names[0], names[1:], rename=True)  # type: ignore[misc]
+    return type(names[0], (plain,), {"__slots__": (), "__reduce__": lambda self: (_unpickled, (names, tuple(self)))})
 
 
 def _unpickled(names: tuple[str, ...], items: tuple[Any, ...]) -> Any:

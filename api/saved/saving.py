@@ -26,7 +26,7 @@ from fxdnn.frontend import exported
 from fxdnn.frontend.capture import export_like
 from fxdnn.frontend.graphs import Imported
 from fxdnn.frontend.importer import Result
-from fxdnn.frontend.input_layouts import was_asked_for_layout
+from fxdnn.frontend.stride_notes import was_asked_for_layout, writes_a_dropped_copy
 from fxdnn.frontend.torch_internals import lazy_view
 from fxdnn.frontend.trace import DTYPE_NAMES, is_plain
 from fxdnn.interface import Interface, signature_of
@@ -166,6 +166,7 @@ class _Coverage:
         # The trace may hold what the model read of a shape that is another at 1, as that of `x[:2]` is.
         if self._model is not None and (capture.guard(flat) or self._interface.small_symbols(flat)):
             capture = self._exported_again(self._model, flat)
+        exact_strides = exact_strides or writes_a_dropped_copy(capture.program)
         for static in (capture.interface.small_symbols(flat), capture.interface.signature.bind(inputs, {})):
             imported = capture.imported(flat, static)
             program = _Program(capture, imported, signature_of(imported.module), exact_strides)
