@@ -43,7 +43,7 @@ def _global_average(op: fx.MeanOp, ctx: Lowering) -> Decline | None:
     spatial = 3 <= source.rank <= 5 and op.dims == tuple(range(2, source.rank))
     if not spatial or source != source.channels_last() or not all(isinstance(n, int) for n in source.shape[2:]):
         return Decline("only the spatial mean of a channels-last tensor is a pooling")
-    if math.prod(source.shape[2:]) > onednn.LONGEST_SUM:  # type: ignore[type-var, operator]
+    if math.prod(source.shape[2:]) > onednn.LONGEST_SUM:  # type: ignore[operator]
         return LONG_SUM
     pooling = onednn.PoolingOp(ctx.strided(op.x), kernel=source.shape[2:], kind="average", type=op.type.channels_last())
     return _bind_if_supported(op, pooling, ctx)

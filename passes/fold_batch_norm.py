@@ -81,7 +81,7 @@ def _can_fold(layer: Layer, root: fx.BatchNormOp, effects: Effects) -> bool | De
 
 def _as_tail(layer: Layer, norm: fx.BatchNormOp) -> SSAValue:
     """The norm as arithmetic in f16 that can join the layer's tail. Scaled weights might overflow or vanish."""
-    result = layer.changed(bias=fx.cast(_centred(norm, layer.bias), "f16")).results[0]
+    result: SSAValue = layer.changed(bias=fx.cast(_centred(norm, layer.bias), "f16")).results[0]
     # The scale might too, so it takes two steps. The second corrects for the rounding of the first.
     scale = _scale(norm)
     first = fx.cast(fx.pointwise("clamp", fx.pointwise("sqrt", fx.pointwise("abs", scale)), 2.0**-14, 2.0**15), "f16")

@@ -6,9 +6,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 from eager_oracle import INF, NAN, Fn, close, like_eager
+from support import parse
 from torch import nn
 
 import fxdnn
+from fxdnn.executable import program_of
 
 WITHOUT_KERNELS = [{"opt_level": 0}, {"opt_level": 1}, {"generated_kernels": False}]
 
@@ -148,3 +150,14 @@ def test_layer_norm_of_constant_rows(options):
     model, x = nn.LayerNorm(1000), (torch.rand(8, 1) * 1000).repeat(1, 1000)
     model.bias.normal_()
     close(fxdnn.compile(model, (x,), **options)(x), model(x))
+
+
+def test_text_that_names_onednns_layer_norm_runs():
+    module = parse("""
+        !t = !fx.tensor<f32[4, 16]>
+        func.func @main(%x: !t, %w: !fx.tensor<f32[16]>) -> !t {
+          %y = onednn.layer_norm(%x, %w, %w, eps = 0.001) : !t
+          func.return %y : !t
+        }""")
+    x, weight = torch.randn(4, 16), torch.randn(16)
+    close(program_of(module, "main")((x, weight))[0], F.layer_norm(x, (16,), weight, weight, 0.001))

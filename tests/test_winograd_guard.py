@@ -125,3 +125,13 @@ def test_a_gradient_is_exactly_zero_outside_the_receptive_field():
     assert any(isinstance(op, kernel.WinogradOp) for op in fxdnn.last_executed_graph().ops)
     close(got, expected)
     assert torch.equal(got == 0, expected == 0)
+
+
+def test_a_saved_model_guards_its_tiles_at_every_size(tmp_path):
+    conv, x = nn.Conv2d(32, 32, 3, padding=1, bias=False), torch.randn(2, 32, 24, 24)
+    fxdnn.compile(conv, (x,), dynamic_shapes=(dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC),)).save(tmp_path / "m")
+    loaded = fxdnn.load(tmp_path / "m")
+    for shape in (2, 32, 24, 24), (3, 32, 9, 14):
+        for other in hard_inputs(shape):
+            assert_each_result_is_accurate(loaded(other), other, conv.weight, lambda x, w: F.conv2d(x, w, padding=1))
+    assert any(isinstance(op, kernel.WinogradOp) for op in loaded.graph_for(x).ops)

@@ -5,6 +5,7 @@ looks at the input, and finds windows that are faint in every channel. The other
 also finds what comes of zeros in the weights, of overflow, and of NaN or infinities on either side.
 """
 
+import operator
 from collections.abc import Sequence
 from functools import reduce
 
@@ -34,7 +35,7 @@ def peak(so_far: Value, value: Value) -> Value:
 def is_faint(tile_peak: Value, pixel_peaks: Values) -> Value:
     """Whether any of the pixels is far smaller than the tile."""
     bound = fold(tile_peak, _larger) * _FAINT
-    return reduce(Value.__or__, (fold(pixel, _larger) < bound for pixel in pixel_peaks))
+    return reduce(operator.or_, (fold(pixel, _larger) < bound for pixel in pixel_peaks))
 
 
 def _logarithm(x: Value) -> Value:
@@ -48,7 +49,7 @@ def usual_floor(products: Sequence[Values]) -> Value:
     top, *middle, bottom = products
     edges = top[1:-1], bottom[1:-1], [row[0] for row in middle], [row[-1] for row in middle]
     inside = [product for row in middle for product in row[1:-1]]
-    sums = (reduce(Value.__add__, map(abs, terms)) for terms in (inside, *edges))
+    sums = (reduce(operator.add, map(abs, terms)) for terms in (inside, *edges))
     return _logarithm(reduce(_larger, sums)) - _USUAL_LOSS
 
 
