@@ -36,8 +36,7 @@ _OPTIONS = [
     {"disable": ["tiled-attention"]},
 ]
 _PADDINGS = (
-    "-{n} % {k}",
-    "-{n} % {k}",
+    *["-{n} % {k}"] * 3,
     "({k} - {n} % {k}) % {k}",
     "-(-{n} // {k}) * {k} - {n}",
     "({n} + {k} - 1) // {k} * {k} - {n}",
@@ -88,7 +87,7 @@ class _Generator:
             count = rng.randint(2, 3) if path == "direct" else 2
             self.sizes = [{"n": rng.choice(choices), "m": rng.choice(choices)} for _ in range(count)]
         self.scopes = [NAMES | sizes for sizes in self.sizes]
-        self.lines, self.values, self.count = [], [], 0
+        self.lines, self.values, self.shown, self.count = [], [], [], 0
 
     # The program so far
 
@@ -215,7 +214,7 @@ class _Generator:
         return self.declare("weight" if is_fixed and self.chance(0.5) else "given", shape, x)
 
     def bias(self, x, size):
-        return self.weight(x, size) if self.chance(0.3 if self.data == "zeros" else 0.7) else None
+        return self.weight(x, size) if self.chance(0.2 if self.data == "zeros" else 0.7) else None
 
     # Steps. Each takes a value and gives one.
 
@@ -260,6 +259,9 @@ class _Generator:
         y = self.value(f"F.{name}{rank}d({x}, {weight}, {self.bias(x, outputs)}{settings})".replace(", groups=1)", ")"))
         # Eager's transposed convolution may give an empty image, but PyTorch cannot trace that.
         _require(all(all(scope[y].shape[2:]) for scope in self.scopes))
+        if self.data == "zeros" and self.chance(0.5):
+            # Most tails would hide noise in the zeros, so the value itself is returned too.
+            self.shown.append(y)
         return self.tail(self.batch_norm(y) if self.chance(0.3) else y)
 
     def conv(self, x):
@@ -313,7 +315,7 @@ class _Generator:
     def size(self, x):
         """An axis, if possible one whose size changes, and the fields for a formula of that size."""
         changing = [axis for axis, size in enumerate(self.shape(x)) if not isinstance(size, int)]
-        axis = self.one_of(*changing) if changing else self.axis(x)
+        axis = self.one_of(*changing, changing[-1]) if changing else self.axis(x)
         return axis, {"n": f"{x}.shape[{axis}]", "k": self.one_of(2, 3, 4, 4, 8)}
 
     def windows(self, x):
@@ -508,7 +510,7 @@ class _Generator:
 
     def step(self, x, *, repeats=True):
         weights = _COMMON | _THEMES[self.theme][2] | ({} if repeats else {"repeat": 0})
-        weights |= {"windows": 2, "size_arithmetic": 1.5} if self.sizes[0] else {}
+        weights |= {"windows": 3, "size_arithmetic": 1.5} if self.sizes[0] else {}
         weights |= {"repeat": 0.2} if repeats and self.path != "direct" else {}
         weights |= {"write": 0} if self.training else {}
         for _ in range(8):
@@ -527,7 +529,7 @@ class _Generator:
             [0, 2, 3][: max(len(shape) - 1, 1)] if "conv" in _THEMES[self.theme][2] else range(max(len(shape) - 1, 1))
         )
         for symbol in self.sizes[0]:
-            if symbol == "n" or self.chance(0.1 if self.path == "saved" else 0.5):
+            if symbol == "n" or self.chance(0.2 if self.path == "saved" else 0.6):
                 shape[self.one_of(*free)] = symbol
         x = self.declare("given", shape)
         self.values.append(x)
@@ -595,6 +597,7 @@ class _Generator:
         unused = (v for v in dict.fromkeys(self.values[:-1]) if len(re.findall(rf"\b{v}\b", " ".join(self.lines))) == 1)
         results = [self.values[-1], *(v for v in unused if self.chance(0.8))]
         results += [self.random.choice(self.values) for _ in range(self.one_of(0, 0, 0, 1, 1, 2))]
+        results += [v for v in self.shown if v in self.values and v not in results]
         if self.data != "plain":
             self.spoil()
         options = _OPTIONS + [{"strict_nan": False}] * (self.data == "plain")
