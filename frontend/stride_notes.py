@@ -23,31 +23,36 @@ _NOT_COPIED: WeakSet[torch.UntypedStorage] = WeakSet()
 _WRITTEN_FOR_A_COPY: WeakSet[torch.UntypedStorage] = WeakSet()
 
 
+def _has_storage(value: Any) -> bool:
+    """A tensor under `vmap` is no fake, and has none."""
+    return isinstance(value, FakeTensor) and is_plain(value)
+
+
 def note_use(function: Any, args: Any, kwargs: dict[str, Any]) -> None:
     """Sees each call that a module makes while it is exported."""
     name = getattr(function, "__name__", "")
     if ("memory_format" in kwargs or any(part in name for part in _BY_STRIDES)) and _is_the_models_call():
-        tensors = (value for value in (*args, *kwargs.values()) if isinstance(value, FakeTensor) and is_plain(value))
+        tensors = (value for value in (*args, *kwargs.values()) if _has_storage(value))
         _ASKED.update(value.untyped_storage() for value in tensors)
 
 
 def note_dropped_copy(x: torch.Tensor) -> None:
     """Says that the model called `contiguous()` on it, and got it back."""
-    if is_plain(x):
+    if _has_storage(x):
         _NOT_COPIED.add(x.untyped_storage())
 
 
 def note_writes(op: Any, args: Any, kwargs: dict[str, Any]) -> None:
     """Sees each op that runs while a module is exported."""
     if isinstance(op, OpOverload):
-        written = (value.untyped_storage() for value in written_by(op, args, kwargs) if is_plain(value))
+        written = (value.untyped_storage() for value in written_by(op, args, kwargs) if _has_storage(value))
         _WRITTEN_FOR_A_COPY.update(storage for storage in written if storage in _NOT_COPIED)
 
 
 def writes_a_dropped_copy(program: ExportedProgram) -> bool:
     """Whether an export of our own writes to an intermediate tensor for which other strides would have made a copy."""
     values = ((node.op, node.meta.get("val")) for node in program.graph.nodes)
-    storages = [(kind, value.untyped_storage()) for kind, value in values if is_plain(value)]
+    storages = [(kind, value.untyped_storage()) for kind, value in values if _has_storage(value)]
     given = {storage for kind, storage in storages if kind == "placeholder"}
     return any(storage in _WRITTEN_FOR_A_COPY and storage not in given for _, storage in storages)
 
@@ -55,8 +60,8 @@ def writes_a_dropped_copy(program: ExportedProgram) -> bool:
 def _is_the_models_call() -> bool:
     """Export itself reads the strides of every input."""
     frames = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
-    callers = (code for code in frames if code.co_filename != __file__ and "torch_function" not in code.co_name)
-    file = next(callers).co_filename
+    files = (code.co_filename for code in frames if "torch_function" not in code.co_name)
+    file = next(file for file in files if os.path.dirname(file) != os.path.dirname(__file__))
     return file.startswith(_TORCH + "nn" + os.sep) or not file.startswith(_TORCH)
 
 
