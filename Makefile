@@ -1,5 +1,7 @@
 PYTHON ?= python3
-VENV := .venv
+# Left to choose, pip takes the newest PyTorch, with gigabytes of CUDA. Another version gets its own environment.
+TORCH := 2.13.0
+VENV := .venv$(addprefix -,$(filter-out 2.13.0,$(TORCH)))
 BIN := $(VENV)/bin
 SOURCE := dialects passes lowering frontend runtime tools
 
@@ -43,9 +45,9 @@ clean:
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -e '.[test,lint]'
+	$(BIN)/pip install -q 'torch==$(TORCH)' -e '.[test,lint]'
 	touch $@
 
 $(VENV)/.models $(VENV)/.bench: $(VENV)/.%: $(VENV)/.installed
-	$(BIN)/pip install -q -e '.[$*]'
+	$(BIN)/pip install -q 'torch==$(TORCH)' -e '.[$*]'
 	touch $@

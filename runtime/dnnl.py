@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 import torch  # Loaded first, so that libdnnl shares its OpenMP pool.
@@ -24,6 +25,7 @@ _STATUSES = ("success", "out of memory", "invalid arguments", "unimplemented", "
 _REFUSALS, _NO_MORE = (2, 3), 4
 _CPU_ENGINE = _DEFAULT_STREAM = _FORMAT_ANY = 1
 _BLOCKED = 2
+_FILE = "libdnnl.so.3"
 _QUERY_STRIDES, _QUERY_FORMAT_KIND, _QUERY_BLOCK_COUNT, _QUERY_BLOCKS, _QUERY_BLOCK_AXES = 14, 262, 263, 264, 265
 
 Dims = c_int64 * MAX_RANK
@@ -178,11 +180,12 @@ def _nested_strides(type: TensorType) -> list[Any]:
 
 
 def _packaged_path() -> str | None:
-    try:
-        files = importlib.metadata.files("onednn-cpu-gomp") or ()
-    except importlib.metadata.PackageNotFoundError:
-        return None
-    return next((str(file.locate()) for file in files if file.name == "libdnnl.so.3"), None)
+    """The copy in fxdnn's wheel. An editable install has none, and takes that of oneDNN's own package."""
+    if (carried := Path(__file__).with_name("lib") / _FILE).is_file():
+        return str(carried)
+    packages = importlib.metadata.distributions(name="onednn-cpu-gomp")
+    paths = (str(file.locate()) for package in packages for file in package.files or () if file.name == _FILE)
+    return next(filter(os.path.isfile, paths), None)
 
 
 @cache

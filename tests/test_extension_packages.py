@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -116,7 +117,10 @@ def test_the_tutorials_commands_work_as_typed_in_a_new_environment(tmp_path):
     for name, text in FILES.items():
         (project / name).write_text(text)
     script = "".join(SCRIPTS).replace("/path/to/fxdnn", shlex.quote(str(source)))
-    done = subprocess.run(["bash", "-ec", script], cwd=project, capture_output=True, text=True)
+    # The PyTorch under test, and not the newest.
+    (pin := tmp_path / "constraints.txt").write_text(f"torch=={version('torch').partition('+')[0]}\n")
+    environment = os.environ | {"PIP_CONSTRAINT": str(pin)}
+    done = subprocess.run(["bash", "-ec", script], cwd=project, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert_has_the_tutorials_ir(done.stdout)
 
