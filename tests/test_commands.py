@@ -226,3 +226,19 @@ def test_the_manuals_commands_run_on_a_model_that_prints(tmp_path, monkeypatch):
             piped = output({"fxdnn": fxdnn, "fxdnn-opt": fxdnn_opt}[program](*argv))
     assert "fx.sin" in (tmp_path / "wrong.mlir").read_text() and (tmp_path / "graph.html").exists()
     output(fxdnn_opt(written(tmp_path, *snippets("docs/commands.md", "mlir")), "--verify-diagnostics"))
+
+
+def test_imported_text_refuses_the_small_sizes_at_which_it_would_be_wrong(tmp_path):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return x.squeeze(0) * 2
+
+    sizes = ({0: torch.export.Dim("rows"), 1: torch.export.Dim("columns")},)
+    saved, text = tmp_path / "model.pt2", tmp_path / "model.mlir"
+    torch.export.save(torch.export.export(Model(), (torch.ones(4, 3),), dynamic_shapes=sizes), saved)
+    output(fxdnn("import", saved, "-o", text))
+    assert "float32[5, 1]" in output(fxdnn("run", text, "-i", "f32[5, 1]"))
+    for shape in ("f32[1, 3]", "f32[4, 0]"):
+        assert "the program is right only where" in failure(fxdnn("run", text, "-i", shape))
+    output(fxdnn("import", saved, "-i", "f32[1, 3]", "-o", text))
+    assert "float32[3]" in output(fxdnn("run", text, "-i", "f32[1, 3]"))
