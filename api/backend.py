@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from fxdnn.dialects.errors import FxdnnError
-from fxdnn.executable import Executable
+from fxdnn.executable import Executable, require_no_transform
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend import decompositions, dynamo
 from fxdnn.frontend.corrections import whole_resizes
@@ -21,6 +21,7 @@ from fxdnn.frontend.torch_internals import (
     aot_autograd,
     boxed,
     dynamo_modules,
+    enters_dual_level,
     fix_float_attributes,
     lstm_in_steps,
     unset_fake_temporarily,
@@ -45,7 +46,7 @@ def backend(
     fix_float_attributes(graph)
     zero_padding_in(graph)
     needs_gradients = dynamo.needs_gradients(graph)
-    if not (needs_gradients or dynamo.has_subclasses(graph, examples)):
+    if not (needs_gradients or enters_dual_level(graph) or dynamo.has_subclasses(graph, examples)):
         return _callable(dynamo.import_dynamo_graph(graph, examples), parsed)
     if needs_gradients and (modules := dynamo_modules()) and not any(module.training for module in modules):
         _warn_of_gradients()
@@ -70,7 +71,13 @@ def backend(
         keep_inference_input_mutations=True,
     )
     with whole_resizes(), lstm_in_steps():
-        return differentiating(graph, list(examples))
+        compiled = differentiating(graph, list(examples))
+
+    def run(*args: Any) -> Any:
+        require_no_transform(args)
+        return compiled(*args)
+
+    return run
 
 
 @cache

@@ -16,6 +16,7 @@ from fxdnn.dialects.functions import MAIN
 from fxdnn.dialects.locks import may_lock
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend.state import is_tracing, tracing
+from fxdnn.frontend.torch_internals import has_tangent, is_transforming
 from fxdnn.lowering.kernels.to_llvm import KernelToLlvm
 from fxdnn.options import Options
 from fxdnn.passes.rules import RuleLog
@@ -49,6 +50,15 @@ def program_of(module: ModuleOp, function: str = MAIN) -> Program:
     runnable = module.clone()
     KernelToLlvm(lanes=host_lanes()).apply(Context(), runnable)
     return Program(runnable, function)
+
+
+def require_no_transform(args: Sequence[Any]) -> None:
+    if is_transforming() or has_tangent(args):
+        raise FxdnnError(
+            "a compiled model cannot be called with dual tensors, or inside torch.func's jvp, grad or vmap: its "
+            "kernels would drop what those add. Call the model itself there, or give the whole transformed "
+            'function to torch.compile(function, backend="fxdnn")'
+        )
 
 
 @dataclass(frozen=True)
@@ -85,6 +95,7 @@ class Executable:
         return self._builds[native]
 
     def __call__(self, args: Sequence[Any]) -> list[Any]:
+        require_no_transform(args)
         build = self.build()
         results = build.program(args)
         _thread.graph = weakref.ref(build.module)

@@ -24,6 +24,7 @@ from torch._ops import HigherOrderOperator, OpOverload
 from torch._prims_common import suggest_memory_format
 from torch._subclasses.fake_impls import op_implementations_dict
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
+from torch.autograd import forward_ad
 from torch.export import dynamic_shapes as shapes
 from torch.fx.experimental import proxy_tensor
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked
@@ -428,6 +429,21 @@ def around_forward(model: torch.nn.Module, around: Callable[..., Any]) -> Iterat
         yield
     finally:
         torch.nn.Module._call_impl = call  # type: ignore[method-assign]
+
+
+def is_transforming() -> bool:
+    """Whether this runs inside `torch.func.vmap`, `grad`, `jvp` or their kin."""
+    return torch._C._are_functorch_transforms_active()
+
+
+def has_tangent(values: Sequence[Any]) -> bool:
+    if forward_ad._current_level < 0:
+        return False
+    return any(isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None for value in values)
+
+
+def enters_dual_level(graph: torch.fx.GraphModule) -> bool:
+    return any(getattr(node.target, "__name__", "") == "_enter_dual_level" for node in graph.graph.nodes)
 
 
 def starts_dynamo(code: CodeType) -> bool:
