@@ -3,9 +3,9 @@
 Fakes are reliable where all operands are plainly contiguous. Elsewhere the real kernel runs once, on stand-ins.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 from fxdnn.dialects.strides import axis_order, dense_strides
 from fxdnn.frontend.composites import WHOLE_OPS, is_idle_dropout
 from fxdnn.frontend.fast_paths import fast_path_results
+from fxdnn.frontend.miniatures import Layout, shrunk
 from fxdnn.frontend.stride_notes import note_dropped_copy, note_use, note_writes
 from fxdnn.frontend.torch_internals import (
     SYMBOLIC,
@@ -35,6 +36,9 @@ _PRODUCTS = {aten.mm.default, aten.bmm.default, aten.addmm.default, *(whole.targ
 """These take long, and are predicted well."""
 _RESHAPES = (aten.view.default, aten.expand.default)
 """The views whose fakes give a size-1 axis another stride."""
+_LARGE = 1 << 20
+"""Operands with more elements are first tried in miniature."""
+_REFUSALS = (RuntimeError, IndexError, ValueError)
 
 
 def _hints(sizes: Sequence[Any]) -> tuple[int, ...]:
@@ -56,12 +60,28 @@ def _has_stand_in(leaf: Any) -> bool:
     return not isinstance(leaf, SYMBOLIC) or has_hint(leaf)
 
 
-def _stand_in(make: Callable[..., Tensor], leaf: Any) -> Any:
-    if not isinstance(leaf, Tensor):
-        return hint_of(leaf)
-    shape, strides = _hints(leaf.shape), _hints(leaf.stride())
-    span = 1 + sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides, strict=True))
-    return make(span, dtype=leaf.dtype, device="cpu").as_strided(shape, strides)
+def _hinted(leaf: Any) -> Any:
+    return Layout(_hints(leaf.shape), _hints(leaf.stride()), leaf.dtype) if isinstance(leaf, Tensor) else hint_of(leaf)
+
+
+def _real_results(op: Any, leaves: list[Any], nesting: pytree.TreeSpec) -> list[Any]:
+    """The layout of each, or None if it is no plain tensor."""
+    make = torch.empty if op.is_view else torch.ones
+    args, kwargs = nesting.unflatten(
+        make(x.span, dtype=x.dtype, device="cpu").as_strided(x.shape, x.strides) if isinstance(x, Layout) else x
+        for x in leaves
+    )
+    return [_hinted(result) if is_plain(result) else None for result in pytree.tree_leaves(op(*args, **kwargs))]
+
+
+def _real_layouts(op: Any, args: Any, kwargs: dict[str, Any], fakes: list[Any]) -> list[Any]:
+    leaves, nesting = pytree.tree_flatten((args, kwargs))
+    leaves = list(map(_hinted, leaves))
+    if not op.is_view and any(isinstance(x, Layout) and max(x.span, math.prod(x.shape)) > _LARGE for x in leaves):
+        with suppress(*_REFUSALS):
+            small = _real_results(op, shrunk(op, leaves), nesting)
+            return [real and real.resized(_hints(fake.shape)) for fake, real in zip(fakes, small, strict=True)]
+    return _real_results(op, leaves, nesting)
 
 
 def _needs_asking(op: Any, leaves: list[Any], results: list[Any]) -> bool:
@@ -82,24 +102,24 @@ def _needs_asking(op: Any, leaves: list[Any], results: list[Any]) -> bool:
     return takes_ones and is_new
 
 
-def _laid_out_like(fake: Tensor, real: Tensor) -> Tensor:
-    if _hints(fake.shape) != real.shape or _hints(fake.stride()) == real.stride():
+def _laid_out_like(fake: Tensor, real: Layout) -> Tensor:
+    if _hints(fake.shape) != real.shape or _hints(fake.stride()) == real.strides:
         return fake
     if all(isinstance(size, int) for size in fake.shape):
-        return fake.new_empty_strided(fake.shape, real.stride())
+        return fake.new_empty_strided(fake.shape, real.strides)
     strides, step = [1] * fake.dim(), 1
-    for axis in reversed(axis_order(real.shape, real.stride())):
+    for axis in reversed(axis_order(real.shape, real.strides)):
         strides[axis], step = step, step * fake.shape[axis]
     return fake.new_empty_strided(fake.shape, strides)
 
 
-def _viewed_like(fake: Tensor, real: Tensor) -> Tensor:
-    if _hints(fake.stride()) == real.stride():
+def _viewed_like(fake: Tensor, real: Layout) -> Tensor:
+    if _hints(fake.stride()) == real.strides:
         return fake
     # A symbolic stride must be spelled with the view's own sizes.
     spans = (size * stride for size, stride in zip(fake.shape, fake.stride(), strict=True))
     spelled = {hint_of(stride): stride for stride in (*fake.stride(), *spans)}
-    axes = zip(fake.shape, fake.stride(), real.stride(), strict=True)
+    axes = zip(fake.shape, fake.stride(), real.strides, strict=True)
     return fake.as_strided(
         fake.shape, [spelled.get(new, new) if isinstance(size, int) and size == 1 else old for size, old, new in axes]
     )
@@ -120,13 +140,12 @@ def with_eager_layout(op: Any, args: Any, kwargs: dict[str, Any], returned: Any)
     if not _needs_asking(op, pytree.tree_leaves((args, kwargs)), results):
         return returned
     with unset_fake_temporarily():
-        args, kwargs = pytree.tree_map(partial(_stand_in, torch.empty if op.is_view else torch.ones), (args, kwargs))
         try:
-            real = pytree.tree_leaves(op(*args, **kwargs))
-        except (RuntimeError, IndexError, ValueError):
+            real = _real_layouts(op, args, kwargs, results)
+        except _REFUSALS:
             return returned  # It refuses these numbers, as an inverse does.
     like = _viewed_like if op.is_view else _laid_out_like
-    return nesting.unflatten([like(a, b) if is_plain(b) else a for a, b in zip(results, real, strict=True)])
+    return nesting.unflatten([like(a, b) if b else a for a, b in zip(results, real, strict=True)])
 
 
 class _OfComposites(TorchFunctionMode):
