@@ -27,6 +27,8 @@ from fxdnn.runtime.weights import WeightsChanged
 from fxdnn.saved import saving
 from fxdnn.traced import Traced, Variant, current_autocast
 
+_MAX_TRACES_IN_A_CALL = 4
+
 
 class CompiledModel(ABC):
     """A model, compiled for inference. Call it as you would the model. `fxdnn.compile` and `fxdnn.load` make one."""
@@ -115,15 +117,19 @@ class LiveModel(CompiledModel):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         traced = self._traces.get(current_autocast()) or self._trace()
-        flat, weights = traced.interface.flatten(args, kwargs), traced.state.weights()
-        if weights is not None:
-            self._latest = traced
-            try:
-                return traced.run(flat, weights)
-            except WeightsChanged:
-                pass  # Raised before anything ran: the model was converted, and is traced again.
-        self._latest = traced = self._trace(stale=traced)
-        return traced.run(flat, traced.state.weights() or [])
+        flat = traced.interface.flatten(args, kwargs)
+        for _ in range(_MAX_TRACES_IN_A_CALL):
+            if (weights := traced.state.weights()) is not None:
+                self._latest = traced
+                try:
+                    return traced.run(flat, weights)
+                except WeightsChanged:
+                    pass  # Raised before anything ran: the model was converted, and is traced again.
+            traced = self._trace(stale=traced)
+        raise FxdnnError(
+            "what the model reads keeps changing while it is traced, perhaps in another thread; "
+            'pass such values as tensors, or use torch.compile(model, backend="fxdnn")'
+        )
 
     def _latest_build(self) -> Build:
         latest = (self._latest and self._latest.latest) or self._compile_for(*self._examples())

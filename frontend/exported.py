@@ -224,6 +224,8 @@ def import_exported(
     named in `static` are fixed at those of `actual`. With the program's `broken_guard` as `guard`, the module's
     guards include those of the export. The graph sees each tensor of the state through its function in `views`.
     """
+    if internals.enters_dual_level(program.graph_module):
+        raise FxdnnError('the model uses forward-mode AD, which only torch.compile(model, backend="fxdnn") can trace')
     actual = [example for _, example in user_inputs(program)] if actual is None else actual
     attempt = partial(_import, program, actual, state_of(program) if state is None else state, static, guard, views)
     if program not in BRANCHES:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from typing import Any
 
 import torch
+
+from fxdnn.frontend.torch_internals import has_storage, outside_trace, storage_key
 
 MISSING: Any = object()
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, slice, torch.dtype, torch.device})
@@ -108,9 +110,26 @@ class Field(Place):
 class Setting(Place):
     """What only a function can read."""
 
-    def __init__(self, get: Callable[[], Any], put: Callable[[Any], Any], label: str) -> None:
-        self.get, self.put = get, put  # type: ignore[method-assign, assignment]
+    def __init__(self, get: Callable[[], Any], put: Callable[[Any], Any] | None, label: str) -> None:
+        self.get, self._put = get, put  # type: ignore[method-assign]
         super().__init__(None, label)
+
+    def put(self, value: Any) -> None:
+        if self._put is not None:
+            self._put(value)
+
+
+def memory_of(tensor: Any) -> Hashable:
+    """Equal for a tensor and its `.data`."""
+    if not (isinstance(tensor, torch.Tensor) and has_storage(tensor)):
+        return id(tensor)
+    return storage_key(tensor), tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype, tensor.is_conj()
+
+
+def contents(tensor: torch.Tensor) -> tuple[Any, ...]:
+    with outside_trace():
+        values = tensor.detach().resolve_conj().resolve_neg().flatten().clone(memory_format=torch.contiguous_format)
+        return tensor.shape, tensor.dtype, values.view(torch.uint8).numpy().tobytes()
 
 
 def _assign(base: Any, owner: Any, name: str, value: Any) -> None:

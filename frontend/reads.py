@@ -20,23 +20,24 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from enum import Enum
 from functools import cached_property, lru_cache, partial, partialmethod
+from importlib.util import resolve_name
 from io import IOBase
 from types import BuiltinMethodType, CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import torch
 
 from fxdnn.frontend import torch_internals as internals
-from fxdnn.frontend.places import ATOMS, MISSING, Entry, Field, Items, Keys, Place, Setting
-from fxdnn.frontend.real_tensors import contents
+from fxdnn.frontend.places import ATOMS, MISSING, Entry, Field, Items, Keys, Place, Setting, contents
 
 _LIBRARIES = sys.stdlib_module_names | {"torch", "fxdnn", "numpy", "sympy"}
 _LIBRARY_HOLDERS = ("types", "argparse", "collections", "queue", "torch.nn.", "torch.ao.", "torch.distributions.")
 """The modules of those libraries whose objects hold a user's values."""
 _NOT_THE_MODEL = (os.path.dirname(torch.__file__) + os.sep, __file__)
-_IMPLICIT = ("__call__", "__getattr__", "__getitem__", "__iter__", "__len__", "__enter__", "__exit__")
+_IMPLICIT = ("__call__", "__getattr__", "__getitem__", "__iter__", "__len__", "__enter__", "__exit__", "forward")
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+_DATA = ATOMS | {tuple, list, dict, set, torch.Tensor}
 _IMMUTABLE_TYPE = 1 << 8
 _CACHED_FUNCTION = type(lru_cache(id))
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
@@ -51,16 +52,26 @@ class Instance(NamedTuple):
     """A copy of its attributes."""
 
 
+class _Named(NamedTuple):
+    """What a function's code names, with that of its inner functions."""
+
+    globals: Names
+    imports: Names
+    attributes: Names
+    """All that may name one."""
+
+
 @lru_cache(maxsize=4096)
-def _names_in(code: CodeType) -> tuple[Names, Names]:
-    """The globals that the code and its inner functions use, and all that may name an attribute."""
-    used = {op.argval for op in dis.get_instructions(code) if op.opname.endswith("_GLOBAL")}
+def _named_in(code: CodeType) -> _Named:
+    ops = [op for op in dis.get_instructions(code) if op.opname != "EXTENDED_ARG"]
+    used = {op.argval for op in ops if op.opname.endswith("_GLOBAL")}
+    imports = {"." * ops[i - 2].argval + op.argval for i, op in enumerate(ops) if op.opname == "IMPORT_NAME"}
     names = {*code.co_names, *(text for text in code.co_consts if isinstance(text, str) and text.isidentifier())}
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            used |= _names_in(inner)[0]
-            names |= _names_in(inner)[1]
-    return frozenset(used), frozenset(names)
+            for known, more in zip((used, imports, names), _named_in(inner), strict=True):
+                known |= more
+    return _Named(Names(used), Names(imports), Names(names))
 
 
 def _is_library(module: Any) -> bool:
@@ -71,7 +82,7 @@ def _holds_state(kind: type) -> bool:
     """Whether its attributes may matter to a model, unlike those of a logger or a lock."""
     module = str(kind.__module__)
     if issubclass(kind, torch.nn.Module) or not _is_library(module):
-        return not issubclass(kind, torch.Tensor | Enum)
+        return not issubclass(kind, torch.Tensor | Enum | threading.local)
     return module.startswith(_LIBRARY_HOLDERS)
 
 
@@ -97,6 +108,10 @@ class Reads:
         self.read_back: set[Place] = set()
         self.instances: dict[int, Instance] = {}
         """By the id of their attributes, which PyTorch's stand-ins for a module share with it."""
+        self.tensors: dict[int, torch.Tensor] = {}
+        self.operands: dict[int, torch.Tensor] = {}
+        """The real tensors that PyTorch's functions were given."""
+        self.refused: Exception | None = None
         self.generators: list[Place] = []
         self.caches: list[tuple[Any, int]] = []
         """Each `lru_cache`, and its misses when it was found."""
@@ -106,6 +121,7 @@ class Reads:
         self._thread: int | None = None
         """The thread whose reads count. None while the reads are our own."""
         self._can_spy = sys.getprofile() is None
+        self._names: set[str] = set()
         self._has_run: dict[int, CodeType] = {}
         self._not_run: dict[int, list[FunctionType]] = {}
         """By the id of their code."""
@@ -119,6 +135,8 @@ class Reads:
             self._follow()
             self._profile(self._on_event)
             yield
+            self._profile(None)
+            self._visit_passed_namespaces()
         finally:
             self._thread = None
             self._profile(None)
@@ -137,21 +155,35 @@ class Reads:
         if self._can_spy:
             sys.setprofile(hook)
 
-    def _on_event(self, frame: FrameType, event: str, _: Any) -> None:
+    def _on_event(self, frame: FrameType, event: str, function: Any) -> None:
+        is_generators = event == "c_call" and type(getattr(function, "__self__", None)) is torch.Generator
+        if is_generators and function.__name__ in ("manual_seed", "seed", "set_state"):
+            self.refuse("it seeds a random generator")
         if event != "call" or self._thread is None or id(code := frame.f_code) in self._has_run:
             return
         self._has_run[id(code)] = code
         self._thread = None
         if internals.starts_dynamo(code):
             self._read_everything()
-        for function in self._not_run.pop(id(code), ()):
-            self._visit_function(function)
+        for found in self._not_run.pop(id(code), ()):
+            self._visit_function(found)
         if not _is_library(frame.f_globals.get("__name__")) and code.co_name != "<module>":
             self._visit_globals(code, frame.f_globals, frame.f_builtins)
         self._follow()
 
     def values_of(self, tensor: torch.Tensor) -> None:
-        self._add(id(tensor), lambda: Setting(partial(contents, tensor), lambda _: None, "a tensor that it reads"))
+        self._add(id(tensor), lambda: Setting(partial(contents, tensor), None, "a tensor that it reads"))
+
+    def became_constant(self, tensor: torch.Tensor) -> None:
+        """An operand that is not in the graph was asked for its shape, or stood for a number."""
+        if tensor.numel() == 1:
+            self.values_of(tensor)
+        self._add(id(tensor), lambda: Setting(lambda: (tensor.shape, tensor.dtype), None, "a tensor's shape"))
+
+    def refuse(self, effect: str) -> NoReturn:
+        """Stops the model before an effect that could not be taken back. It may catch the error, so that is kept."""
+        self.refused = self._refusal(effect)
+        raise self.refused
 
     def knows(self, value: Any) -> bool:
         return id(value) in self._seen
@@ -207,7 +239,9 @@ class Reads:
                 self._visit_function(value)
         elif kind is MethodType and type(value.__func__) is FunctionType:
             self._pending += [(value.__func__, label, names), (value.__self__, "self", _NO_NAMES)]
-        elif issubclass(kind, torch.Tensor) or not self._is_new(value):
+        elif issubclass(kind, torch.Tensor):
+            self.tensors[id(value)] = value
+        elif not self._is_new(value):
             return
         elif issubclass(kind, partial | partialmethod):
             self._pending += [(part, label, names) for part in (value.func, value.args, value.keywords)]
@@ -239,12 +273,15 @@ class Reads:
         elif issubclass(kind, np.ndarray):
             self._add(id(value), lambda: Setting(value.tobytes, partial(_refill, value), label))
         elif kind is ContextVar:
-            found = self._add(id(value), lambda: Setting(partial(value.get, MISSING), lambda _: None, label))
+            found = self._add(id(value), lambda: Setting(partial(value.get, MISSING), None, label))
             self._pending.append((found, label, names))
+        elif issubclass(kind, threading.local):
+            found = self._add(id(value), lambda: _state_of_thread(value, label))
+            self._pending += [(held, f"{label}.{name}", names) for name, held in found]
         elif issubclass(kind, _GENERATORS) and kind is not random.SystemRandom:
             self.generators.append(_state_of_generator(value, label))
         elif "next" in names and issubclass(kind, Iterator) and not issubclass(kind, IOBase):
-            raise self._refusal(f"it advances the iterator {label}")  # At once: that could not be taken back.
+            self.refuse(f"it advances the iterator {label}")
 
     def _visit_namespace(self, module: ModuleType, names: Names) -> None:
         if not self._is_new(module, (id(module), names)):
@@ -257,8 +294,20 @@ class Reads:
             elif isinstance(holder[name], ModuleType):
                 self._pending.append((holder[name], name, names))
 
+    def _visit_passed_namespaces(self) -> None:
+        """A class or a Python module that holds settings may have been read by any function that it was passed to."""
+        self._thread = None
+        for value in {id(value): value for value in self._seen.values()}.values():
+            kind = type(value)
+            if issubclass(kind, ModuleType) and not _is_library(value.__name__):
+                self._visit_namespace(value, Names(self._names))
+            elif issubclass(kind, type):
+                data = (name for base in value.__mro__ for name, held in vars(base).items() if type(held) in _DATA)
+                self._visit_class(value, tuple(name for name in data if name in self._names and "__" not in name))
+        self._follow()
+
     def _visit_function(self, function: FunctionType) -> None:
-        names = _names_in(function.__code__)[1]
+        names = _named_in(function.__code__).attributes
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         if _is_library(function.__globals__.get("__name__")):  # It may be a decorator around the user's.
             for name, cell in cells:
@@ -272,7 +321,13 @@ class Reads:
         self._visit_globals(function.__code__, function.__globals__, function.__builtins__)  # type: ignore[attr-defined]
 
     def _visit_globals(self, code: CodeType, holder: dict[str, Any], builtins: dict[str, Any]) -> None:
-        used, names = _names_in(code)
+        used, imports, names = _named_in(code)
+        self._names |= names
+        for name in imports:
+            with suppress(ImportError):
+                self._pending.append((sys.modules.get(resolve_name(name, holder.get("__package__"))), name, names))
+        for name in filter(str.isupper, names) if names & {"environ", "getenv"} else ():
+            self._add(("environ", name), partial(Setting, partial(os.getenv, name), None, f"os.environ[{name!r}]"))
         for name in used:
             if name in holder or name not in builtins:
                 self._entry(holder, name, name, names)
@@ -302,7 +357,7 @@ class Reads:
             self._pending.append((value, label, _NO_NAMES))
             method = value.__func__ if isinstance(value, classmethod) else value
             if type(method) is FunctionType and not _is_library(method.__globals__.get("__name__")):
-                names = _names_in(method.__code__)[1]
+                names = _named_in(method.__code__).attributes
                 if method is not value or names & {"type", "__class__"}:
                     self._pending.append((kind, label, names))
 
@@ -320,8 +375,8 @@ class Reads:
         self._add((id(value), "__class__"), lambda: Field(value, "__class__", f"{label}.__class__"))
         if issubclass(kind, torch.nn.Module):
             for registry in (internals.children_of(value), *internals.parameters_and_buffers(value)):
-                self._is_new(registry)
-                self._entries(registry, label, ".{}")
+                if self._is_new(registry) and isinstance(registry, dict):  # Those of TorchScript are not.
+                    self._entries(registry, label, ".{}")
             for name in internals.ALWAYS_READ:
                 self._attribute(value, name)
         if issubclass(kind, torch.nn.MultiheadAttention):
@@ -332,7 +387,7 @@ class Reads:
         if kind not in self._spied or any(type(way) is FunctionType for way in own_ways):
             self._entries(attributes, label, ".{}")
 
-    def _attribute(self, value: Any, name: str) -> None:
+    def _attribute(self, value: Any, name: str, names: Names = _NO_NAMES) -> None:
         attributes = attributes_of(value)
         instance = self.instances.get(id(attributes))
         if attributes is not None and instance is not None:
@@ -340,7 +395,6 @@ class Reads:
             if name == "__dict__":
                 self._entries(attributes, instance.label, ".{}")
             elif name not in internals.NEVER_MATTERS:
-                names = Names({"next"}) if "next" in sys._getframe(2).f_code.co_names else _NO_NAMES
                 self._entry(attributes, name, f"{instance.label}.{name}", names)
         if name not in (attributes or ()) and not name.startswith("__") and self.knows(type(value)):
             self._visit_class(type(value), (name,), is_read=True)
@@ -355,8 +409,9 @@ class Reads:
             if self._thread == threading.get_ident() and not (
                 name == "__dict__" and sys._getframe(1).f_code.co_filename.startswith(_NOT_THE_MODEL)
             ):
-                self._thread = None
-                self._attribute(value, name)
+                self._thread, reader = None, sys._getframe(1)
+                is_users = not _is_library(reader.f_globals.get("__name__"))
+                self._attribute(value, name, _named_in(reader.f_code).attributes if is_users else _NO_NAMES)
                 self._follow()
             return read(value, name)
 
@@ -398,6 +453,14 @@ class Reads:
 
 def _refill(array: np.ndarray[Any, Any], contents: bytes) -> None:
     array[...] = np.frombuffer(contents, array.dtype).reshape(array.shape)
+
+
+def _state_of_thread(local: threading.local, label: str) -> Setting:
+    def put(items: Any) -> None:
+        vars(local).clear()
+        vars(local).update(items)
+
+    return Setting(lambda: tuple(vars(local).items()), put, label)
 
 
 def _state_of_generator(generator: Any, label: str) -> Setting:

@@ -78,7 +78,7 @@ class Run:
     def __init__(self, model: torch.nn.Module, is_settled: bool) -> None:
         self._model, self._is_settled = model, is_settled
         self.reads = Reads(partial(DroppedEffect, model))
-        self._real = RealTensors(self.reads.values_of, self.reads.paused)
+        self._real = RealTensors(self.reads)
         self.lasting: list[tuple[Place, Any]] = []
         """The plain values that the model sets. They are taken back with all else, for the caller to set again."""
         self.scratch: set[Place] = set()
@@ -92,6 +92,8 @@ class Run:
         def run() -> Any:
             with self.reads.watching(*roots, (self._model, "self")), self._real:
                 outputs = forward(*args, **kwargs)
+            if self.reads.refused:
+                raise self.reads.refused
             self._require_same_arguments(given, nesting, (args, kwargs))
             return self._write_buffers(outputs)
 

@@ -13,10 +13,10 @@ import torch
 
 from fxdnn.dialects.locks import may_lock
 from fxdnn.frontend.guard import Guard
-from fxdnn.frontend.places import Entry
+from fxdnn.frontend.places import Entry, memory_of
 from fxdnn.frontend.side_effects import Run
 from fxdnn.frontend.subclasses import Parts
-from fxdnn.frontend.torch_internals import children_of, is_subclass, module_registry, storage_key
+from fxdnn.frontend.torch_internals import children_of, is_subclass, module_registry
 
 _REAL = {torch.Tensor, torch.nn.Parameter}
 _TRACING = threading.RLock()
@@ -51,18 +51,12 @@ def _find(root: torch.nn.Module | None, path: str) -> tuple[Any, str] | None:
     return None if registry is None else (registry, name)
 
 
-def _memory(tensor: Any) -> Hashable:
-    if type(tensor) not in _REAL or tensor.layout != torch.strided or tensor.is_nested:
-        return id(tensor)
-    return storage_key(tensor), tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype, tensor.is_conj()
-
-
 def _tensors_read(run: Run | None) -> dict[Hashable, list[tuple[Any, Any]]]:
-    """By their memory, the tensors that a trace found in dicts. Export holds a parameter's `.data`, not itself."""
+    """By their memory, the tensors that a trace found in dicts."""
     found = defaultdict(list)
     for place in run.reads.places.values() if run else ():
         if isinstance(place, Entry) and type(value := place.get()) in _REAL:
-            found[_memory(value)].append((place.holder, place.key))
+            found[memory_of(value)].append((place.holder, place.key))
     return found
 
 
@@ -74,23 +68,31 @@ class LiveState:
         self.in_module: list[str] = []
         """The names that have a place. One from a list or a closure's variable, or made while tracing, has none."""
         places, elsewhere = [], _tensors_read(run)
+        # Export holds a parameter's `.data`, which does not follow it to other memory.
+        originals = (
+            {memory_of(t): t for t in (*run.reads.tensors.values(), *run.reads.operands.values())} if run else {}
+        )
         for path, value in state.items():
             found = _find(model, path)
             if not (found and isinstance(found[0][found[1]], torch.Tensor)):
-                found = next(iter(elsewhere.get(_memory(value), ())), None)
+                found = next(iter(elsewhere.get(memory_of(value), ())), None)
             if found:
                 self.in_module.append(path)
-            places.append(found or ({path: value}, path))
+            places.append(found or ({path: originals.get(memory_of(value), value)}, path))
         # The trace cannot tell through which of its places it read a tensor, so they must go on holding one.
         known = {(id(holder), key) for holder, key in places}
         for holder, key in places.copy():
-            for twin, name in elsewhere.get(_memory(holder[key]), ()):
+            for twin, name in elsewhere.get(memory_of(holder[key]), ()):
                 if (id(twin), name) not in known and twin[name] is holder[key]:
                     known.add((id(twin), name))
                     places.append((twin, name))
         self._registries, self._keys = [place[0] for place in places], [place[1] for place in places]
         self._guard = None
         if run is not None:
+            in_program = set(map(memory_of, state.values()))
+            for tensor in run.reads.operands.values():
+                if memory_of(tensor) not in in_program:
+                    run.reads.became_constant(tensor)
             # A subclass's own attributes decided what was traced, as did a tensor whose values Python read.
             free = (p for p in places if not is_subclass(value := p[0][p[1]]) and id(value) not in run.reads.places)
             self._guard = Guard(run.reads, run.scratch, {(id(holder), key) for holder, key in free})

@@ -230,6 +230,11 @@ def lazy_view(value: Any) -> Callable[[torch.Tensor], torch.Tensor] | None:
     return view
 
 
+def has_storage(tensor: torch.Tensor) -> bool:
+    is_wrapper = torch._C._functorch.is_functorch_wrapped_tensor(tensor) or is_subclass(tensor)
+    return tensor.layout == torch.strided and not (tensor.is_nested or is_wrapper)
+
+
 def is_subclass(value: Any) -> bool:
     """Whether a real tensor's class redefines its ops."""
     real = isinstance(value, torch.Tensor) and not isinstance(value, FakeTensor)
@@ -439,7 +444,9 @@ def is_transforming() -> bool:
 def has_tangent(values: Sequence[Any]) -> bool:
     if forward_ad._current_level < 0:
         return False
-    return any(isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None for value in values)
+    return any(
+        isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None for value in values
+    )
 
 
 def enters_dual_level(graph: torch.fx.GraphModule) -> bool:

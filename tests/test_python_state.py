@@ -1,11 +1,15 @@
 """Python state under `fxdnn.compile`: a change is seen, and an effect is kept or refused."""
 
 import copy
+import cProfile
 import enum
 import functools
 import itertools
+import os
 import queue
 import random
+import sys
+import threading
 import types
 from dataclasses import dataclass
 
@@ -14,6 +18,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from eager_oracle import Fn, close, mlp, sees, through_both
+from test_architectures import build, tensors_of
 from torch import nn
 from torch.nn.utils import parametrizations, parametrize, prune
 
@@ -301,6 +306,65 @@ def test_save_writes_the_model_as_it_is_now(tmp_path):
     close(fxdnn.load(tmp_path / "model.fxdnn")(X), X * 3)
 
 
+@pytest.mark.parametrize("read", [float, torch.Tensor.item, lambda t: (t * 2).item(), lambda t: t.tolist()[0]])
+def test_a_tensor_whose_value_python_reads(read):
+    model = module(lambda self, x: x * read(self.scale), scale=torch.tensor([2.0]))
+    follows(model, lambda: model.scale.add_(1), lambda: setattr(model, "scale", torch.tensor([5.0])))
+
+
+def test_a_tensor_that_stands_for_a_number_or_a_shape():
+    stop, shifts, weights = torch.tensor(2), torch.tensor(1), [nn.Parameter(torch.ones(8)), torch.ones(2)]
+    follows(
+        lambda x: (x * weights[0]).roll(shifts, 1)[:, :stop].sum(1) * len(weights[1]),
+        lambda: stop.add_(1),
+        lambda: shifts.add_(1),
+        lambda: setattr(weights[0], "data", torch.randn(8)),
+        lambda: weights[1].resize_(3),
+    )
+
+
+def test_settings_in_modules_classes_threads_and_the_environment(monkeypatch):
+    class Defaults:
+        scale = 1.0
+
+    def scale_in(settings):
+        return settings.scale
+
+    def forward(self, x):
+        import settings_of_a_test
+
+        shift = float(os.environ.get("SHIFT_OF_A_TEST", "0"))
+        return x * scale_in(self.defaults) * settings_of_a_test.scale * self.local.scale + shift
+
+    monkeypatch.setitem(sys.modules, "settings_of_a_test", settings := types.ModuleType("settings_of_a_test"))
+    model = module(forward, defaults=Defaults, local=threading.local())
+    settings.scale = model.local.scale = 1.0
+    edits = (functools.partial(setattr, owner, "scale", 2.0) for owner in (Defaults, settings, model.local))
+    follows(model, *edits, lambda: monkeypatch.setenv("SHIFT_OF_A_TEST", "1"))
+
+
+def test_under_a_profiler_all_that_can_be_reached_is_followed():
+    layer = prune.l1_unstructured(nn.Linear(8, 8), "weight", 0.5)
+    model = module(lambda self, x: self.layer(x) * self.scale, layer=layer, scale=2.0)
+    with cProfile.Profile() as profile:
+        compiled = fxdnn.compile(model, (X,))
+        assert sys.getprofile() is profile
+    model.scale = 3.0
+    close(compiled(X), model(X))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["bert", "gpt2", "llama", "t5"])
+def test_transformers_installs_its_hooks_and_its_config_is_followed(name):
+    model, inputs = build(name)
+    given = inputs() | {"use_cache": False}
+    compiled, before = fxdnn.compile(model, (), given), compilations()
+    for model.config.output_hidden_states in True, True, False:
+        for got, expected in zip(tensors_of(compiled(**given)), tensors_of(model(**given)), strict=True):
+            close(got, expected)
+    assert compilations() <= before + 2
+
+
 # Effects that are refused
 
 
@@ -378,6 +442,8 @@ EFFECTS = {
     "buffer of a submodule": lambda self, x: setattr(self.layer, "count", self.layer.count + 1),
     "random": lambda self, x: random.random(),
     "numpy's random": lambda self, x: np.random.rand(),
+    "seed": lambda self, x: torch.manual_seed(1),
+    "data": lambda self, x: setattr(self.layer.bias, "data", self.layer.bias * 2),
     "iterator": lambda self, x: next(self.ticks),
     "global": _counts_in_a_global,
     "class": _counts_in_its_class,
@@ -539,9 +605,3 @@ def test_two_compiled_models_of_one_module_leave_each_other_alone():
         compiled(X)
     assert compilations() == before
     assert model.factors is factors
-
-
-@pytest.mark.parametrize("read", [float, torch.Tensor.item, lambda t: (t * 2).item(), lambda t: t.tolist()[0]])
-def test_a_tensor_whose_value_python_reads(read):
-    model = module(lambda self, x: x * read(self.scale), scale=torch.tensor([2.0]))
-    follows(model, lambda: model.scale.add_(1), lambda: setattr(model, "scale", torch.tensor([5.0])))
