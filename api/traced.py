@@ -157,7 +157,7 @@ class Traced:
             ):
                 return found
         if min(symbols.values(), default=2) >= 2:
-            args, kwargs, shapes = *self.interface.nesting.unflatten(flat), self._dynamic_shapes
+            (args, kwargs), shapes = self.interface.nesting.unflatten(flat), self._dynamic_shapes
         else:
             args, kwargs, shapes = capture.arguments_like(self.program, self._model, flat)
         with tracing():

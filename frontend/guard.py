@@ -54,7 +54,7 @@ class Guard:
             held[id(place.holder)].append(place)
         for holder in (None, *self._empty):
             held.pop(id(holder), None)
-        sparse = [place for places in held.values() if _is_sparse(places) for place in places]
+        sparse: list[Any] = [place for places in held.values() if _is_sparse(places) for place in places]
         self._lookups = [p.holder for p in sparse], [p.key for p in sparse], [MISSING] * len(sparse)
         self._holders = tuple(_separated(places[0].holder for places in held.values() if not _is_sparse(places)))
         self._keyed, self._attributes = _with_telling_keys(reads, self._places)

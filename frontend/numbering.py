@@ -74,7 +74,7 @@ class Numbering:
         """Numbers the nodes that are new, and returns them."""
         new = [node for node in self._graph.nodes if node not in self.ops]
         for node in new:
-            operands = repr(torch.fx.map_arg((node.args, node.kwargs), lambda operand: {self._values[operand]}))
+            operands = repr(torch.fx.map_arg((node.args, node.kwargs), lambda operand: {"node": self._values[operand]}))
             key = _constant(internals.traced_constant(node)) if node.op == "get_attr" else (node.target, operands)
             self.ops[node] = self._values[node] = self._numbers.setdefault(key, len(self._numbers))
             written = _written(node)

@@ -7,6 +7,7 @@ neither can be used, all that can be reached counts as read.
 
 from __future__ import annotations
 
+import builtins
 import dis
 import gc
 import os
@@ -168,7 +169,7 @@ class Reads:
         for found in self._not_run.pop(id(code), ()):
             self._visit_function(found)
         if not _is_library(frame.f_globals.get("__name__")) and code.co_name != "<module>":
-            self._visit_globals(code, frame.f_globals, frame.f_builtins)
+            self._visit_globals(code, frame.f_globals)
         self._follow()
 
     def values_of(self, tensor: torch.Tensor) -> None:
@@ -240,7 +241,8 @@ class Reads:
         elif kind is MethodType and type(value.__func__) is FunctionType:
             self._pending += [(value.__func__, label, names), (value.__self__, "self", _NO_NAMES)]
         elif issubclass(kind, torch.Tensor):
-            self.tensors[id(value)] = value
+            if not issubclass(kind, internals.FakeTensor):
+                self.tensors[id(value)] = value
         elif not self._is_new(value):
             return
         elif issubclass(kind, partial | partialmethod):
@@ -318,9 +320,9 @@ class Reads:
             self._field(cell, "cell_contents", name, names)
         for name in ("__code__", "__defaults__", "__kwdefaults__"):
             self._field(function, name, f"{function.__name__}.{name}", names)
-        self._visit_globals(function.__code__, function.__globals__, function.__builtins__)  # type: ignore[attr-defined]
+        self._visit_globals(function.__code__, function.__globals__)
 
-    def _visit_globals(self, code: CodeType, holder: dict[str, Any], builtins: dict[str, Any]) -> None:
+    def _visit_globals(self, code: CodeType, holder: dict[str, Any]) -> None:
         used, imports, names = _named_in(code)
         self._names |= names
         for name in imports:
@@ -329,7 +331,7 @@ class Reads:
         for name in filter(str.isupper, names) if names & {"environ", "getenv"} else ():
             self._add(("environ", name), partial(Setting, partial(os.getenv, name), None, f"os.environ[{name!r}]"))
         for name in used:
-            if name in holder or name not in builtins:
+            if name in holder or name not in vars(builtins):
                 self._entry(holder, name, name, names)
 
     def _visit_class(self, kind: type, names: tuple[str, ...], *, is_read: bool = False) -> None:

@@ -11,7 +11,7 @@ from __future__ import annotations
 import gc
 import weakref
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
@@ -164,7 +164,7 @@ class Run:
         if changes.keys() == self.scratch:
             return
 
-        def summary(values: Any) -> list[Hashable]:
+        def summary(values: Any) -> list[object]:
             return [_summary(value, numbering) for value in values]
 
         before, results = {place: summary(contents) for place, contents in changes.items()}, summary(outputs)
@@ -219,7 +219,7 @@ def _can_hold(buffer: Any, value: Any) -> bool:
     return buffer.dtype == value.dtype and buffer.shape == value.shape
 
 
-def _summary(value: Any, numbering: Numbering) -> Hashable:
+def _summary(value: Any, numbering: Numbering) -> object:
     if isinstance(value, torch.Tensor):
         return numbering.of(value)
     return (type(value), repr(value)) if type(value) in ATOMS or isinstance(value, SYMBOLIC) else ("object", id(value))

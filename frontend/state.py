@@ -14,6 +14,7 @@ import torch
 from fxdnn.dialects.locks import may_lock
 from fxdnn.frontend.guard import Guard
 from fxdnn.frontend.places import Entry, memory_of
+from fxdnn.frontend.reads import Reads
 from fxdnn.frontend.side_effects import Run
 from fxdnn.frontend.subclasses import Parts
 from fxdnn.frontend.torch_internals import children_of, is_subclass, module_registry
@@ -60,6 +61,12 @@ def _tensors_read(run: Run | None) -> dict[Hashable, list[tuple[Any, Any]]]:
     return found
 
 
+def _originals(reads: Reads) -> dict[Hashable, torch.Tensor]:
+    """Export holds a parameter's `.data`, which would not follow it to other memory. Of aliases, the one used wins."""
+    used = (tensor for key, tensor in reads.tensors.items() if key in reads.operands)
+    return {memory_of(tensor): tensor for tensor in (*reads.operands.values(), *reads.tensors.values(), *used)}
+
+
 class LiveState:
     """Reads each weight from its place on every call, since `load_state_dict(assign=True)` replaces them."""
 
@@ -68,10 +75,7 @@ class LiveState:
         self.in_module: list[str] = []
         """The names that have a place. One from a list or a closure's variable, or made while tracing, has none."""
         places, elsewhere = [], _tensors_read(run)
-        # Export holds a parameter's `.data`, which does not follow it to other memory.
-        originals = (
-            {memory_of(t): t for t in (*run.reads.tensors.values(), *run.reads.operands.values())} if run else {}
-        )
+        originals = _originals(run.reads) if run else {}
         for path, value in state.items():
             found = _find(model, path)
             if not (found and isinstance(found[0][found[1]], torch.Tensor)):
