@@ -19,14 +19,14 @@ test-models: $(VENV)/.models
 	$(BIN)/pytest -q -m download
 
 conformance: $(VENV)/.models
-	OMP_WAIT_POLICY=passive $(BIN)/python tests/conformance.py $(ARGS)
+	OMP_WAIT_POLICY=passive PYTHONPATH=tests/helpers $(BIN)/python tests/conformance.py $(ARGS)
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n auto --maxprocesses 8 -m slow
 
 FIRST ?= 0
 COUNT ?= 1000
 ISA ?= native
 fuzz: $(VENV)/.installed
-	PYTHONPATH=tests $(BIN)/python -m fuzz --first $(FIRST) --count $(COUNT) --isa $(ISA) $(ARGS)
+	PYTHONPATH=tests:tests/helpers $(BIN)/python -m fuzz --first $(FIRST) --count $(COUNT) --isa $(ISA) $(ARGS)
 
 # mypy and import-linter do not see through an editable install, so they get the tree as a wheel has it.
 lint: $(VENV)/.installed

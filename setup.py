@@ -22,7 +22,7 @@ def onednn_files() -> list[Path]:
 class BuildWithLibdnnl(build_py):
     def run(self) -> None:
         super().run()
-        folder = Path(self.build_lib, "fxdnn", "runtime", "lib")
+        folder = Path(self.build_lib, "fxdnn", "runtime", "onednn", "lib")
         for file in () if self.editable_mode else onednn_files():
             folder.mkdir(exist_ok=True)
             shutil.copy(file, folder)

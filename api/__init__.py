@@ -5,25 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fxdnn.compiled import CompiledModel, compile
-    from fxdnn.dialects.errors import FxdnnError
+    from fxdnn.dialects.support.errors import FxdnnError
     from fxdnn.executable import interpret, last_executed_graph
     from fxdnn.importing import import_graph
     from fxdnn.options import Options
-    from fxdnn.runtime.counters import cache_info
-    from fxdnn.runtime.watching import refresh_weights
+    from fxdnn.runtime.executor.counters import cache_info
+    from fxdnn.runtime.weights.watching import refresh_weights
     from fxdnn.saved.model import load
 
 _HOMES = {
     "CompiledModel": "compiled",
-    "FxdnnError": "dialects.errors",
+    "FxdnnError": "dialects.support.errors",
     "Options": "options",
-    "cache_info": "runtime.counters",
+    "cache_info": "runtime.executor.counters",
     "compile": "compiled",
     "import_graph": "importing",
     "interpret": "executable",
     "last_executed_graph": "executable",
     "load": "saved.model",
-    "refresh_weights": "runtime.watching",
+    "refresh_weights": "runtime.weights.watching",
 }
 __all__ = [
     "CompiledModel",

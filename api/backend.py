@@ -9,14 +9,14 @@ from typing import Any
 
 import torch
 
-from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.executable import Executable, require_no_transform
 from fxdnn.extensions import load_torch_modules
-from fxdnn.frontend import decompositions, dynamo
-from fxdnn.frontend.corrections import whole_resizes
-from fxdnn.frontend.fast_paths import zero_padding_in
-from fxdnn.frontend.graphs import Imported
-from fxdnn.frontend.saved_images import SavedImages
+from fxdnn.frontend.capture import decompositions, dynamo
+from fxdnn.frontend.capture.saved_images import SavedImages
+from fxdnn.frontend.importer.corrections import whole_resizes
+from fxdnn.frontend.importer.fast_paths import zero_padding_in
+from fxdnn.frontend.importer.graphs import Imported
 from fxdnn.frontend.torch_internals import (
     aot_autograd,
     boxed,
@@ -28,7 +28,7 @@ from fxdnn.frontend.torch_internals import (
 )
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
-from fxdnn.runtime.primitives import uses_onednn
+from fxdnn.runtime.onednn.primitives import uses_onednn
 
 
 def backend(

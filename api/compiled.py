@@ -12,18 +12,18 @@ import torch
 from torch.export import ExportedProgram
 from xdsl.dialects.builtin import ModuleOp
 
-from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.executable import Build, last_executed_graph
-from fxdnn.explaining import make_report
 from fxdnn.extensions import load_torch_modules
-from fxdnn.frontend import capture
-from fxdnn.frontend.examples import Examples
-from fxdnn.frontend.state import tracing
+from fxdnn.frontend.capture import export
+from fxdnn.frontend.capture.examples import Examples
+from fxdnn.frontend.python_state.live_state import tracing
 from fxdnn.frontend.torch_internals import picklable_shapes
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
-from fxdnn.report import Report
-from fxdnn.runtime.weights import WeightsChanged
+from fxdnn.report.explaining import make_report
+from fxdnn.report.rows import Report
+from fxdnn.runtime.weights.cache import WeightsChanged
 from fxdnn.saved import saving
 from fxdnn.traced import Traced, Variant, current_autocast
 
@@ -89,7 +89,7 @@ class LiveModel(CompiledModel):
         source, self._examples, self._dynamic_shapes, self._options = state
         self._source = torch.export.load(io.BytesIO(source.getvalue())) if isinstance(source, io.BytesIO) else source
         is_model = isinstance(self._source, torch.nn.Module | ExportedProgram)
-        self._model = self._source if is_model else capture.as_module(self._source)
+        self._model = self._source if is_model else export.as_module(self._source)
         self._traces: dict[torch.dtype | None, Traced] = {}
         self._latest: Traced | None = None
 
@@ -107,7 +107,7 @@ class LiveModel(CompiledModel):
                     self._traces[autocast] = Traced(self._model, None, None, self._options)
                 else:
                     args, kwargs = self._examples.for_tracing(self._model, self._dynamic_shapes)
-                    program, run = capture.trace(self._model, args, kwargs, self._dynamic_shapes)
+                    program, run = export.trace(self._model, args, kwargs, self._dynamic_shapes)
                     self._traces[autocast] = Traced(program, run, self._model, self._options, self._dynamic_shapes)
             return self._traces[autocast]
 

@@ -11,21 +11,21 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN
-from fxdnn.dialects.locks import may_lock
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.locks import may_lock
 from fxdnn.extensions import load_torch_modules
-from fxdnn.frontend.state import is_tracing, tracing
+from fxdnn.frontend.python_state.live_state import is_tracing, tracing
 from fxdnn.frontend.torch_internals import has_tangent, is_transforming
-from fxdnn.lowering.kernels.to_llvm import KernelToLlvm
+from fxdnn.lowering.codegen.to_llvm import KernelToLlvm
 from fxdnn.options import Options
-from fxdnn.passes.rules import RuleLog
+from fxdnn.passes.engine.rules import RuleLog
 from fxdnn.pipeline import run_pipeline
-from fxdnn.runtime import interpreter
-from fxdnn.runtime.counters import counts
-from fxdnn.runtime.jit import host_lanes
-from fxdnn.runtime.primitives import uses_onednn
-from fxdnn.runtime.program import Program
+from fxdnn.runtime.executor.counters import counts
+from fxdnn.runtime.executor.program import Program
+from fxdnn.runtime.jit.compiler import host_lanes
+from fxdnn.runtime.onednn.primitives import uses_onednn
+from fxdnn.runtime.reference import interpreter
 
 _thread = threading.local()
 

@@ -14,9 +14,9 @@ from xdsl.ir import Dialect
 from xdsl.passes import ModulePass
 from xdsl.universe import XDSL_UNIVERSE, Universe
 
-from fxdnn.dialects.errors import FxdnnError, suggestion
-from fxdnn.passes.engine import RulePass
-from fxdnn.passes.rules import Rule
+from fxdnn.dialects.support.errors import FxdnnError, suggestion
+from fxdnn.passes.engine.driver import RulePass
+from fxdnn.passes.engine.rules import Rule
 from fxdnn.universe import DIALECTS, PASSES
 
 GROUP = "fxdnn.extensions"

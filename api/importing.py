@@ -8,16 +8,16 @@ from torch.export import ExportedProgram
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
-from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import GUARDS, MAIN, functions, guards
-from fxdnn.dialects.literals import LiteralAttr
-from fxdnn.dialects.sizes import Expr, parse_size
-from fxdnn.dialects.types import TensorType, symbols_of
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.literals import LiteralAttr
+from fxdnn.dialects.support.sizes import Expr, parse_size
+from fxdnn.dialects.support.types import TensorType, symbols_of
 from fxdnn.extensions import load_torch_modules
-from fxdnn.frontend import size_one
-from fxdnn.frontend.dynamo import import_dynamo_graph, recorded_examples
-from fxdnn.frontend.exported import broken_guard, import_exported, state_of
-from fxdnn.frontend.graphs import Imported
+from fxdnn.frontend.capture import size_one
+from fxdnn.frontend.capture.dynamo import import_dynamo_graph, recorded_examples
+from fxdnn.frontend.capture.exported import broken_guard, import_exported, state_of
+from fxdnn.frontend.importer.graphs import Imported
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.interface import Interface
 

@@ -9,10 +9,10 @@ import torch
 from torch.export import ExportedProgram
 from xdsl.dialects.builtin import ModuleOp
 
-from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, functions
-from fxdnn.frontend import exported
-from fxdnn.frontend.places import ATOMS, same
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.frontend.capture import exported
+from fxdnn.frontend.python_state.places import ATOMS, same
 from fxdnn.runtime.arguments import Signature
 
 MAX_REMEMBERED_CALLS = 4096

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from fxdnn.dialects.errors import FxdnnError, suggestion
-from fxdnn.passes.rules import Rule
+from fxdnn.dialects.support.errors import FxdnnError, suggestion
+from fxdnn.passes.engine.rules import Rule
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,42 +10,42 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException, PassFailedException
 
-from fxdnn.dialects.errors import FxdnnError, suggestion
-from fxdnn.dumps import Dumper
+from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.extensions import installed, rule_pass
-from fxdnn.lowering.attention import SplitAttention
 from fxdnn.lowering.choices import Chooser, Lower, Tuner, by_cost_rules
 from fxdnn.lowering.lower import LoweringPass
-from fxdnn.lowering.side_by_side import RunSideBySide
 from fxdnn.lowering.target import NoOnednn, Target
+from fxdnn.lowering.to_kernel.split_attention import SplitAttention
+from fxdnn.lowering.to_onednn.side_by_side import RunSideBySide
 from fxdnn.options import Options
-from fxdnn.passes.canonicalize import Canonicalize
-from fxdnn.passes.cse import CommonSubexpressionElimination
-from fxdnn.passes.dce import DeadCodeElimination
-from fxdnn.passes.dedup import Deduplicate
-from fxdnn.passes.engine import RulePass
-from fxdnn.passes.fold_batch_norm import FoldBatchNorm
-from fxdnn.passes.forward_writes import ForwardWrites
-from fxdnn.passes.fuse_loops import FuseLoops
-from fxdnn.passes.fuse_tails import FuseTails
-from fxdnn.passes.hoist import Hoist
-from fxdnn.passes.inline import Inline
-from fxdnn.passes.int8_products import Int8Products
-from fxdnn.passes.keep_int8 import KeepInt8
-from fxdnn.passes.merge_matmuls import MergeMatmuls
-from fxdnn.passes.move_views import MoveViews
-from fxdnn.passes.order import Order
-from fxdnn.passes.place_concats import PlaceConcats
-from fxdnn.passes.quantize_weights import QuantizeWeights
-from fxdnn.passes.recognize import Recognize
-from fxdnn.passes.recognize_attention import RecognizeAttention
-from fxdnn.passes.recover_linear import RecoverLinear
-from fxdnn.passes.resolve_autocast import ResolveAutocast
-from fxdnn.passes.round_in_tails import RoundInTails
-from fxdnn.passes.rules import RuleLog, recording
-from fxdnn.passes.simplify_products import SimplifyProducts
-from fxdnn.passes.update_in_place import UpdateInPlace
-from fxdnn.passes.weight_only import RecognizeWeightOnly
+from fxdnn.passes.engine.driver import RulePass
+from fxdnn.passes.engine.rules import RuleLog, recording
+from fxdnn.passes.fuse.loops import FuseLoops
+from fxdnn.passes.fuse.merge_matmuls import MergeMatmuls
+from fxdnn.passes.fuse.move_views import MoveViews
+from fxdnn.passes.fuse.place_concats import PlaceConcats
+from fxdnn.passes.fuse.tails import FuseTails
+from fxdnn.passes.quantize.int8_products import Int8Products
+from fxdnn.passes.quantize.keep_int8 import KeepInt8
+from fxdnn.passes.quantize.quantize_weights import QuantizeWeights
+from fxdnn.passes.quantize.round_in_tails import RoundInTails
+from fxdnn.passes.quantize.weight_only import RecognizeWeightOnly
+from fxdnn.passes.recognize.attention import RecognizeAttention
+from fxdnn.passes.recognize.linear import RecoverLinear
+from fxdnn.passes.recognize.spelled_out import Recognize
+from fxdnn.passes.schedule.dedup import Deduplicate
+from fxdnn.passes.schedule.hoist import Hoist
+from fxdnn.passes.schedule.order import Order
+from fxdnn.passes.simplify.canonicalize import Canonicalize
+from fxdnn.passes.simplify.cse import CommonSubexpressionElimination
+from fxdnn.passes.simplify.dce import DeadCodeElimination
+from fxdnn.passes.simplify.fold_batch_norm import FoldBatchNorm
+from fxdnn.passes.simplify.forward_writes import ForwardWrites
+from fxdnn.passes.simplify.inline import Inline
+from fxdnn.passes.simplify.products import SimplifyProducts
+from fxdnn.passes.simplify.resolve_autocast import ResolveAutocast
+from fxdnn.passes.simplify.update_in_place import UpdateInPlace
+from fxdnn.support.dumps import Dumper
 from fxdnn.universe import PASSES
 
 OFF_BY_DEFAULT = ("pointwise-convs", "patch-convs", "pad-channels")
@@ -72,7 +72,7 @@ class LowerForHost(LoweringPass):
         return Tuner(lower, HostStopwatch(module)) if self.autotune else by_cost_rules
 
     def make_target(self) -> Target:
-        from fxdnn.runtime.primitives import HostTarget, uses_onednn
+        from fxdnn.runtime.onednn.primitives import HostTarget, uses_onednn
 
         return HostTarget() if uses_onednn() else NoOnednn()
 
@@ -84,7 +84,7 @@ class Int8ForHost(Int8Products):
     name = "int8-for-host"
 
     def objection(self) -> str | None:
-        from fxdnn.runtime.primitives import has_vnni, uses_onednn
+        from fxdnn.runtime.onednn.primitives import has_vnni, uses_onednn
 
         return None if uses_onednn() and has_vnni() else "without VNNI, oneDNN's int8 products can saturate"
 

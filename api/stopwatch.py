@@ -13,12 +13,13 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, functions, hints
-from fxdnn.dialects.types import size_in_bytes
+from fxdnn.dialects.support.types import size_in_bytes
 from fxdnn.executable import program_of
-from fxdnn.inputs import complete_arguments
-from fxdnn.passes.hoist import Hoist
-from fxdnn.runtime import disk_cache, jit, openmp
-from fxdnn.runtime.dnnl import library
+from fxdnn.passes.schedule.hoist import Hoist
+from fxdnn.runtime import disk_cache, openmp
+from fxdnn.runtime.jit import compiler
+from fxdnn.runtime.onednn.dnnl import library
+from fxdnn.support.inputs import complete_arguments
 
 _ROUNDS = (5, 25)
 _SECONDS = 0.2
@@ -36,7 +37,7 @@ class HostStopwatch:
         self._other_bytes = min(1 << nbytes.bit_length() >> 1, _BEYOND_ANY_CACHE)
         onednn = library()
         versions = version("fxdnn"), version("torch"), onednn and onednn.version
-        self._conditions = f"{versions} {jit.machine()} {openmp.team_size()} {self._other_bytes}"
+        self._conditions = f"{versions} {compiler.machine()} {openmp.team_size()} {self._other_bytes}"
 
     def __call__(self, modules: Mapping[str, ModuleOp]) -> Mapping[str, float]:
         key = "\n".join(["timings", self._conditions, *(f"{name}\n{module}" for name, module in modules.items())])

@@ -6,7 +6,7 @@ import io
 
 from xdsl.dialects.builtin import ModuleOp
 
-from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.support.errors import FxdnnError
 
 __all__ = ["assert_filecheck"]
 

@@ -11,20 +11,20 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import MAIN, Hints, functions
-from fxdnn.dialects.locks import may_lock
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.locks import may_lock
 from fxdnn.executable import Executable
-from fxdnn.frontend import capture, exported, size_one
-from fxdnn.frontend.fast_paths import compared_inputs
-from fxdnn.frontend.input_layouts import is_laid_out_alike, where_strides_show
-from fxdnn.frontend.side_effects import Run
-from fxdnn.frontend.state import LiveState, tracing
+from fxdnn.frontend.capture import export, exported, size_one
+from fxdnn.frontend.capture.input_layouts import is_laid_out_alike, where_strides_show
+from fxdnn.frontend.importer.fast_paths import compared_inputs
+from fxdnn.frontend.python_state.live_state import LiveState, tracing
+from fxdnn.frontend.python_state.side_effects import Run
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.interface import MAX_REMEMBERED_CALLS, Interface, signature_of
 from fxdnn.options import Options
-from fxdnn.runtime.program import fingerprint
-from fxdnn.runtime.weights import WeightsChanged
+from fxdnn.runtime.executor.program import fingerprint
+from fxdnn.runtime.weights.cache import WeightsChanged
 
 _MAX_VARIANTS = 32
 
@@ -85,7 +85,7 @@ class Traced:
             self._traced_weights = list(map(fingerprint, self.state.weights() or []))
         self.interface = Interface(program)
         self._declared = self._admitted = self.interface.signature
-        if model is not None and (axes := capture.open_axes(program, model, dynamic_shapes)):
+        if model is not None and (axes := export.open_axes(program, model, dynamic_shapes)):
             self._admitted = signature_of(exported.declaration(program, axes))
         self.broken_guard = exported.broken_guard(program)
         self._compared = compared_inputs(program, [name for name, _ in self.interface.recorded])
@@ -159,9 +159,9 @@ class Traced:
         if min(symbols.values(), default=2) >= 2:
             (args, kwargs), shapes = self.interface.nesting.unflatten(flat), self._dynamic_shapes
         else:
-            args, kwargs, shapes = capture.arguments_like(self.program, self._model, flat)
+            args, kwargs, shapes = export.arguments_like(self.program, self._model, flat)
         with tracing():
-            other = Traced(*capture.trace(self._model, args, kwargs, shapes), self._model, self._options)
+            other = Traced(*export.trace(self._model, args, kwargs, shapes), self._model, self._options)
         self._remember(self._others, other)
         found = other._own_variant(flat, other.state.weights() or [], other._declared.bind(inputs, {}))
         assert found is not None

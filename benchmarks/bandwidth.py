@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
-from fxdnn.runtime import jit
+from fxdnn.runtime.jit import compiler
 
 _STREAMS = 8
 """For each thread. One alone, as in `torch.sum`, keeps too few reads in flight."""
@@ -25,7 +25,10 @@ def read_rate(nbytes: int) -> float:
         f"%more = add i64 %n, {_LINE}\n%done = icmp eq i64 %more, {length}\nbr i1 %done, label %end, label %step",
         "end:\nret i32 0\n}",
     ]
-    code, memory = jit.compile_assembly("\n".join(lines)), torch.ones(threads, _STREAMS * length, dtype=torch.uint8)
+    code, memory = (
+        compiler.compile_assembly("\n".join(lines)),
+        torch.ones(threads, _STREAMS * length, dtype=torch.uint8),
+    )
     with ThreadPoolExecutor(threads) as pool:
 
         def seconds() -> float:

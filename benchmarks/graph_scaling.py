@@ -13,11 +13,11 @@ from xdsl.ir import Block, OpResult, SSAValue
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import MAIN, Hints, make_function
-from fxdnn.dialects.types import TensorType
-from fxdnn.passes.dedup import Deduplicate
-from fxdnn.passes.order import stable_order
-from fxdnn.passes.peak_memory import leanest_order
-from fxdnn.passes.repeats import RepeatSearch
+from fxdnn.dialects.support.types import TensorType
+from fxdnn.passes.schedule.dedup import Deduplicate
+from fxdnn.passes.schedule.order import stable_order
+from fxdnn.passes.schedule.peak_memory import leanest_order
+from fxdnn.passes.schedule.repeats import RepeatSearch
 
 TYPE = TensorType.of("f32", (8, 8))
 LAYER_SIZES: dict[str, Callable[[int], int]] = {

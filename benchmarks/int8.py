@@ -19,7 +19,7 @@ from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86
 from zoo import load
 
 import fxdnn
-from fxdnn.runtime.primitives import has_vnni
+from fxdnn.runtime.onednn.primitives import has_vnni
 
 MAX_ERROR_RATIO = 1.3
 TARGETS = {("static", True): 1.8, ("dynamic", True): 1.5, ("static", False): 0.8}

@@ -23,7 +23,7 @@ from zoo import ZOO, load
 
 import fxdnn
 from fxdnn.executable import program_of
-from fxdnn.frontend.exported import state_of
+from fxdnn.frontend.capture.exported import state_of
 from fxdnn.runtime import arena
 
 MAX_ERROR = 1e-4

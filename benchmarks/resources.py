@@ -12,7 +12,7 @@ from timing import seconds_for
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from fxdnn.runtime import jit
+from fxdnn.runtime.jit import compiler
 
 _CHAINS = 12
 _STEPS = 20_000_000
@@ -20,7 +20,7 @@ _STEPS = 20_000_000
 
 def fma_peak() -> float:
     """FLOP/s of a bare loop of independent vector FMAs on all threads, at its best of several tries."""
-    lanes, threads = jit.host_lanes(), torch.get_num_threads()
+    lanes, threads = compiler.host_lanes(), torch.get_num_threads()
     vector, chains = f"<{lanes} x float>", range(_CHAINS)
     lines = [
         f"declare {vector} @llvm.fmuladd.v{lanes}f32({vector}, {vector}, {vector})",
@@ -39,7 +39,7 @@ def fma_peak() -> float:
         *(f"store volatile {vector} %next{i}, ptr %memory, align 4" for i in chains),
         "ret void\n}",
     ]
-    code, zeros = jit.compile_assembly("\n".join(lines)), torch.zeros(lanes)
+    code, zeros = compiler.compile_assembly("\n".join(lines)), torch.zeros(lanes)
     run = partial(code.function("on_all_threads"), zeros.data_ptr())
     return 2 * lanes * _CHAINS * _STEPS * threads / min(seconds_for(run) for _ in range(15))
 

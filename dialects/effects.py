@@ -14,8 +14,6 @@ from xdsl.traits import IsTerminator, OpTrait
 from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.base import SignatureOp
-from fxdnn.dialects.blocks import class_has_trait, is_marker, phases, used_values
 from fxdnn.dialects.functions import (
     MAX_CALL_DEPTH,
     WEIGHT,
@@ -24,8 +22,10 @@ from fxdnn.dialects.functions import (
     is_prepare_call,
     referenced_functions,
 )
-from fxdnn.dialects.sizes import is_data_dependent
-from fxdnn.dialects.types import symbols_of
+from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.blocks import class_has_trait, is_marker, phases, used_values
+from fxdnn.dialects.support.sizes import is_data_dependent
+from fxdnn.dialects.support.types import symbols_of
 
 _WORLD = "world"  # the random generator, and all that is seen from outside
 _CALLER = "caller"  # the memory of the arguments, any two of which may overlap

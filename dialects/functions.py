@@ -13,9 +13,9 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.blocks import stamp_phases
-from fxdnn.dialects.literals import LiteralAttr
-from fxdnn.dialects.sizes import Expr
+from fxdnn.dialects.support.blocks import stamp_phases
+from fxdnn.dialects.support.literals import LiteralAttr
+from fxdnn.dialects.support.sizes import Expr
 
 MAIN = "main"
 PREPARE = "prepare"

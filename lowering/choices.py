@@ -11,8 +11,8 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.functions import MAIN, WEIGHT, functions, make_function, set_argument_attributes
-from fxdnn.dialects.types import TensorType, tensor
-from fxdnn.passes.rules import RuleLog, current_log, recording
+from fxdnn.dialects.support.types import TensorType, tensor
+from fxdnn.passes.engine.rules import RuleLog, current_log, recording
 
 if TYPE_CHECKING:
     from fxdnn.lowering.context import Lowering

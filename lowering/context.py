@@ -17,13 +17,13 @@ from xdsl.ir import Block, Operation, OpResult, SSAValue
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import hints
-from fxdnn.dialects.sizes import Size, is_data_dependent
-from fxdnn.dialects.strides import reshaped_strides
-from fxdnn.dialects.types import FLOATS, TensorType, tensor
+from fxdnn.dialects.support.sizes import Size, is_data_dependent
+from fxdnn.dialects.support.strides import reshaped_strides
+from fxdnn.dialects.support.types import FLOATS, TensorType, tensor
 from fxdnn.lowering.choices import Chooser, Offer, by_cost_rules
 from fxdnn.lowering.layouts import LayoutAdvisor
 from fxdnn.lowering.target import Target
-from fxdnn.passes.rules import Decline
+from fxdnn.passes.engine.rules import Decline
 
 OpT = TypeVar("OpT", bound=Operation)
 LoweringRule = Callable[[Any, "Lowering"], Decline | None]

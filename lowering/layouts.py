@@ -4,8 +4,8 @@ from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.strides import reshaped_strides
-from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.dialects.support.strides import reshaped_strides
+from fxdnn.dialects.support.types import TensorType, tensor
 
 _MAX_LOOKAHEAD = 8
 

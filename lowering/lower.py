@@ -14,18 +14,24 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import PassFailedException
 
 from fxdnn.dialects import fx, onednn
-from fxdnn.dialects.blocks import drop_unattached_users, stamp_phases
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import compute_functions, inline_body
-from fxdnn.dialects.types import TensorType
-from fxdnn.lowering import gradients, int8, products, simple, widening  # noqa: F401  (they register their lowerings)
+from fxdnn.dialects.support.blocks import drop_unattached_users, stamp_phases
+from fxdnn.dialects.support.types import TensorType
 from fxdnn.lowering.choices import Chooser, Lower, by_cost_rules
 from fxdnn.lowering.context import LOWERINGS, Lowering, Settings, is_plannable
-from fxdnn.lowering.kernels import launch  # noqa: F401  (likewise)
 from fxdnn.lowering.memory import accumulate_in_place
 from fxdnn.lowering.target import FixedTarget, NoOnednn, Target
-from fxdnn.passes.dce import remove_dead_ops
-from fxdnn.passes.rules import current_log
+from fxdnn.lowering.to_kernel import launch  # noqa: F401  (likewise)
+from fxdnn.lowering.to_onednn import (
+    gradients,  # noqa: F401  (they register their lowerings)
+    int8,  # noqa: F401  (they register their lowerings)
+    pointwise_and_pooling,  # noqa: F401  (they register their lowerings)
+    products,  # noqa: F401  (they register their lowerings)
+    widening,  # noqa: F401  (they register their lowerings)
+)
+from fxdnn.passes.engine.rules import current_log
+from fxdnn.passes.simplify.dce import remove_dead_ops
 
 
 def _open_tails(block: Block) -> dict[Operation, list[Operation]]:

@@ -4,8 +4,8 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.literals import Term
-from fxdnn.dialects.types import tensor
+from fxdnn.dialects.support.literals import Term
+from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.context import Lowering, lowers
 
 

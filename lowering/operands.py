@@ -6,8 +6,8 @@ from typing import Any
 from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx, onednn
-from fxdnn.dialects.sizes import Size, product
-from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.dialects.support.sizes import Size, product
+from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.context import Lowering, describable
 
 

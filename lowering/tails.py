@@ -6,14 +6,14 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
-from fxdnn.dialects.base import SignatureOp
-from fxdnn.dialects.literals import Term
-from fxdnn.dialects.magnitudes import safe_magnitude
-from fxdnn.dialects.types import FLOATS, tensor
+from fxdnn.dialects.onednn.magnitudes import safe_magnitude
+from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.literals import Term
+from fxdnn.dialects.support.types import FLOATS, tensor
 from fxdnn.lowering.context import NO_IMPLEMENTATION, Lowering
-from fxdnn.passes.fuse_tails import post_ops_for
-from fxdnn.passes.int8_products import int8_post_ops
-from fxdnn.passes.rules import Decline
+from fxdnn.passes.engine.rules import Decline
+from fxdnn.passes.fuse.tails import post_ops_for
+from fxdnn.passes.quantize.int8_products import int8_post_ops
 
 
 class Tail(NamedTuple):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from fxdnn.dialects import onednn
-from fxdnn.dialects.sizes import Bindings
-from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.dialects.support.sizes import Bindings
+from fxdnn.dialects.support.types import TensorType, tensor
 
 
 class Target(Protocol):

@@ -8,10 +8,10 @@ import torch
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
-from fxdnn.dialects.errors import FxdnnError
 from fxdnn.dialects.functions import argument_names, guards, symbol_table
-from fxdnn.dialects.sizes import Expr, evaluate
-from fxdnn.dialects.types import ScalarType, TensorType, symbols_of
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.sizes import Expr, evaluate
+from fxdnn.dialects.support.types import ScalarType, TensorType, symbols_of
 from fxdnn.runtime.tensors import bind_symbols, evaluate_all, mismatch, restride, type_of
 from fxdnn.runtime.torch_internals import version_of
 

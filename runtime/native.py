@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from fxdnn.dialects.sizes import Bindings
-from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.dialects.support.sizes import Bindings
+from fxdnn.dialects.support.types import TensorType, tensor
 
 T = TypeVar("T")
 Setter = tuple[int, int, int]

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from xdsl.ir import Attribute
 
-from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.literals import Term
-from fxdnn.dialects.sizes import Bindings, Expr, Size, solve
-from fxdnn.dialects.types import DTYPES, ScalarType, TensorType
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.literals import Term
+from fxdnn.dialects.support.sizes import Bindings, Expr, Size, solve
+from fxdnn.dialects.support.types import DTYPES, ScalarType, TensorType
 from fxdnn.runtime.torch_internals import is_subclass
 
 TORCH_DTYPES: dict[str, torch.dtype] = {

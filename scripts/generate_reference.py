@@ -13,7 +13,7 @@ from typing import Any
 from xdsl.ir import Dialect, Operation, TypeAttribute
 from xdsl.passes import ModulePass
 
-from fxdnn.dialects.base import REQUIRED, SignatureOp, signature
+from fxdnn.dialects.support.base import REQUIRED, SignatureOp, signature
 from fxdnn.options import Options
 from fxdnn.pipeline import OFF_BY_DEFAULT, default_pipeline, rule_names
 from fxdnn.universe import DIALECTS, PASSES, UNIVERSE

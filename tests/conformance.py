@@ -1,6 +1,6 @@
 """Runs PyTorch's own OpInfo and ModuleInfo samples through the back end, against eager.
 
-python tests/conformance.py [NAME ...] [--samples 2] [--seed 0] [--jobs 2]
+make conformance ARGS="[NAME ...] [--samples 2] [--seed 0] [--jobs 2]"
 
 A sample that `aot_eager` gets wrong too is excused, and so is one in bf16 where fxdnn is nearer than eager to float64.
 Any other difference fails the run unless `conformance_failures.toml` lists it, and so does a listed one that has gone.

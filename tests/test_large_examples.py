@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import fxdnn
-from fxdnn.frontend import real_layouts
+from fxdnn.frontend.importer import real_layouts
 
 SHAPE = (2, 40, 48, 56)
 OPS = {

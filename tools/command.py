@@ -13,10 +13,10 @@ from typing import Any, NoReturn
 from xdsl.context import Context
 from xdsl.universe import Universe
 
-from fxdnn.dialects.errors import FxdnnError, suggestion
+from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.extensions import load_extensions
-from fxdnn.files import replacing
-from fxdnn.text import STDIN, SourceError, cause_of
+from fxdnn.support.files import replacing
+from fxdnn.support.text import STDIN, SourceError, cause_of
 
 _INTERRUPTED = 130
 

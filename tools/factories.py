@@ -13,8 +13,8 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from fxdnn.dialects.errors import FxdnnError, suggestion
-from fxdnn.text import cause_of
+from fxdnn.dialects.support.errors import FxdnnError, suggestion
+from fxdnn.support.text import cause_of
 
 REFERENCE = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)(?P<arguments>\(.*\))?")
 

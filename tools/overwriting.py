@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dumps import earlier_dumps
-from fxdnn.text import STDIN
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.support.dumps import earlier_dumps
+from fxdnn.support.text import STDIN
 from fxdnn.tools.factories import REFERENCE
 
 

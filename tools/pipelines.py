@@ -19,12 +19,12 @@ from xdsl.universe import XDSL_UNIVERSE
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
-from fxdnn.dialects.errors import FxdnnError, suggestion
-from fxdnn.dumps import Dumper
+from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.extensions import rule_pass
 from fxdnn.options import Options, parse_options
-from fxdnn.passes.rules import RuleLog, recording
-from fxdnn.text import PassFailure, cause_of, verify
+from fxdnn.passes.engine.rules import RuleLog, recording
+from fxdnn.support.dumps import Dumper
+from fxdnn.support.text import PassFailure, cause_of, verify
 from fxdnn.tools.command import multiverse
 from fxdnn.tools.factories import find
 

@@ -15,10 +15,10 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from fxdnn.dialects.errors import FxdnnError
-from fxdnn.files import replacing
-from fxdnn.memory import require_memory
-from fxdnn.text import MAX_BYTES, SourceError, cause_of
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.support.files import replacing
+from fxdnn.support.memory import require_memory
+from fxdnn.support.text import MAX_BYTES, SourceError, cause_of
 
 FORMAT = 1
 SUFFIX = ".fxdnn"

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fxdnn.compiled import CompiledModel
-from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.locks import may_lock
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.locks import may_lock
 from fxdnn.executable import Build, Executable
-from fxdnn.frontend.trace import DTYPE_NAMES
+from fxdnn.frontend.importer.trace import DTYPE_NAMES
 from fxdnn.interface import MAX_REMEMBERED_CALLS
-from fxdnn.runtime.program import fingerprint
-from fxdnn.runtime.watching import storage_address
+from fxdnn.runtime.executor.program import fingerprint
+from fxdnn.runtime.weights.watching import storage_address
 from fxdnn.saved import archive as archives
 from fxdnn.saved.archive import Archive
 from fxdnn.saved.contents import Saved, SavedProgram

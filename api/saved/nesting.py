@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from fxdnn.dialects.errors import FxdnnError
+from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.frontend.torch_internals import pytree
 
 Json = Any

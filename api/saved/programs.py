@@ -12,14 +12,14 @@ from xdsl.dialects.func import Func
 from xdsl.ir import Operation
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.blocks import MisplacedOp
-from fxdnn.dialects.errors import at
-from fxdnn.dialects.literals import Term
-from fxdnn.dialects.sizes import Bindings
+from fxdnn.dialects.support.blocks import MisplacedOp
+from fxdnn.dialects.support.errors import at
+from fxdnn.dialects.support.literals import Term
+from fxdnn.dialects.support.sizes import Bindings
 from fxdnn.extensions import installed, load_torch_modules
 from fxdnn.frontend.torch_internals import dispatched_op, schema_arguments
 from fxdnn.runtime.arguments import Signature
-from fxdnn.text import Source, verify
+from fxdnn.support.text import Source, verify
 
 _HIGHER_ORDER = re.compile(
     r"higher_order\.(associative_scan|auto_functionalized(_v2)?|cond|flex_attention|hints_wrapper|invoke_subgraph"

@@ -17,18 +17,18 @@ import torch
 from torch.export import ExportedProgram
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, NameLoc, StringAttr
 
-from fxdnn.dialects.blocks import is_marker
-from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.sizes import evaluate
-from fxdnn.dialects.strides import dense_strides
-from fxdnn.dialects.types import ScalarType, TensorType
-from fxdnn.frontend import exported
-from fxdnn.frontend.capture import export_like
-from fxdnn.frontend.graphs import Imported
-from fxdnn.frontend.importer import Result
-from fxdnn.frontend.stride_notes import was_asked_for_layout, writes_a_dropped_copy
+from fxdnn.dialects.support.blocks import is_marker
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.sizes import evaluate
+from fxdnn.dialects.support.strides import dense_strides
+from fxdnn.dialects.support.types import ScalarType, TensorType
+from fxdnn.frontend.capture import exported
+from fxdnn.frontend.capture.export import export_like
+from fxdnn.frontend.importer.builder import Result
+from fxdnn.frontend.importer.graphs import Imported
+from fxdnn.frontend.importer.stride_notes import was_asked_for_layout, writes_a_dropped_copy
+from fxdnn.frontend.importer.trace import DTYPE_NAMES, is_plain
 from fxdnn.frontend.torch_internals import lazy_view
-from fxdnn.frontend.trace import DTYPE_NAMES, is_plain
 from fxdnn.interface import Interface, signature_of
 from fxdnn.options import Options
 from fxdnn.runtime.arguments import Signature
@@ -36,7 +36,7 @@ from fxdnn.runtime.tensors import TORCH_DTYPES, type_of
 from fxdnn.saved import nesting, tensors
 from fxdnn.saved.archive import Archive, write
 from fxdnn.saved.programs import admits, refusal
-from fxdnn.text import module_text
+from fxdnn.support.text import module_text
 from fxdnn.traced import Traced
 
 _AUTOCASTS = (None, torch.bfloat16, torch.float16)

@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from fxdnn.dialects.errors import FxdnnError
-from fxdnn.dialects.types import ORDINARY, TensorType, size_in_bytes
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.types import ORDINARY, TensorType, size_in_bytes
+from fxdnn.frontend.importer.trace import is_plain
 from fxdnn.frontend.torch_internals import is_subclass, storage_key
-from fxdnn.frontend.trace import is_plain
 from fxdnn.runtime.tensors import TORCH_DTYPES, type_of
 
 

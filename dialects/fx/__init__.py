@@ -77,9 +77,9 @@ from fxdnn.dialects.fx.structure import (
     fused,
 )
 from fxdnn.dialects.fx.weight_only import QuantizeWeightsOp, WeightOnlyLinearOp
-from fxdnn.dialects.lexing import mend_string_literals
-from fxdnn.dialects.literals import LiteralAttr
-from fxdnn.dialects.types import OpaqueType, ScalarType, TensorType
+from fxdnn.dialects.support.lexing import mend_string_literals
+from fxdnn.dialects.support.literals import LiteralAttr
+from fxdnn.dialects.support.types import OpaqueType, ScalarType, TensorType
 
 mend_string_literals()
 

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
-from fxdnn.dialects.base import INDEX, TENSOR, TENSOR_OR_NUMBER, Param, SignatureOp, option, require
-from fxdnn.dialects.strides import broadcast_shape, broadcasts_to, shapes_differ
-from fxdnn.dialects.types import ORDINARY, TensorType, tensor
+from fxdnn.dialects.support.base import INDEX, TENSOR, TENSOR_OR_NUMBER, Param, SignatureOp, option, require
+from fxdnn.dialects.support.strides import broadcast_shape, broadcasts_to, shapes_differ
+from fxdnn.dialects.support.types import ORDINARY, TensorType, tensor
 
 UNARY = (
     *(

@@ -2,10 +2,10 @@
 
 from xdsl.irdl import irdl_op_definition
 
-from fxdnn.dialects.base import COUNT, TENSOR, Param, option, require
-from fxdnn.dialects.sizes import differ
-from fxdnn.dialects.types import FLOATS, tensor
-from fxdnn.dialects.windows import WindowOp
+from fxdnn.dialects.support.base import COUNT, TENSOR, Param, option, require
+from fxdnn.dialects.support.sizes import differ
+from fxdnn.dialects.support.types import FLOATS, tensor
+from fxdnn.dialects.support.windows import WindowOp
 
 KEEP_CHANNELS_LAST = frozenset(
     f"aten.{name}.default"

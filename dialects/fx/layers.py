@@ -5,7 +5,7 @@ from typing import ClassVar
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
-from fxdnn.dialects.base import (
+from fxdnn.dialects.support.base import (
     BOOL,
     COUNT,
     FLOAT,
@@ -17,10 +17,10 @@ from fxdnn.dialects.base import (
     option,
     require,
 )
-from fxdnn.dialects.sizes import Size, differ
-from fxdnn.dialects.strides import broadcast_shape, broadcasts_to, shapes_differ
-from fxdnn.dialects.types import FLOATS, TensorType, tensor
-from fxdnn.dialects.windows import WindowOp
+from fxdnn.dialects.support.sizes import Size, differ
+from fxdnn.dialects.support.strides import broadcast_shape, broadcasts_to, shapes_differ
+from fxdnn.dialects.support.types import FLOATS, TensorType, tensor
+from fxdnn.dialects.support.windows import WindowOp
 
 
 def require_shape(name: str, value: SSAValue | None, *shape: Size) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
-from fxdnn.dialects.base import (
+from fxdnn.dialects.support.base import (
     ANYTHING,
     COUNT,
     INDEX,
@@ -19,9 +19,9 @@ from fxdnn.dialects.base import (
     option,
     require,
 )
-from fxdnn.dialects.sizes import Size, differ
-from fxdnn.dialects.strides import broadcasts_to, reshaped_strides, shapes_differ
-from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.dialects.support.sizes import Size, differ
+from fxdnn.dialects.support.strides import broadcasts_to, reshaped_strides, shapes_differ
+from fxdnn.dialects.support.types import TensorType, tensor
 
 
 class ViewOp(SignatureOp):

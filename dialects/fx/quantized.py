@@ -3,11 +3,11 @@
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
-from fxdnn.dialects.base import COUNT, TENSOR, TENSOR_OR_NUMBER, Kind, Param, SignatureOp, option, require
 from fxdnn.dialects.fx.layers import check_groups, require_shape
-from fxdnn.dialects.strides import broadcasts_to, shapes_differ
-from fxdnn.dialects.types import INTEGERS, TensorType, tensor
-from fxdnn.dialects.windows import WindowOp
+from fxdnn.dialects.support.base import COUNT, TENSOR, TENSOR_OR_NUMBER, Kind, Param, SignatureOp, option, require
+from fxdnn.dialects.support.strides import broadcasts_to, shapes_differ
+from fxdnn.dialects.support.types import INTEGERS, TensorType, tensor
+from fxdnn.dialects.support.windows import WindowOp
 
 INT8_RANGES = {"ui8": (0, 255), "i8": (-128, 127)}
 _INTEGER = Kind[int]("an integer", lambda value: type(value) is int)

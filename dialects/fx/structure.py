@@ -9,7 +9,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, NoTerminator
 
-from fxdnn.dialects.base import (
+from fxdnn.dialects.support.base import (
     ANYTHING,
     BOOL,
     INDEX,
@@ -25,10 +25,10 @@ from fxdnn.dialects.base import (
     require,
     signature,
 )
-from fxdnn.dialects.blocks import PHASE, HoldsOps, Marker, Unordered
-from fxdnn.dialects.literals import FunctionRef, leaves
-from fxdnn.dialects.sizes import SYMBOL
-from fxdnn.dialects.types import ScalarType, symbols_of
+from fxdnn.dialects.support.blocks import PHASE, HoldsOps, Marker, Unordered
+from fxdnn.dialects.support.literals import FunctionRef, leaves
+from fxdnn.dialects.support.sizes import SYMBOL
+from fxdnn.dialects.support.types import ScalarType, symbols_of
 
 
 def _pair(first: Kind[Any], second: Kind[Any]) -> Kind[tuple[Any, Any]]:

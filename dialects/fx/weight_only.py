@@ -6,10 +6,10 @@ from typing import ClassVar
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
-from fxdnn.dialects.base import TENSOR, Param, SignatureOp, one_of, option, require
 from fxdnn.dialects.fx.layers import AutocastOp, require_shape
-from fxdnn.dialects.sizes import Size, evaluate
-from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.dialects.support.base import TENSOR, Param, SignatureOp, one_of, option, require
+from fxdnn.dialects.support.sizes import Size, evaluate
+from fxdnn.dialects.support.types import TensorType, tensor
 
 PRODUCT_DTYPES = ("f32", "bf16", "f16")
 """The floats that are multiplied in f32."""

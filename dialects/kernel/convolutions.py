@@ -8,13 +8,13 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.base import BOOL, TENSOR, Param, SignatureOp, option, require
 from fxdnn.dialects.fx.layers import require_shape
 from fxdnn.dialects.kernel.ops import ReadableOp
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
 from fxdnn.dialects.kernel.tiled import TAIL_FUNCTIONS
-from fxdnn.dialects.types import TensorType, tensor
-from fxdnn.dialects.windows import WindowOp
+from fxdnn.dialects.support.base import BOOL, TENSOR, Param, SignatureOp, option, require
+from fxdnn.dialects.support.types import TensorType, tensor
+from fxdnn.dialects.support.windows import WindowOp
 
 PANEL = 32
 """The output channels that lie side by side in packed weights."""

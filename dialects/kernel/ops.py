@@ -25,13 +25,13 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, NoTerminator, Pure, SymbolOpInterface, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
-from fxdnn.dialects.base import COUNT, TENSOR, Kind, Param, SignatureOp, require
-from fxdnn.dialects.blocks import HoldsOps
 from fxdnn.dialects.fx.structure import ValueListOp
 from fxdnn.dialects.kernel.spaces import Space, common_space
-from fxdnn.dialects.literals import FunctionRef, LiteralAttr
-from fxdnn.dialects.sizes import Expr
-from fxdnn.dialects.types import ORDINARY, TensorType, tensor
+from fxdnn.dialects.support.base import COUNT, TENSOR, Kind, Param, SignatureOp, require
+from fxdnn.dialects.support.blocks import HoldsOps
+from fxdnn.dialects.support.literals import FunctionRef, LiteralAttr
+from fxdnn.dialects.support.sizes import Expr
+from fxdnn.dialects.support.types import ORDINARY, TensorType, tensor
 
 BAD_INDEX = 1
 """The status of a kernel that was given an index out of range. Success is 0."""

@@ -10,10 +10,10 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.base import SignatureOp, require
-from fxdnn.dialects.sizes import Expr, is_data_dependent
-from fxdnn.dialects.strides import Sizes
-from fxdnn.dialects.types import DTYPES, FLOATS, ORDINARY, TensorType, symbols_of, tensor
+from fxdnn.dialects.support.base import SignatureOp, require
+from fxdnn.dialects.support.sizes import Expr, is_data_dependent
+from fxdnn.dialects.support.strides import Sizes
+from fxdnn.dialects.support.types import DTYPES, FLOATS, ORDINARY, TensorType, symbols_of, tensor
 
 RowOp = fx.ReductionOp | fx.SoftmaxOp | fx.LayerNormOp | fx.GroupNormOp
 LOOP_OPS = (fx.PointwiseOp, fx.AffineOp, fx.CopyOp, fx.ConstantOp, fx.EmbeddingOp, *RowOp.__args__)

@@ -6,12 +6,12 @@ from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.base import TENSOR, Param, SignatureOp, require
 from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES, check_narrow_weights
 from fxdnn.dialects.kernel.ops import ReadableOp
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
-from fxdnn.dialects.sizes import Expr, evaluate
-from fxdnn.dialects.types import TensorType, tensor
+from fxdnn.dialects.support.base import TENSOR, Param, SignatureOp, require
+from fxdnn.dialects.support.sizes import Expr, evaluate
+from fxdnn.dialects.support.types import TensorType, tensor
 
 MAX_HEAD_SIZE = 512
 PANEL = 16

@@ -21,8 +21,8 @@ from fuzz.programs import Program, Refused
 from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.executable import Executable
 from fxdnn.frontend import torch_internals as internals
-from fxdnn.frontend.graphs import Input, import_module
-from fxdnn.frontend.recorder import Recorder
+from fxdnn.frontend.importer.graphs import Input, import_module
+from fxdnn.frontend.importer.recorder import Recorder
 from fxdnn.pipeline import LowerForHost
 from fxdnn.runtime.arguments import Signature
 from fxdnn.saved.programs import admits

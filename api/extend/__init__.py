@@ -1,0 +1,57 @@
+"""The API for extensions, which `docs/extending.md` describes. Only the names in `_NEED_TORCH` import torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import fxdnn.lowering.lower  # noqa: F401  (the built-in lowerings register first, so an extension's are tried first)
+from fxdnn.dialects import fx
+from fxdnn.dialects.effects import HasOrderedEffect
+from fxdnn.dialects.support.base import BOOL, FLOAT, INDEX, STRING, TENSOR, Param, SignatureOp, option, require
+from fxdnn.dialects.support.types import TensorType, tensor
+from fxdnn.extensions import Extension
+from fxdnn.lowering.context import lowers
+from fxdnn.passes.engine.driver import RulePass
+from fxdnn.passes.engine.patterns import X, Y, Z, number_named, op, ops, tensor_named
+from fxdnn.passes.engine.rules import Decline, rule
+
+if TYPE_CHECKING:
+    from fxdnn.extend.with_torch import NativeCall, converts, native, runs
+
+_NEED_TORCH = ("NativeCall", "converts", "native", "runs")
+__all__ = [
+    "BOOL",
+    "FLOAT",
+    "INDEX",
+    "STRING",
+    "TENSOR",
+    "Decline",
+    "Extension",
+    "HasOrderedEffect",
+    "NativeCall",
+    "Param",
+    "RulePass",
+    "SignatureOp",
+    "TensorType",
+    "X",
+    "Y",
+    "Z",
+    "converts",
+    "fx",
+    "lowers",
+    "native",
+    "number_named",
+    "op",
+    "ops",
+    "option",
+    "require",
+    "rule",
+    "runs",
+    "tensor",
+    "tensor_named",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _NEED_TORCH:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(import_module("fxdnn.extend.with_torch"), name)

@@ -1,0 +1,164 @@
+"""Gathers a report's facts from a build, and times its ops."""
+
+from __future__ import annotations
+
+import math
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from xdsl.dialects import func
+from xdsl.ir import Block, Operation, SSAValue
+
+from fxdnn.dialects import fx, kernel, onednn
+from fxdnn.dialects.effects import Effects
+from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, argument_names, functions, hints, returned
+from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.errors import describe_location
+from fxdnn.dialects.support.sizes import Bindings
+from fxdnn.dialects.support.types import TensorType, tensor
+from fxdnn.executable import Build
+from fxdnn.report.rows import KERNEL, ONEDNN, PYTORCH, Dataflow, Declined, Report, Row
+from fxdnn.runtime.executor.memory_plan import is_native
+from fxdnn.runtime.onednn.primitives import HostTarget
+from fxdnn.support.inputs import copies
+
+_PROFILE_SECONDS = 1.0
+_MIN_RUNS, _MAX_RUNS = 5, 200
+_LOWER = "lower "
+
+
+def _flops(op: SignatureOp, sizes: Bindings) -> int:
+    """Twice the multiplications of a convolution, a product, attention or an LSTM; 0 for other ops."""
+
+    def shape(position: int) -> Any:
+        return tensor(op.operands[position]).bound(sizes).shape
+
+    def outputs() -> Any:
+        return op.type.bound(sizes).shape
+
+    match op:
+        case fx.FusedOp():
+            return sum(_flops(member, sizes) for member in op.members if isinstance(member, SignatureOp))
+        case onednn.ConvolutionOp() | fx.ConvOp():
+            return 2 * math.prod(outputs()) * math.prod(shape(1)) // max(outputs()[1], 1)
+        case onednn.ConvolutionWeightGradientOp() | fx.ConvWeightGradientOp():
+            return 2 * math.prod(outputs()) * math.prod(shape(1)) // max(shape(1)[1], 1)
+        case kernel.WinogradConvOp():
+            return 2 * math.prod(outputs()) * 9 * shape(0)[1]
+        case onednn.DeconvolutionOp() | fx.ConvTransposeOp():
+            return 2 * math.prod(shape(0)) * math.prod(shape(1)) // max(shape(0)[1], 1)
+        case onednn.InnerProductOp() | onednn.MatmulOp() | fx.LinearOp() | fx.WeightOnlyLinearOp() | fx.MatmulOp():
+            return 2 * math.prod(outputs()) * shape(0)[-1]
+        case fx.AttentionOp():
+            return 2 * (math.prod(shape(0)) + math.prod(outputs())) * shape(1)[-2]
+        case onednn.LstmOp() | fx.LstmOp():
+            return 2 * math.prod(shape(0)[:2]) * (math.prod(shape(3)) + math.prod(shape(4)))
+    return 0
+
+
+def _members(op: kernel.LaunchOp, build: Build) -> Sequence[Any]:
+    """The fx ops that a launch computes."""
+    definition = kernel.find_definition(build.module, op.kernel.name)
+    return definition.members[definition.PROLOGUE :] if isinstance(definition, kernel.ReadableOp) else ()
+
+
+def _narrow_weights(op: SignatureOp, build: Build) -> str:
+    definition = kernel.find_definition(build.module, op.kernel.name) if isinstance(op, kernel.LaunchOp) else None
+    dtype = tensor(definition.weights.values).dtype if isinstance(definition, kernel.LinearOp) else "f32"
+    return "" if dtype == "f32" else {"i8": "int8", "ui8": "int4"}.get(dtype, dtype) + " weights"
+
+
+def _name_and_parts(op: SignatureOp, build: Build) -> tuple[str, tuple[str, ...]]:
+    if isinstance(op, kernel.LaunchOp):
+        members = _members(op, build)
+        name, *parts = [member.name.partition(".")[2] for member in members] or [op.kernel.name]
+        return name, tuple(parts)
+    if isinstance(op, fx.FusedOp):
+        return op.kind, tuple(member.name for member in op.members if not isinstance(member, fx.ViewOp))
+    if isinstance(op, onednn.PostOpsOp):
+        return op.name, tuple(term.name for term in op.post_ops)
+    return op.target if isinstance(op, fx.CallOp) else op.name, ()
+
+
+def _drops_nan(op: Operation) -> bool:
+    return isinstance(op, onednn.CheckedOp) and op.loses_nan and not op.keep_nan
+
+
+def _timings(build: Build, function: func.FuncOp, arguments: Sequence[Any]) -> dict[Operation, float]:
+    """Each op's median time. The runs leave the arguments and the random generator as they were."""
+    samples: dict[Operation, list[float]] = defaultdict(list)
+
+    @contextmanager
+    def timed(op: Operation) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        samples[op].append(time.perf_counter() - start)
+
+    effects = Effects(function.body.block)
+    written = {argument.index for argument in function.args if effects.is_written(argument)}
+    with torch.random.fork_rng(devices=[]):
+        build.program(copies(arguments, written))
+        end = time.perf_counter() + _PROFILE_SECONDS
+        for run in range(_MAX_RUNS):
+            if run < _MIN_RUNS or time.perf_counter() < end:
+                build.program(copies(arguments, written), observer=timed)
+    return {op: statistics.median(seconds) for op, seconds in samples.items()}
+
+
+def _dataflow(ops: Sequence[SignatureOp], function: func.FuncOp) -> Dataflow:
+    block: Block = (ops[0].parent if ops else None) or function.body.block
+    weights, names = argument_attribute(function, WEIGHT), argument_names(function)
+    inputs = [argument for argument in block.args if argument.index not in weights]
+    origins: dict[SSAValue, int] = {argument: node for node, argument in enumerate(inputs)}
+    origins |= {result: node for node, op in enumerate(ops, len(inputs)) for result in op.results}
+    for op in block.ops:
+        if isinstance(op, fx.ViewOp) and op.result not in origins and op.x in origins:
+            origins[op.result] = origins[op.x]
+    readers = [*(op.operands for op in ops), *([value] for value in returned(block))]
+    edges = ((origins[v], node) for node, values in enumerate(readers, len(inputs)) for v in values if v in origins)
+    return Dataflow(tuple(names[arg.index] for arg in inputs), len(returned(block)), tuple(dict.fromkeys(edges)))
+
+
+def make_report(
+    build: Build, arguments: Sequence[Any] | None = None, *, profile: bool = False, function: str = MAIN
+) -> Report:
+    """The report at the sizes of the function's `arguments`, or else of the latest call, or else at typical ones."""
+    program, entry, sizes = build.program, functions(build.module)[function], hints(build.module)
+    if arguments is not None:
+        sizes.update(program.signature.bind(arguments, {}))
+    seconds = _timings(build, entry, arguments) if profile and arguments is not None else {}
+    plan = program.last_plan if profile or arguments is None else None
+    planned = plan.implementations if plan else {}
+    reasons = {(rule.removeprefix(_LOWER), at): why for rule, why, at in build.log.declines if rule.startswith(_LOWER)}
+
+    def row(op: SignatureOp) -> Row:
+        implementation, reason = "", ""
+        if isinstance(op, onednn.ConcatOp | fx.FusedOp):
+            place, implementation = ONEDNN, planned.get(op, "")
+        elif isinstance(op, onednn.PrimitiveOp):
+            place, implementation = ONEDNN, planned.get(op) or HostTarget().implementation(op, sizes) or "ref"
+        elif is_native(op):
+            place, implementation = KERNEL, _narrow_weights(op, build)
+        else:
+            place = PYTORCH
+            reason = reasons.get((op.name, op.location)) or reasons.get((fx.FusedOp.name, op.location), "")
+        name, parts = _name_and_parts(op, build)
+        result = ", ".join(type.dense().text for type in op.result_types if isinstance(type, TensorType))
+        source = describe_location(op.location)
+        flops = sum(_flops(part, sizes) for part in (_members(op, build) if isinstance(op, kernel.LaunchOp) else [op]))
+        return Row(name, parts, place, result, implementation, source, reason, flops, seconds.get(op))
+
+    declines = (Declined(rule, why, describe_location(at)) for rule, why, at in build.log.declines)
+    return Report(
+        rows=tuple(map(row, program.ops)),
+        hits=dict(build.log.hits),
+        declines=tuple(declined for declined in declines if not declined.rule.startswith(_LOWER)),
+        rounded_to=tuple(sorted({op.format for op in build.module.walk() if isinstance(op, fx.QuantizeWeightsOp)})),
+        _drops_nan=not build.strict_nan or any(map(_drops_nan, build.module.walk())),
+        _flow=_dataflow(program.ops, entry),
+    )

@@ -1,0 +1,1 @@
+"""What the entry points and the commands share: files, IR as text, dumps and made-up arguments."""

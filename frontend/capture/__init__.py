@@ -1,0 +1,1 @@
+"""A model goes in. Dynamo or `torch.export` traces it, and a graph with its conditions comes out."""

@@ -1,0 +1,165 @@
+"""Captures modules and functions with `torch.export`."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import update_wrapper
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.export import Dim, ExportedProgram, ShapesCollection
+
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.frontend import torch_internals as internals
+from fxdnn.frontend.capture.exported import BRANCHES, user_inputs
+from fxdnn.frontend.importer.composites import LstmAutocast
+from fxdnn.frontend.importer.real_layouts import eager_layouts
+from fxdnn.frontend.importer.recorder import user_frame
+from fxdnn.frontend.importer.trace import is_plain, size_of
+from fxdnn.frontend.python_state.live_state import tracing
+from fxdnn.frontend.python_state.places import ATOMS
+from fxdnn.frontend.python_state.side_effects import DroppedEffect, Run, Settled
+from fxdnn.frontend.torch_internals import pytree
+
+_TORCH = str(Path(torch.__file__).parent) + os.sep
+_TORCH_LAYERS = _TORCH + "nn" + os.sep
+
+
+def export(
+    model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any
+) -> ExportedProgram:
+    """A trace that leaves the model as it was."""
+    return trace(model, args, kwargs, dynamic_shapes, is_live=False)[0]
+
+
+def trace(
+    model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any, *, is_live: bool = True
+) -> tuple[ExportedProgram, Run]:
+    """A trace, and what it read. If it is to stand for the model's calls, the flags that those set are set now."""
+    if internals.has_skipped_hooks(model):
+        raise FxdnnError("the hooks of a GraphModule cannot be traced; compile `lambda *args: model(*args)` instead")
+    with tracing():
+        run = Run(model, is_settled=False)
+        try:
+            return _export(model, args, kwargs, dynamic_shapes, run), run
+        except Settled:
+            lasting = run.lasting if is_live else []
+        for place, value in lasting:
+            place.put(value)
+        run = Run(model, is_settled=True)
+        return _export(model, args, kwargs, dynamic_shapes, run), run
+
+
+@contextmanager
+def _keeping_attributes(model: torch.nn.Module) -> Iterator[None]:
+    """Export replaces each list and dict among the attributes by a copy, which its other holders would not share."""
+    modules = [(vars(module), vars(module).copy()) for module in model.modules()]
+    try:
+        yield
+    finally:
+        for attributes, before in modules:
+            attributes.update({name: old for name, old in before.items() if type(old) not in ATOMS})
+
+
+def _export(
+    model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any, run: Run
+) -> ExportedProgram:
+    # One tensor passed twice would be traced as one input.
+    args, kwargs = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
+    try:
+        with (
+            torch.no_grad(),
+            LstmAutocast(),
+            _noting_branches() as branches,
+            eager_layouts(),
+            _keeping_attributes(model),
+            internals.around_forward(model, run),
+        ):
+            program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False)
+    except (Settled, DroppedEffect):
+        raise
+    except Exception as error:
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not Path(frame.filename).is_relative_to(Path(__file__).parents[1])
+        ]
+        frame = user_frame("".join(traceback.format_list(frames)))
+        place = f" at {frame[0]}:{frame[1]}" if frame else ""
+        lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+        cause = " ".join(lines[:2]) if lines[0].startswith("Constraints violated") else lines[0]
+        raise FxdnnError(f"cannot trace {type(model).__name__}{place}: {cause[:400]}") from error
+    BRANCHES[program] = {size_of(condition): taken for condition, taken in branches}
+    return program
+
+
+@contextmanager
+def _noting_branches() -> Iterator[list[tuple[torch.SymBool, bool]]]:
+    """Notes the model's own tests of sizes. PyTorch keeps no guard for one that holds from 2 on, such as `n > 1`."""
+    branches, decide, thread = [], torch.SymBool.__bool__, threading.get_ident()
+
+    def noted(condition: torch.SymBool) -> bool:
+        taken, frame = decide(condition), sys._getframe(1)
+        while frame.f_code.co_filename == torch.__file__ and frame.f_back:
+            frame = frame.f_back
+        file = frame.f_code.co_filename
+        if threading.get_ident() == thread and (file.startswith(_TORCH_LAYERS) or not file.startswith(_TORCH)):
+            branches.append((condition, taken))
+        return taken
+
+    try:
+        torch.SymBool.__bool__ = noted  # type: ignore[method-assign]
+        yield branches
+    finally:
+        torch.SymBool.__bool__ = decide  # type: ignore[method-assign]
+
+
+def open_axes(program: ExportedProgram, model: torch.nn.Module, dynamic_shapes: Any) -> dict[str, set[int]]:
+    """By argument, the axes for which the user allows any size. What tracing found of those is only a condition."""
+    inputs = user_inputs(program)
+    args, kwargs = program.call_spec.in_spec.unflatten([example for _, example in inputs])
+    names = {id(example): name for name, example in inputs}
+    found = internals.declared_axes(model, args, kwargs, dynamic_shapes, lambda dim: dim in (Dim.AUTO, Dim.DYNAMIC))
+    return {names[id(example)]: {axis % example.dim() for axis in axes} for example, axes in found if axes}
+
+
+def export_like(program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any]) -> ExportedProgram:
+    return export(model, *arguments_like(program, model, flat))
+
+
+def arguments_like(
+    program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any]
+) -> tuple[tuple[Any, ...], dict[str, Any], Any]:
+    """Other arguments to trace, with shapes in which the program's dynamic sizes stay dynamic unless 0 or 1."""
+    flat = [value.detach() if isinstance(value, torch.Tensor) else value for value in flat]
+    shapes, keys = ShapesCollection(), list(flat)
+    for index, ((_, example), value) in enumerate(zip(user_inputs(program), flat, strict=True)):
+        if is_plain(example):
+            pairs = enumerate(zip(example.shape, value.shape, strict=True))
+            shapes[value] = {axis: Dim.AUTO for axis, (size, now) in pairs if not isinstance(size, int) and now > 1}
+        elif isinstance(example, torch.SymInt):
+            keys[index] = torch.empty(0)  # The collection tells arguments apart by identity, which an int lacks.
+            shapes[keys[index]] = Dim.AUTO
+    nesting = program.call_spec.in_spec
+    args, kwargs = nesting.unflatten(flat)
+    return args, kwargs, shapes.dynamic_shapes(model, *nesting.unflatten(keys))
+
+
+def as_module(function: Callable[..., Any]) -> torch.nn.Module:
+    """A module whose `forward` is the function, with the same parameter names."""
+    module: torch.nn.Module = type(getattr(function, "__name__", "Function"), (internals.Unhooked,), {})()
+    module.forward = lambda *args, **kwargs: function(*args, **kwargs)
+    if not inspect.isbuiltin(function):  # PyTorch's own have no signature.
+        update_wrapper(module.forward, function)
+    if (code := getattr(function, "__code__", None)) is not None:
+        internals.record_lines_of(code)
+    if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
+        module.owner = owner
+    return module

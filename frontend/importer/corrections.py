@@ -1,0 +1,61 @@
+"""Where PyTorch's tracing computes otherwise than its eager kernels, this makes it follow them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fxdnn.frontend import torch_internals as internals
+from fxdnn.frontend.importer.composites import by_name
+
+aten = torch.ops.aten
+_RESIZES = (
+    *(f"{kind}{axes}d" for kind in ("upsample_nearest", "_upsample_nearest_exact") for axes in (1, 2, 3)),
+    *("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d", "upsample_bicubic2d"),
+    *("_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa"),
+)
+
+
+def _unique_along_an_axis(fake: Callable[..., Any], mode: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
+    """PyTorch's fake takes a negative axis wrongly, and does not know that the real result has this axis outermost."""
+    named = by_name(op, args, kwargs)
+    x, dim = named.pop("self"), named["dim"]
+    if op is aten.unique_consecutive.default and (dim is None or (dim == 0 and x.dim() == 1)):
+        return fake(mode, op, x, **named | {"dim": None})
+    dim %= max(x.dim(), 1)
+    values, *rest = fake(mode, op, x, **named | {"dim": dim})
+    if dim:
+        values = values.new_empty(values.movedim(dim, 0).shape).movedim(0, dim)
+    return values, *rest
+
+
+# For good: Dynamo has traced a function, and acted on these shapes, before it calls a back end.
+for _op in (aten.unique_dim.default, aten.unique_consecutive.default):
+    internals.wrap_fake_kernel(_op, _unique_along_an_axis)
+
+
+def _resize_by_kernel(op: Any, x: Tensor, size: Any, *options: Any) -> Tensor:
+    *align_corners, factors = options
+    if factors is not None:
+        size = [n * int(f) if f == int(f) else torch.sym_int(n * f) for n, f in zip(x.shape[2:], factors, strict=True)]
+    return op(x, size, *align_corners, *(factors or ()))
+
+
+def _resize_gradient(gradient: Tensor, output_size: Any, input_size: Any, *_: Any, **__: Any) -> Tensor:
+    layout = internals.suggest_memory_format(gradient)
+    return torch.empty(input_size, dtype=gradient.dtype, device=gradient.device, memory_format=layout)
+
+
+@contextmanager
+def whole_resizes() -> Iterator[None]:
+    """Tracing would spell out a resize as indexing. The kernels differ: they leave an axis of unchanged size alone."""
+    with ExitStack() as stack:
+        for name in _RESIZES:
+            packet, backward = getattr(aten, name), getattr(aten, f"{name}_backward").default
+            stack.enter_context(internals.predicted_by(backward, _resize_gradient))
+            stack.enter_context(internals.decomposed_by(packet.vec, partial(_resize_by_kernel, packet.default)))
+            stack.enter_context(internals.decomposed_by(packet.default, None))
+        yield

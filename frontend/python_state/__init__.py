@@ -1,0 +1,1 @@
+"""Follows the Python state that a traced model reads and writes, so that no change or effect is lost."""

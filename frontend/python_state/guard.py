@@ -1,0 +1,115 @@
+"""Tells, before each call, whether the Python state that a trace read is still the same."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable
+from itertools import chain
+from operator import call
+from typing import Any
+
+import torch
+
+from fxdnn.frontend.python_state.places import ATOMS, MISSING, Entry, Items, Keys, Place, Setting, same
+from fxdnn.frontend.python_state.reads import Reads, attributes_of
+from fxdnn.frontend.torch_internals import children_of, parameters_and_buffers
+
+_SEPARATOR = (MISSING,)
+_LOOKUP_COST = 4
+_bytes_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
+    ("PyBytes_FromStringAndSize", ctypes.pythonapi)
+)
+_pointer_at = ctypes.c_void_p.from_address
+_POINTER = ctypes.sizeof(ctypes.c_void_p)
+_ITEMS = list.__basicsize__ - 2 * _POINTER
+"""A `PyListObject` ends with `ob_item` and `allocated`."""
+
+
+def _addresses(objects: list[Any]) -> bytes:
+    """The `id` of each, read from the list's own memory. `==` would run `__eq__`, and `is` costs ten times more."""
+    return _bytes_at(_pointer_at(id(objects) + _ITEMS), len(objects) * _POINTER)
+
+
+class Guard:
+    """Looks at each place only after something near one has changed.
+
+    For that it compares the addresses of all that their holders refer to, which the garbage collector lists in one
+    call. The places keep their values alive, so no other value can come to lie at the same address.
+    """
+
+    def __init__(self, reads: Reads, scratch: Collection[Place], weights: Collection[tuple[int, Any]]) -> None:
+        """`weights` are the ids of dicts, with keys, whose tensors are arguments of the program and may be replaced."""
+        found = reads.places | reads.assigned
+        self._places = [place for key, place in found.items() if key not in weights and place not in scratch]
+        self._weights = [(place.holder, key[1]) for key, place in found.items() if key in weights]
+        for place in self._places:
+            place.first = place.get()  # Until now, the model had fake weights.
+        self._settings = [place.get for place in self._places if isinstance(place, Setting)]
+        self._settings_then = [place.first for place in self._places if isinstance(place, Setting)]
+        held = defaultdict(list)
+        self._empty = [place.holder for place in self._places if isinstance(place, Keys | Items) and not place.first]
+        for place in found.values():
+            held[id(place.holder)].append(place)
+        for holder in (None, *self._empty):
+            held.pop(id(holder), None)
+        sparse: list[Any] = [place for places in held.values() if _is_sparse(places) for place in places]
+        self._lookups = [p.holder for p in sparse], [p.key for p in sparse], [MISSING] * len(sparse)
+        self._holders = tuple(_separated(places[0].holder for places in held.values() if not _is_sparse(places)))
+        self._keyed, self._attributes = _with_telling_keys(reads, self._places)
+        self._then = self._now()
+
+    def _now(self) -> bytes:
+        referred = gc.get_referents(*self._holders)
+        referred += map(dict.get, *self._lookups)
+        referred += chain.from_iterable(self._keyed)
+        referred += map(next, map(reversed, self._attributes))
+        return _addresses(referred)
+
+    def holds(self) -> bool:
+        if any(self._empty):
+            return False
+        now = self._now()
+        if now == self._then and all(map(same, map(call, self._settings), self._settings_then)):
+            return True
+        if not all(isinstance(holder.get(key), torch.Tensor) for holder, key in self._weights):
+            return False
+        for place in self._places:
+            if (value := place.get()) is not place.first:
+                if not same(value, place.first):
+                    return False
+                place.first = value
+        if self._now() == now:  # Else another thread changed something meanwhile.
+            self._then = now
+        return True
+
+
+def _is_sparse(places: list[Any]) -> bool:
+    """Whether these are so few of a dict's entries that looking each up costs less, as with a module's globals."""
+    return all(isinstance(place, Entry) for place in places) and _LOOKUP_COST * len(places) < len(places[0].holder)
+
+
+def _separated(holders: Iterable[Any]) -> Iterable[Any]:
+    """Else an item could move unseen from the end of one list to the start of the next."""
+    for holder in holders:
+        yield from (_SEPARATOR, holder) if isinstance(holder, list | deque | set) else (holder,)
+
+
+def _with_telling_keys(reads: Reads, places: Iterable[Place]) -> tuple[list[Any], list[Any]]:
+    """The collector leaves out keys that are strings, and a value may get another key.
+
+    These are the dicts in which any key may change so, and the attributes of which only the last may: a new one comes
+    last, and would move the values of all after the one that it replaces.
+    """
+    keyed = {id(place.holder): place.holder for place in places if isinstance(place, Keys) and place.first}
+    attributes = []
+    for key, (instance, _, _) in reads.instances.items():
+        if isinstance(instance, torch.nn.Module):
+            numbered = () if isinstance(instance, torch.nn.ModuleDict) else (children_of(instance),)
+            for registry in (*parameters_and_buffers(instance), *numbered):
+                keyed.pop(id(registry), None)
+        own = attributes_of(instance)
+        if own and key not in keyed and not type(instance).__module__.startswith("torch."):
+            attributes += [own] * (type(next(reversed(own.values()))) in ATOMS)
+    return list(keyed.values()), attributes

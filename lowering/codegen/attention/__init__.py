@@ -1,0 +1,1 @@
+"""The code of `kernel.attention` and `kernel.row_attention`."""

@@ -1,0 +1,1 @@
+"""The code of `kernel.winograd` and `kernel.depthwise`."""

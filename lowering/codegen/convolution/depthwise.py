@@ -1,0 +1,218 @@
+"""The code of a `kernel.depthwise`.
+
+A thread takes a band of the result's rows. It keeps the rows that the depthwise window covers in a ring, with zeros
+for padding, and hands each new depthwise row straight to the last stage. So the wide tensors never leave the cache.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+from fxdnn.dialects import fx, kernel
+from fxdnn.dialects.kernel.convolutions import Stage, is_stem
+from fxdnn.dialects.support.types import tensor
+from fxdnn.lowering.codegen.builder import Index, Value, Values, least
+from fxdnn.lowering.codegen.convolution.images import argument, at_pixel, result_at, tail_at
+from fxdnn.lowering.codegen.frame import Frame, KernelFunction
+from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, Tile, covering, multiply
+from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, strip
+
+_WINDOWS = 4
+"""How many neighbouring depthwise windows share their loads."""
+
+Row = Callable[[Index], Value]
+"""From a column to the address of that pixel."""
+
+
+def _register_tile(pixels: int, channels: int, lanes: int) -> Tile:
+    """The tile that covers a row fastest. The last tile on each axis overlaps the one before it."""
+    registers, vectors = 32 if lanes == 16 else 16, covering(channels, lanes)
+    shapes = product(range(1, min(pixels, 12) + 1), range(1, min(vectors, 4) + 1))
+
+    def cost(tile: Tile) -> float:
+        # Fewer than 8 sums wait for each other.
+        step = max(tile.rows * tile.vectors, 8) + (tile.rows + tile.vectors) / 2
+        return covering(pixels, tile.rows) * covering(vectors, tile.vectors) * step
+
+    return min((Tile(rows, n, lanes) for rows, n in shapes if (rows + 1) * n < registers), key=cost)
+
+
+def _cover(function: KernelFunction, count: int, step: int, body: Callable[[Index], Values | None]) -> None:
+    """Covers `count` items in whole steps, by moving the last one back."""
+    function.loop(0, count, step, lambda i: body(least(i, count - step) if count % step else i))
+
+
+class _Generator:
+    def __init__(self, definition: kernel.DepthwiseOp, lanes: int) -> None:
+        self.definition, self.lanes = definition, lanes
+        self.before, self.middle, self.after = definition.parts
+        conv: Any = self.middle.conv
+        self.conv, self.window = conv, conv.window()
+        self.taps: Any = tensor(conv.weight).shape[2:]
+        self.source: Any = tensor(conv.x).shape
+        self.channels, self.width = conv.type.shape[1], conv.type.shape[3]
+        self.pixel_bytes = covering(4 * self.channels, LINE) * LINE
+        padded = self.window["pad_before"][1] + self.source[3] + self.window["pad_after"][1]
+        self.row_bytes = padded * self.pixel_bytes
+        first: Any = definition.stages[0].conv
+        self.stem: Any = first if is_stem(first) else None
+        self.line_bytes = lines = 0
+        if self.stem:
+            window, (_, inputs, down, _) = self.stem.window(), self.stem.weight.type.shape
+            padded = window["pad_before"][1] + tensor(self.stem.x).shape[3] + window["pad_after"][1]
+            self.line_bytes, lines = covering(4 * padded, LINE) * LINE, inputs * down
+        # The ring and a row of zeros, a stem's lines, and a depthwise row.
+        self.ring_bytes = (self.taps[0] + 1) * self.row_bytes
+        self.padded_bytes = self.ring_bytes + lines * self.line_bytes
+        self.frame = Frame(definition, scratch=self.padded_bytes + self.width * self.pixel_bytes)
+
+    def _lanes(self, function: KernelFunction, channels: int, first: Index) -> Lanes:
+        return first_lanes(function, channels - first, self.lanes) if channels % self.lanes else Lanes(self.lanes)
+
+    def _bias(self, function: KernelFunction, conv: fx.ConvOp, channel: Index, active: Lanes) -> Value:
+        if conv.bias is None:
+            return function.constant(0, "f32", self.lanes)
+        return active.load(argument(function, conv.bias).advanced(channel * 4), "f32")
+
+    def _dense(
+        self, function: KernelFunction, stage: Stage, place: tuple[Index, Index], source: Row, target: Row
+    ) -> None:
+        """One row of a 1x1 convolution, or of the stem from its lines."""
+        conv: Any = stage.conv
+        shape: Any = tensor(conv.weight).shape
+        (outputs, inputs, down, across), pixels = shape, conv.type.shape[3]
+        depth, step, stride = inputs * down, self.line_bytes if conv is self.stem else 4, conv.window()["stride"][1]
+        tile = _register_tile(pixels, outputs, self.lanes)
+
+        def one_tile(column: Index, first: Index) -> None:
+            channels = [first + n * self.lanes for n in range(tile.vectors)]
+            active = [*[Lanes(self.lanes)] * (tile.vectors - 1), self._lanes(function, outputs, channels[-1])]
+            bias = [self._bias(function, conv, *part) for part in zip(channels, active, strict=True)]
+            columns = [column + n for n in range(tile.rows)]
+            sums = [bias] * tile.rows
+            for tap in range(across):
+                start = argument(function, conv.weight).advanced((first + tap * depth * outputs) * 4)
+                rows = [Stream(source(x * stride + tap), step) for x in columns]
+                sums = multiply(sums, rows, Stream(start, 4 * outputs), depth, columns=active, unroll=2 - depth % 2)
+            for x, vectors in zip(columns, sums, strict=True):
+                tail, address = tail_at(function, stage, (*place, x)), target(x)
+                for vector, channel, lanes in zip(vectors, channels, active, strict=True):
+                    lanes.store(address.advanced(channel * 4), tail(vector, channel, lanes))
+
+        padded = covering(outputs, self.lanes) * self.lanes
+        _cover(function, pixels, tile.rows, lambda x: _cover(function, padded, tile.columns, lambda n: one_tile(x, n)))
+
+    def _stem_lines(self, function: KernelFunction, image: Index, row: Index) -> Row:
+        """Copies what one row of the stem sees, with its padding: a line for each row of the window and channel."""
+        window, source, lines = self.stem.window(), tensor(self.stem.x), function.scratch.advanced(self.ring_bytes)
+        shape: Any = tensor(self.stem.weight).shape
+        (_, inputs, down, _), (top, left) = shape, window["pad_before"]
+        between_channels, between_columns = (function.size(source.strides[axis]) for axis in (1, 3))
+
+        def line(number: Index) -> None:
+            y = function.index(row * window["stride"][0] + number // inputs - top)
+            start = at_pixel(argument(function, self.stem.x), source, (image, y, 0))
+            start = start.advanced(number % inputs * between_channels * 4)
+            target, inside = (
+                lines.advanced(number * self.line_bytes + 4 * left),
+                y.below(function.size(source.shape[2])),
+            )
+
+            def copy(x: Index, active: Lanes) -> None:
+                pixels = active.load(start.advanced(x * between_columns * 4), "f32", between_columns)
+                active.store(target.advanced(x * 4), pixels)
+
+            def clear(x: Index, active: Lanes) -> None:
+                active.store(target.advanced(x * 4), function.constant(0, "f32"))
+
+            width = function.size(source.shape[3])
+            function.when(inside, lambda: strip(function, width, self.lanes, copy))
+            function.when(~inside, lambda: strip(function, width, self.lanes, clear))
+
+        function.loop(0, down * inputs, 1, line)
+        return lambda column: lines.advanced(column * 4)
+
+    def _copy(self, function: KernelFunction, source: Row, target: Row) -> None:
+        def step(column: Index, channel: Index) -> None:
+            vector = self._lanes(function, self.channels, channel).load(source(column).advanced(channel * 4), "f32")
+            target(column).advanced(channel * 4).store(vector)
+
+        function.loop(0, self.source[3], 1, lambda x: function.loop(0, self.channels, self.lanes, lambda n: step(x, n)))
+
+    def _depthwise(self, function: KernelFunction, place: tuple[Index, Index], lines: Values, target: Row) -> None:
+        """One row, from the padded `lines` that its windows cover."""
+        count, stride, across = min(_WINDOWS, self.width), self.window["stride"][1], self.taps[1]
+
+        def step(column: Index, channel: Index) -> None:
+            active = self._lanes(function, self.channels, channel)
+            weights = argument(function, self.conv.weight).advanced(channel * 4)
+            sums = [self._bias(function, self.conv, channel, active)] * count
+            offset = column * (stride * self.pixel_bytes) + channel * 4
+            for i, line in enumerate(lines):
+                taps = [
+                    active.load(weights.advanced(4 * self.channels * (i * across + j)), "f32") for j in range(across)
+                ]
+                start = line.advanced(offset)
+                for x in range((count - 1) * stride + across):
+                    pixel = start.advanced(x * self.pixel_bytes).load("f32", self.lanes)
+                    for n in range(count):
+                        if 0 <= x - n * stride < across:
+                            sums[n] = pixel.mul_add(taps[x - n * stride], sums[n])
+            for n, total in enumerate(sums):
+                tail = tail_at(function, self.middle, (*place, column + n))
+                active.store(target(column + n).advanced(channel * 4), tail(total, channel, active))
+
+        _cover(function, self.width, count, lambda x: function.loop(0, self.channels, self.lanes, lambda n: step(x, n)))
+
+    def _work(self, function: KernelFunction, begin: Value, end: Value) -> None:
+        """An item is one row of the result."""
+        scratch, zero = function.scratch, function.constant(0, "f32", self.lanes)
+        function.loop(0, self.padded_bytes, 4 * self.lanes, lambda n: scratch.advanced(n).store(zero))
+        down, stride, (top, left) = self.taps[0], self.window["stride"][0], self.window["pad_before"]
+        height, rows = function.size(self.source[2]), function.size(self.conv.type.shape[2])
+        x = (self.before or self.middle).conv.operands[0]
+
+        def in_scratch(offset: Index) -> Row:
+            start = scratch.advanced(offset)
+            return lambda column: start.advanced(column * self.pixel_bytes)
+
+        def fill(image: Index, y: Index) -> None:
+            def source(column: Index) -> Value:
+                return at_pixel(argument(function, x), tensor(x), (image, y, column))
+
+            target = in_scratch(y % down * self.row_bytes + left * self.pixel_bytes)
+            if self.before is None:
+                self._copy(function, source, target)
+            else:
+                pixels = self._stem_lines(function, image, y) if self.stem else source
+                self._dense(function, self.before, (image, y), pixels, target)
+
+        def one_row(item: Value) -> None:
+            place = image, row = item // rows, item % rows
+            first = row * stride - top
+            kept = (item.eq(begin) | row.eq(0)).select(first.like(0), max(down - stride, 0))
+            function.loop((first + kept).intrinsic("smax", 0), least(first + down, height), 1, lambda y: fill(image, y))
+            slots = [y.below(height).select(y % down, down) for y in (first + i for i in range(down))]
+            lines = [scratch.advanced(slot * self.row_bytes) for slot in slots]
+
+            def result(column: Index) -> Value:
+                return result_at(function, self.definition, (*place, column))
+
+            between = result if self.after is None else in_scratch(self.padded_bytes)
+            self._depthwise(function, place, lines, between)
+            if self.after is not None:
+                self._dense(function, self.after, place, between, result)
+
+        function.loop(begin, end, 1, one_row)
+
+    def generate(self) -> kernel.NativeOp:
+        batch, _, height, _ = self.conv.type.shape
+        cost = sum(stage.conv.type.numel * 16 for stage in self.definition.stages)
+        self.frame.parallel(lambda function: function.size(batch * height), cost, self._work)
+        return self.frame.finish(self.frame.entry.constant(0, "i32"))
+
+
+def generate(definition: kernel.DepthwiseOp, lanes: int) -> kernel.NativeOp:
+    return _Generator(definition, lanes).generate()

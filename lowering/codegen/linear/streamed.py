@@ -1,0 +1,121 @@
+"""Generates a `kernel.linear` for so few rows that reading the weights takes the time.
+
+Each weight is read once, and widened in a register unless `fixed_point` takes it. A thread reads a few far-apart runs
+of panels from start to end, and prefetches along each.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+
+from fxdnn.dialects.kernel.tiled import PAIRED_BLOCK, PANEL
+from fxdnn.lowering.codegen.builder import Index, Value, Values, least
+from fxdnn.lowering.codegen.frame import Frame, KernelFunction
+from fxdnn.lowering.codegen.linear import fixed_point
+from fxdnn.lowering.codegen.linear.product import Product
+from fxdnn.lowering.codegen.micro_kernels import LINE, covering
+
+_STREAMS = 4
+_AHEAD = 3072
+_CHAINS = 8
+"""So many registers of sums hide the latency of a multiplication."""
+_STRETCH = 2048
+"""About the most inputs that are summed in one go, which bounds the rounding error of a long row."""
+
+
+def _panels_in_registers(lanes: int) -> int:
+    """For how many rows, times panels, the sums fit beside the weights."""
+    return {16: 16, 8: 6, 4: 2}[lanes]
+
+
+def heights(product: Product) -> list[int]:
+    """The numbers of rows to generate code for. Each also serves those above the one before."""
+    most = _panels_in_registers(product.lanes)
+    if product.panels.dtype == "f32":
+        # Tiles need not widen these weights, and read them faster than two streams do.
+        most = max(most // 3, 1)
+    if isinstance(product.rows, int):
+        return [product.rows] if 0 < product.rows <= min(most, 8) else []
+    return sorted({1, fixed_point.MOST_ROWS if product.panels.in_pairs else 1, min(most, 4)})
+
+
+def scratch_bytes(product: Product) -> int:
+    encoded = fixed_point.row_bytes(product.panels) if product.panels.in_pairs else 0
+    return max(heights(product), default=0) * (_STREAMS * LINE + product.widened_row + encoded)
+
+
+def stream(frame: Frame, product: Product, height: int) -> None:
+    """Makes the entry compute the product, which has from 1 to `height` rows."""
+    in_integers = product.panels.in_pairs and height <= fixed_point.MOST_ROWS
+    # With integer weights, more streams only make more code.
+    streams = min(_STREAMS // (1 + product.panels.in_pairs), _panels_in_registers(product.lanes) // height)
+    panels, sums_in_chain = covering(product.outputs, PANEL), height * streams
+    run = covering(panels, streams)
+    chains = min(4, max(1, _CHAINS * product.lanes // (sums_in_chain * PANEL)))
+    inputs, unit = product.inputs, product.panels.group or PAIRED_BLOCK
+    stretch = min(covering(inputs, unit * covering(inputs, _STRETCH)) * unit, inputs)
+
+    def work(function: KernelFunction, begin: Value, end: Value) -> None:
+        rows, scratch = function.size(product.rows), function.scratch
+        source = product.source(function, 0, rows, scratch.advanced(sums_in_chain * LINE))
+        sources = [source.stream(least(row, rows - 1) if row else 0) for row in range(height)]
+        encoded: Values = ()
+        fits = function.constant(1, "i1")
+        if in_integers:
+            start = sums_in_chain * LINE + height * product.widened_row
+            encoded = [scratch.advanced(start + n * fixed_point.row_bytes(product.panels)) for n in range(height)]
+            for row, target in zip(sources, encoded, strict=True):
+                fits &= fixed_point.encode(function, product.panels, row, target)
+
+        zero = function.constant(0, "f32", PANEL)
+
+        def multiply(top: Index, start: Index, distance: int, weights: Values, sums: Values) -> Values:
+            places = (row.address.advanced((top + start) * row.step).advanced(distance * row.step) for row in sources)
+            pairs = ((a, b) for a in (place.load("f32").splat(PANEL) for place in places) for b in weights)
+            first = distance % chains * sums_in_chain
+            updated = [a.mul_add(b, total) for (a, b), total in zip(pairs, sums[first:], strict=False)]
+            return [*sums[:first], *updated, *sums[first + sums_in_chain :]]
+
+        def finish(panel: Index, item: Index) -> None:
+            column = (panel + item % streams * run) * PANEL
+            multiple = math.gcd(product.outputs, PANEL)
+            count = PANEL if multiple == PANEL else least(product.outputs - column, PANEL)
+            function.when(
+                panels % streams == 0 or column < product.outputs,
+                lambda: product.finish(
+                    function, scratch.advanced(item * LINE), item // streams, column, count, multiple, 1
+                ),
+            )
+
+        def compute(panel: Index) -> None:
+            columns = [least(panel + n * run, panels - 1) * PANEL for n in range(streams)]
+
+            totals = [scratch.advanced(item * LINE) for item in range(sums_in_chain)]
+
+            def widened(top: Index, count: Index) -> Values:
+                zeros = [zero] * (chains * sums_in_chain)
+                return product.panels.sweep(function, columns, PANEL, top, count, partial(multiply, top), zeros, _AHEAD)
+
+            def in_fixed_point(top: Index, count: Index) -> Values:
+                return fixed_point.multiply(function, product.panels, encoded, columns, top, count, _AHEAD)
+
+            def add_up(sums_of: Callable[[Index, Index], Values]) -> None:
+                def add_stretch(top: Index) -> None:
+                    sums = sums_of(top, stretch if inputs % stretch == 0 else least(inputs - top, stretch))
+                    for item, total in enumerate(totals):
+                        total.store(reduce(operator.add, sums[item::sums_in_chain], total.load("f32", PANEL)))
+
+                function.loop(0, inputs, stretch, add_stretch)
+
+            for total in totals:
+                total.store(zero)
+            function.when(in_integers and fits, partial(add_up, in_fixed_point))
+            function.when(not in_integers or ~fits, partial(add_up, widened))
+            function.loop(0, rows * streams, 1, lambda item: finish(panel, item))
+
+        function.loop(begin, end, 1, compute)
+
+    frame.parallel(lambda _: run, product.cost, work)

@@ -1,0 +1,198 @@
+"""Generates `kernel.linear`. A few rows are left to `streamed_linear`.
+
+The result is cut into blocks of rows, those into strips one tile wide, and those into tiles, which the threads
+divide evenly. While a strip's tiles use one stretch of the weights, they prefetch the next between them. A stretch of
+narrow weights is first widened into scratch memory, once for all the tiles.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from functools import partial
+from itertools import chain
+
+from fxdnn.dialects import kernel
+from fxdnn.dialects.kernel.tiled import PANEL
+from fxdnn.lowering.codegen.builder import Index, Value, Values, greatest, least
+from fxdnn.lowering.codegen.frame import Frame, KernelFunction
+from fxdnn.lowering.codegen.linear import streamed
+from fxdnn.lowering.codegen.linear.product import Product, Rows
+from fxdnn.lowering.codegen.micro_kernels import Stream, covering, fitting_vectors, largest_tile, multiply, runs, store
+
+_STRETCH = 384
+"""The most inputs in one pass over a strip, so that its weights stay in a near cache."""
+_BLOCK_FLOATS = 3 << 15
+"""How much of the source a block should hold, since each strip reads it again."""
+_TILES_IN_BLOCK = (16, 32)
+"""Each block reads all the weights, so it is never very low."""
+
+
+class _Plan:
+    def __init__(self, product: Product) -> None:
+        self.product, self.rows, self.inputs, self.outputs = product, product.rows, product.inputs, product.outputs
+        self.tile = largest_tile(product.lanes, fitting_vectors(self.outputs, product.lanes))
+        self.short = self.tile.rows // 2
+        """The height of a second tile, which covers what whole ones leave, in at most two turns; 0 if nothing."""
+        if isinstance(self.rows, int):
+            self.tile = self.tile._replace(rows=min(self.tile.rows, max(self.rows, 1)))
+            self.short = self.rows % self.tile.rows
+        self.strips = covering(self.outputs, self.tile.columns)
+        self.widens = product.panels.dtype != "f32" or product.panels.group > 0
+        unit = product.panels.group or product.panels.per_turn
+        self.stretch: int = covering(self.inputs, unit * covering(self.inputs, _STRETCH)) * unit
+        fewest, most = _TILES_IN_BLOCK
+        self.most_tiles = min(max(_BLOCK_FLOATS // (self.inputs * self.tile.rows), fewest), most)
+        most_rows = self.most_tiles * self.tile.rows
+        if isinstance(self.rows, int):
+            most_rows = min(most_rows, self.rows)
+        # Scratch memory holds a strip's sums, then the widened weights, then the widened source.
+        self.weights_start = 4 * self.most_tiles * self.tile.rows * self.tile.columns
+        self.source_start = self.weights_start + 4 * self.stretch * self.tile.columns * self.widens
+        self.scratch_bytes = self.source_start + most_rows * product.widened_row
+
+    def blocks(self, function: KernelFunction) -> Index:
+        return covering(function.size(self.rows), self.tile.rows * self.most_tiles)
+
+    def height(self, function: KernelFunction) -> Index:
+        """The tiles in each strip. Those beyond the last row are empty."""
+        return covering(function.size(self.rows), self.tile.rows * greatest(self.blocks(function), 1))
+
+
+class _Strip:
+    """Emits the work on some tiles of one strip."""
+
+    def __init__(
+        self, plan: _Plan, function: KernelFunction, source: Rows, height: Index, number: Value, top: Value
+    ) -> None:
+        self.plan, self.function, self.tile, self._panels = plan, function, plan.tile, plan.product.panels
+        self._source, self._top = source, top
+        self._column, self._next_column = (n % plan.strips * plan.tile.columns for n in (number, number + 1))
+        self._prefetch_step = covering(self._panels.step, height)
+
+    def _outputs(self, column: Value) -> list[Index]:
+        """The first output of each vector of a strip. None lies beyond the last panel."""
+        tile, padded = self.tile, covering(self.plan.outputs, PANEL) * PANEL
+        outputs = [column + offset for offset in range(0, tile.columns, tile.lanes)]
+        return [least(output, padded - tile.lanes) if padded % tile.columns else output for output in outputs]
+
+    def _addresses(self, column: Value, first: Index) -> list[Value]:
+        """Where each vector of a strip has its weights for the input `first`."""
+        panels, function, tile = self._panels, self.function, self.tile
+        if covering(self.plan.outputs, PANEL) * PANEL % tile.columns or tile.columns % PANEL:
+            return [panels.address(function, output, first) for output in self._outputs(column)]
+        corner = panels.address(function, column, first)
+        return [corner.advanced(panels.distance(offset)) for offset in range(0, tile.columns, tile.lanes)]
+
+    def _weights(self, first: Index, depth: Index) -> Stream | list[Stream]:
+        """A stretch of the strip's weights in f32."""
+        if not self.plan.widens:
+            return [Stream(address, self._panels.step) for address in self._addresses(self._column, first)]
+        wide = Stream(self.function.scratch.advanced(self.plan.weights_start), 4 * self.tile.columns)
+
+        def keep(start: Index, distance: int, weights: Values, _: Values) -> None:
+            store([list(weights)], wide.address.advanced(start * wide.step).advanced(distance * wide.step), 0)
+
+        self._panels.sweep(self.function, self._outputs(self._column), self.tile.lanes, first, depth, keep)
+        return wide
+
+    def compute(self, tiles: Value) -> None:
+        plan, function, tile = self.plan, self.function, self.tile
+        rows = least(tiles * tile.rows, function.size(plan.rows) - self._top)
+        multiple = math.gcd(plan.outputs, tile.columns)
+        columns = tile.columns if multiple == tile.columns else least(plan.outputs - self._column, tile.columns)
+
+        def stretch(first: Index) -> None:
+            depth = plan.stretch if plan.inputs % plan.stretch == 0 else least(plan.inputs - first, plan.stretch)
+            weights, is_last = self._weights(first, depth), first + plan.stretch >= plan.inputs
+            if isinstance(is_last, bool):
+                later = self._addresses(self._next_column, 0)
+            else:
+                column = is_last.select(self._next_column, self._column)
+                later = self._addresses(column, is_last.select(0, first + plan.stretch))
+
+            def one_tile(row: Index) -> None:
+                count = least(rows - row, tile.rows)
+                sums = function.scratch.advanced(0 if is_last is True else row * (4 * tile.columns))
+
+                def whole() -> None:
+                    self._multiply([row + n for n in range(tile.rows)], sums, first, depth, weights, later)
+
+                def short(done: Index) -> None:
+                    exact = isinstance(plan.rows, int)
+                    rows = [row + (done + n if exact else least(done + n, count - 1)) for n in range(plan.short)]
+                    self._multiply(rows, sums.advanced(done * (4 * tile.columns)), first, depth, weights, later)
+
+                def prefetch(n: Index) -> None:
+                    plan.product.prefetch(function, self._top + row + n, self._column, tile.columns)
+
+                def finish(n: Index) -> None:
+                    line, unroll = sums.advanced(n * (4 * tile.columns)), math.gcd(tile.vectors, 4)
+                    plan.product.finish(function, line, self._top + row + n, self._column, columns, multiple, unroll)
+
+                function.when(is_last, lambda: function.loop(0, count, 1, prefetch))
+                function.when(not plan.short or count >= tile.rows, whole)
+                function.when(
+                    bool(plan.short) and count < tile.rows, lambda: function.loop(0, count, plan.short, short)
+                )
+                function.when(is_last, lambda: function.loop(0, count, 1, finish))
+
+            function.loop(0, rows, tile.rows, one_tile)
+
+        function.loop(0, plan.inputs, plan.stretch, stretch)
+
+    def _multiply(
+        self, rows: list[Index], sums: Value, first: Index, depth: Index, weights: Stream | list[Stream], later: Values
+    ) -> None:
+        """Adds one stretch to the sums in scratch memory, and prefetches this tile's share of the `later` one."""
+        function, tile = self.function, self.tile._replace(rows=len(rows))
+        step = 4 * tile.columns
+        sources = [self._source.stream(self._top + n, first) for n in rows]
+        share = rows[0] // self.tile.rows * (self._prefetch_step * depth)
+        pace = self._prefetch_step
+        if tile != self.tile and not isinstance(pace, int):
+            # These may be the only rows, and then their two turns must fetch every line.
+            pace = self._panels.step // 2
+            share += rows[0] % self.tile.rows // tile.rows * (pace * depth)
+        ahead = [Stream(panel.advanced(share), pace) for panel in later[:: PANEL // tile.lanes]]
+        # Summing each stretch apart bounds the rounding error of a long row.
+        parts = multiply(tile.zeros(function), sources, weights, depth, ahead=ahead)
+
+        def add_earlier() -> Values:
+            return list(map(operator.add, chain(*parts), chain(*tile.load(sums, step))))
+
+        flat = function.when(first > 0, add_earlier, list(chain(*parts)))
+        store([flat[n : n + tile.vectors] for n in range(0, len(flat), tile.vectors)], sums, step)
+
+
+def _in_tiles(frame: Frame, plan: _Plan) -> None:
+    def work(function: KernelFunction, begin: Value, end: Value) -> None:
+        height = plan.height(function)
+        rows = height * plan.tile.rows
+
+        def block(number: Value, first: Value, items: Value) -> None:
+            top, scratch = number * rows, function.scratch.advanced(plan.source_start)
+            source = plan.product.source(function, top, least(rows, function.size(plan.rows) - top), scratch)
+
+            def run(strip: Value, first_tile: Value, tiles: Value) -> None:
+                _Strip(plan, function, source, height, strip, top + first_tile * plan.tile.rows).compute(tiles)
+
+            runs(first, first + items, height, run)
+
+        runs(begin, end, plan.strips * height, block)
+
+    frame.parallel(lambda f: plan.blocks(f) * plan.strips * plan.height(f), plan.product.cost, work)
+
+
+def generate(definition: kernel.LinearOp, lanes: int) -> kernel.NativeOp:
+    product = Product(definition, lanes)
+    plan, heights = _Plan(product), streamed.heights(product)
+    is_always_streamed = bool(heights) and isinstance(product.rows, int)
+    frame = Frame(definition, max(streamed.scratch_bytes(product), plan.scratch_bytes * (not is_always_streamed)))
+    entry, rows, covered = frame.entry, frame.entry.size(product.rows), 0
+    for height in heights:
+        fits = rows == height if isinstance(rows, int) else (rows > covered) & (rows <= height)
+        entry.when(fits, partial(streamed.stream, frame, product, height))
+        covered = height
+    entry.when(rows > covered, partial(_in_tiles, frame, plan))
+    return frame.finish(entry.constant(0, "i32"))

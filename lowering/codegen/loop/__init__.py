@@ -1,0 +1,1 @@
+"""The code of a `kernel.loop`: pointwise ops and reductions over rows."""

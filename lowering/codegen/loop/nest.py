@@ -1,0 +1,238 @@
+"""Generates the loop nest of a `kernel.loop`.
+
+Threads share the outer loops. If the vectors run along the row, each item is one row, whose lanes are folded at
+the end of a sweep. Otherwise each item is a tile of neighbouring rows, one in each lane; a kernel without
+reductions is the case in which a row is a single point.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import mul
+
+from fxdnn.dialects import kernel
+from fxdnn.dialects.support.sizes import product
+from fxdnn.dialects.support.types import DTYPES, TensorType
+from fxdnn.lowering.codegen.builder import Function, Index, Value, Values, least
+from fxdnn.lowering.codegen.dtypes import REGISTER
+from fxdnn.lowering.codegen.frame import Frame, KernelFunction
+from fxdnn.lowering.codegen.loop.axes import Axis, join_short_rows, merged_axes, vector_axis
+from fxdnn.lowering.codegen.loop.expressions import Expressions, Node, reachable
+from fxdnn.lowering.codegen.loop.points import Point
+from fxdnn.lowering.codegen.loop.sweeps import Sweep, cost, plan_sweeps
+from fxdnn.lowering.codegen.pointwise import REDUCERS
+from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold, fold_segments, strip
+
+_TILE = 1024
+"""The elements along the vector axis that make one item of a kernel without reductions."""
+_STRIDED_TILE = 64
+"""The same where an access is strided: few enough for its cache lines to last until the next item."""
+_CHAIN = 256
+"""The most additions in a row into one accumulator, which bounds the rounding error of long sums."""
+# The costs up to which a body is unrolled four times, with or without reductions, and at all.
+_LIGHT_SWEEP, _LIGHT_LOOP, _HEAVY = 12, 32, 72
+
+
+def each_item(
+    function: Function, counts: Sequence[Index], begin: Value, end: Value, body: Callable[[list[Index]], None]
+) -> None:
+    """Runs `body(indices)` for a range of the items of a grid, dividing only when the last index wraps."""
+    if len(counts) <= 1:
+        function.loop(begin, end, 1, lambda item: body([item][: len(counts)]))
+        return
+
+    def run(position: Value) -> tuple[Value, Values]:
+        indices: list[Index] = []
+        rest = position
+        for count in reversed(counts[1:]):
+            indices.insert(0, rest % count)
+            rest = rest // count
+        *outer, first = rest, *indices
+        length = least(end - position, counts[-1] - first)
+        function.loop(first, first + length, 1, lambda last: body([*outer, last]))
+        following = position + length
+        return following < end, [following]
+
+    function.repeat(begin < end, run, [begin])
+
+
+class _Nest:
+    def __init__(self, expressions: Expressions, lanes: int) -> None:
+        self.lanes = lanes
+        nodes = reachable([node for node, _ in expressions.results], lambda node: False)
+        stored = [access for _, access in expressions.results]
+        loaded = [node.detail for node in nodes if node.action in ("load", "lookup")]
+        axes = join_short_rows(merged_axes(expressions.shape, expressions.reduced, stored + loaded), lanes)
+        self.vector = vector_axis(axes, stored)
+        self.row = sorted((axis for axis in axes if axis.reduced), key=lambda axis: axis is self.vector)
+        self.spans: dict[Node, frozenset[Axis]] = {}
+        for node in nodes:
+            own = [axis for axis in axes if node.action in ("load", "lookup") and axis.strides[node.detail] != 0]
+            span = frozenset(own).union(*(self.spans[argument] for argument in node.arguments))
+            self.spans[node] = frozenset(axes).difference(self.row) if node.action == "reduce" else span
+        row = frozenset(self.row)
+
+        def varies(node: Node) -> bool:
+            return not row.isdisjoint(self.spans[node])
+
+        full = [(node, a) for node, a in expressions.results if any(axis.strides[a] != 0 for axis in row)]
+        self.row_results = {access: node for node, access in expressions.results if (node, access) not in full}
+        reductions = [node for node in nodes if node.action == "reduce"]
+        self.sweeps = plan_sweeps(full, reductions, varies, lambda access: self.vector.strides[access] == 1)
+        self.costs = [cost(s.roots, s.kept, varies) + len(s.roots) for s in self.sweeps]
+        if not row:
+            self.costs.append(cost(list(self.row_results.values()), {}, lambda n: self.vector in self.spans[n]) + 1)
+        strided = sum(stride not in (0, 1) for stride in self.vector.strides.values())
+        self.costs = [cost + lanes * strided for cost in self.costs]
+        self.total_cost = product(axis.size for axis in axes) * max(sum(self.costs), 1)
+        self.outer = [axis for axis in axes if not axis.reduced and axis is not self.vector]
+        self.tile = 0
+        if not self.vector.reduced:
+            self.tile = lanes * self._unroll(max(self.costs)) if row else _STRIDED_TILE if strided else _TILE
+            if (segment := self.vector.segment) > 1:
+                self.tile = (4 * lanes if row else lanes) // segment * segment
+            # Where an access is strided, the next item continues its cache lines.
+            neighbours = [axis for axis in self.outer if strided and 1 in axis.strides.values()][-1:]
+            self.outer = [*(axis for axis in self.outer if axis not in neighbours), self.vector, *neighbours]
+
+    def _unroll(self, cost: int) -> int:
+        """How many independent vectors a step takes, which hide each other's latency."""
+        size, light = self.vector.size, _LIGHT_SWEEP if self.row else _LIGHT_LOOP
+        for factor in (4, 2) if cost <= light else (2,) if cost <= _HEAVY else ():
+            width = factor * self.lanes
+            if not isinstance(size, int) or size % width == 0 or size >= 2 * width:
+                return factor
+        return 1
+
+    def _counts(self, function: KernelFunction) -> list[Index]:
+        def count(axis: Axis) -> Index:
+            size = function.size(axis.size)
+            return (size + (self.tile - 1)) // self.tile if axis is self.vector else size
+
+        return [count(axis) for axis in self.outer]
+
+    def items(self, function: KernelFunction) -> Index:
+        return reduce(mul, self._counts(function), 1)
+
+    def work(self, function: KernelFunction, begin: Value, end: Value) -> None:
+        top = Point(function, self.spans, self.vector)
+        roots = [*self.row_results.values(), *(root for sweep in self.sweeps for root in sweep.roots)]
+        counts = self._counts(function)
+        moving = [(axis, n) for axis, n in zip(self.outer, counts, strict=True) if not (isinstance(n, int) and n == 1)]
+
+        def item(positions: list[Index]) -> None:
+            indices: dict[Axis, Index] = dict.fromkeys(self.outer, 0)
+            indices.update(zip((axis for axis, _ in moving), positions, strict=True))
+            start = indices.pop(self.vector, 0) * self.tile
+            point = top.at(indices)
+            point.hoist(roots, 0)
+            if self.vector.reduced:
+                self._row(point)
+                return
+            size = function.size(self.vector.size)
+            whole = self.vector.multiple % self.tile == 0
+            count = self.tile if whole else least(size - start, self.tile)
+            if self.vector.segment > 1:
+                self._row(
+                    point.at({self.vector: start}, first_lanes(function, count, 1 << (self.tile - 1).bit_length()))
+                )
+                return
+            strip(
+                function,
+                count,
+                self.lanes,
+                lambda i, lanes: self._row(point.at({self.vector: start + i}, lanes)),
+                unroll=self._unroll(max(self.costs)),
+                multiple=math.gcd(self.vector.multiple, self.tile),
+            )
+
+        each_item(function, [count for _, count in moving], begin, end, item)
+
+    def _row(self, point: Point) -> None:
+        for level, sweep in enumerate(self.sweeps):
+            totals = self._sweep(replace(point, kept=sweep.kept), sweep, self.row, self._unroll(self.costs[level]))
+            for node, total in zip(sweep.reductions, totals, strict=True):
+                point.values[node] = fold_segments(total, REDUCERS[node.detail].combine, self.vector.segment)
+        point.store(self.row_results)
+
+    def _sweep(self, point: Point, sweep: Sweep, axes: Sequence[Axis], unroll: int) -> Values:
+        """Runs a sweep over `axes`, and returns its reductions over them."""
+        function, reducers = point.function, [REDUCERS[node.detail] for node in sweep.reductions]
+        point.hoist(sweep.roots, max(root.level for root in sweep.roots))
+        if not axes:
+            values = point.evaluate([node.arguments[0] for node in sweep.reductions])
+            point.store(sweep.stores)
+            return [value.splat(point.lanes.width) for value in values]
+        axis, *inner = axes
+
+        def neutral(width: int) -> Values:
+            kinds = [REGISTER[node.dtype] for node in sweep.reductions]
+            return [function.constant(r.start(kind), kind, width) for r, kind in zip(reducers, kinds, strict=True)]
+
+        def combine(totals: Values, parts: Values, lanes: Lanes) -> Values:
+            return [lanes.keep(r.combine(a, b), a) for r, a, b in zip(reducers, totals, parts, strict=True)]
+
+        def narrow(totals: Values, width: int) -> Values:
+            return [fold(total, r.combine, width) for r, total in zip(reducers, totals, strict=True)]
+
+        def run(start: Index, count: Index) -> Values:
+            def step(i: Index, lanes: Lanes | None, *totals: Value) -> Values:
+                parts = self._sweep(point.at({axis: start + i}, lanes), sweep, inner, unroll)
+                return combine(totals, parts, lanes or Lanes())
+
+            if axis is not self.vector:
+                return function.loop(0, count, 1, lambda i, *totals: step(i, None, *totals), neutral(width))
+            return strip(
+                function,
+                count,
+                width,
+                step,
+                neutral(width * unroll),
+                unroll=unroll,
+                multiple=math.gcd(axis.multiple, block),
+                narrow=lambda totals: narrow(totals, width),
+            )
+
+        width = self.lanes if self.vector.reduced else point.lanes.width
+        block = _CHAIN * (width * unroll if axis is self.vector else 1)
+        size = function.size(axis.size)
+        is_sum = any(node.detail == "sum" for node in sweep.reductions)
+        blocks = [n for n in (block * _CHAIN, block) if is_sum and (isinstance(size, Value) or size > n)]
+
+        def in_blocks(start: Index, count: Index, lengths: Sequence[int]) -> Values:
+            def add_block(offset: Index, *totals: Value) -> Values:
+                return combine(
+                    totals, in_blocks(start + offset, least(count - offset, lengths[0]), lengths[1:]), Lanes()
+                )
+
+            return function.loop(0, count, lengths[0], add_block, neutral(width)) if lengths else run(start, count)
+
+        totals = in_blocks(0, size, blocks)
+        return narrow(totals, 1) if self.vector.reduced and axis is self.row[0] else totals
+
+
+def _any_out_of_range(function: KernelFunction, buffer: int, type: TensorType, rows: Index, found: Value) -> Value:
+    def scan(address: Value, axes: Sequence[int], found: Value) -> Values:
+        if not axes:
+            return [found | ~address.load(type.dtype).to("i64").below(rows)]
+        size, stride = function.size(type.shape[axes[0]]), type.strides[axes[0]] * DTYPES[type.dtype].bytes
+        step = function.size(stride)
+        return function.loop(0, size, 1, lambda i, bad: scan(address.advanced(i * step), axes[1:], bad), [found])
+
+    return scan(function.buffer(buffer), type.order, found)[0]
+
+
+def generate(definition: kernel.LoopOp, lanes: int) -> kernel.NativeOp:
+    expressions, frame = Expressions(definition), Frame(definition)
+    nest, entry = _Nest(expressions, lanes), frame.entry
+    bad = entry.constant(0, "i1")
+    for buffer, rows in expressions.lookups:
+        bad = _any_out_of_range(entry, buffer, definition.inputs[buffer], entry.size(rows), bad)
+    if not expressions.lookups:
+        frame.parallel(nest.items, nest.total_cost, nest.work)
+        return frame.finish(entry.constant(0, "i32"))
+    entry.when(~bad, lambda: frame.parallel(nest.items, nest.total_cost, nest.work))
+    return frame.finish(bad.select(entry.constant(kernel.BAD_INDEX, "i32"), 0))

@@ -1,0 +1,47 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+from xdsl.utils.exceptions import PassFailedException
+
+from fxdnn.dialects import kernel
+from fxdnn.lowering.codegen.attention import row_attention, tiled_attention
+from fxdnn.lowering.codegen.convolution import depthwise, winograd
+from fxdnn.lowering.codegen.linear import tiled
+from fxdnn.lowering.codegen.loop import nest
+
+GENERATORS: dict[type[kernel.DefinitionOp], Callable[[Any, int], kernel.NativeOp]] = {
+    kernel.LoopOp: nest.generate,
+    kernel.AttentionOp: tiled_attention.generate,
+    kernel.RowAttentionOp: row_attention.generate,
+    kernel.LinearOp: tiled.generate,
+    kernel.WinogradOp: winograd.generate,
+    kernel.DepthwiseOp: depthwise.generate,
+}
+"""For each kind of definition, a function from it and the number of lanes to its native form."""
+
+
+@dataclass(frozen=True)
+class KernelToLlvm(ModulePass):
+    """Turns each kernel into vectorized, threaded functions of the `llvm` dialect, and drops the unused ones."""
+
+    name = "kernel-to-llvm"
+
+    lanes: int = 8
+    """The f32 elements in a vector register: 4, 8 or 16. Code for any width runs on any CPU."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if self.lanes not in (4, 8, 16):
+            raise PassFailedException(f"{self.name}: lanes must be 4, 8 or 16, not {self.lanes}")
+        definitions = [child for child in op.ops if isinstance(child, kernel.DefinitionOp)]
+        others = (child for child in op.ops if not isinstance(child, kernel.DefinitionOp))
+        launched = {user.kernel.name for child in others for user in child.walk() if isinstance(user, kernel.LaunchOp)}
+        for definition in definitions:
+            if definition.sym_name.data not in launched:
+                Rewriter.erase_op(definition)
+            elif not isinstance(definition, kernel.NativeOp):
+                Rewriter.replace_op(definition, GENERATORS[type(definition)](definition, self.lanes))

@@ -1,0 +1,193 @@
+"""Lowers attention, linears and 1x1 convolutions to kernels that multiply in register tiles."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from fxdnn.dialects import fx, kernel, onednn
+from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES
+from fxdnn.dialects.kernel.row_attention import has_few_queries
+from fxdnn.dialects.kernel.spaces import surely_broadcasts
+from fxdnn.dialects.kernel.tiled import PANEL, attention_obstacle, can_pair
+from fxdnn.dialects.support.sizes import evaluate, product
+from fxdnn.dialects.support.strides import channels_last_order, reshaped_strides
+from fxdnn.dialects.support.types import TensorType, tensor
+from fxdnn.lowering.choices import Offer
+from fxdnn.lowering.context import Lowering, is_plannable, lowers
+from fxdnn.lowering.operands import as_matrix, unexpanded
+from fxdnn.lowering.tails import Tail, lower_with_tail
+from fxdnn.lowering.to_kernel.launch import define
+from fxdnn.lowering.to_kernel.split_attention import SCALED_MASK
+from fxdnn.passes.engine.rules import Decline
+
+Product = fx.LinearOp | fx.WeightOnlyLinearOp | fx.ConvOp
+
+_SMALL_WEIGHTS = 128 * 128
+_LEAST_WORK = 1 << 16
+_LEAST_WORK_ON_SMALL_WEIGHTS = 1 << 25
+_FEW_NARROW_ROWS = 4
+
+
+@lowers(fx.AttentionOp)
+def _attention(op: fx.AttentionOp, ctx: Lowering) -> Decline | None:
+    if not (ctx.settings.generated_kernels and ctx.settings.tiled_attention):
+        return Decline("tiled attention is off")
+    if op.scales_its_mask:
+        return SCALED_MASK
+    if obstacle := attention_obstacle(op):
+        return Decline(obstacle)
+    operands, result = [ctx.strided(value) for value in op.operands], ctx.layout_for(op.result, op.type.dense())
+    if not all(map(is_plannable, (*map(tensor, operands), result))):
+        return Decline("a stride depends on data")
+    body = Block(arg_types=[operand.type for operand in operands])
+    inner = op.create(operands=body.args, result_types=[op.type.dense()], properties=op.properties)
+    body.add_ops([inner, kernel.YieldOp([inner.result])])
+    kind = kernel.RowAttentionOp if has_few_queries(op) else kernel.AttentionOp
+    name = define(ctx.module, kind, body, [result], op)
+    ctx.bind(op.result, kernel.LaunchOp(name, operands, type=result).result)
+    return None
+
+
+def _weights(op: Product) -> list[SSAValue]:
+    return op.weights if isinstance(op, fx.WeightOnlyLinearOp) else [op.weight]
+
+
+def _obstacle(op: Product, ctx: Lowering) -> str | None:
+    if not (ctx.settings.generated_kernels and ctx.settings.tiled_products):
+        return "tiled products are off"
+    if op.type.dtype not in PRODUCT_DTYPES or op.uncast_operands():
+        return "only products in f32, bf16 or f16 are tiled"
+    if tensor(op.weight).symbols or not all(ctx.is_constant(ctx.strided(value)) for value in _weights(op)):
+        return "the weights are not constant"
+    return None
+
+
+def _onednn_multiplies(dtype: str, ctx: Lowering) -> bool:
+    square = TensorType.of(dtype, (64, 64))
+    trial = onednn.InnerProductOp(*Block(arg_types=[square, square]).args, type=square)
+    return ctx.target.packed_weights(trial, {}) is not None
+
+
+def _objection(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> str | None:
+    """The kernel gains most where oneDNN waits for weights, and a little from the tail."""
+    dtype, weight = op.type.dtype, tensor(op.weight)
+    if dtype != "f32" and not _onednn_multiplies(dtype, ctx):
+        return None
+    weights, outputs, results = (evaluate(n, ctx.sizes) for n in (weight.numel, weight.shape[0], op.type.numel))
+    rows = results // outputs
+    least_work = _LEAST_WORK_ON_SMALL_WEIGHTS if weights <= _SMALL_WEIGHTS else _LEAST_WORK
+    if rows * weights < least_work or outputs < PANEL // 2:
+        return "the product is small"
+    if dtype != "f32" and rows > _FEW_NARROW_ROWS:
+        return f"oneDNN multiplies {dtype} without widening it"
+    return None
+
+
+def _packed(weight: SSAValue, ctx: Lowering, *, in_pairs: bool = False) -> SSAValue:
+    outputs, inputs = tensor(weight).shape[:2]
+    assert isinstance(outputs, int) and isinstance(inputs, int)
+    matrix, missing = ctx.reshape(ctx.strided(weight), (outputs, inputs)), -outputs % PANEL
+    if missing:
+        padded = TensorType.of(tensor(weight).dtype, (outputs + missing, inputs))
+        matrix = ctx.emit(fx.PadOp(matrix, before=(0, 0), after=(missing, 0), type=padded)).result
+    row = (inputs // 2, 2) if in_pairs else (inputs,)
+    panels = fx.permute(ctx.reshape(matrix, ((outputs + missing) // PANEL, PANEL, *row)), (0, 2, 1, 3)[: 2 + len(row)])
+    return ctx.copy(panels, tensor(panels).dense())
+
+
+def _launch(
+    op: Product,
+    tail: Sequence[Operation],
+    matrices: dict[SSAValue, SSAValue],
+    operands: list[SSAValue],
+    result: TensorType,
+    ctx: Lowering,
+) -> SSAValue:
+    """`operands` are the source, the packed weights and any bias. `matrices` holds what else the tail reads."""
+    leading, operands = len(operands), [*operands, *matrices.values()]
+    body, inside = Block(arg_types=[operand.type for operand in operands]), result.dense()
+    mapping: dict[SSAValue, SSAValue] = dict(zip(matrices, body.args[leading:], strict=True))
+    wide = TensorType.of(result.dtype, (result.shape[1], tensor(operands[0]).shape[1]))
+    steps: list[Operation] = [kernel.UnpackOp(*body.args[1 : 1 + len(_weights(op))], type=wide)]
+    steps.append(fx.LinearOp(body.args[0], steps[-1].results[0], type=inside))
+    if op.bias is not None:
+        steps.append(fx.POINTWISE["add"](steps[-1].results[0], body.args[leading - 1], type=inside))
+    mapping[op.result] = steps[-1].results[0]
+    for member in tail:
+        inputs = [mapping[value] for value in member.operands]
+        steps.append(member.create(operands=inputs, result_types=[inside], properties=member.properties))
+        mapping[member.results[0]] = steps[-1].results[0]
+    body.add_ops([*steps, kernel.YieldOp(steps[-1].results)])
+    name = define(ctx.module, kernel.LinearOp, body, [result], op)
+    return ctx.emit(kernel.LaunchOp(name, operands, type=result)).result
+
+
+def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
+    """`order` lists the result's axes so that the outputs come last. The others together are the rows."""
+    *leading, columns = shape = [op.type.shape[axis] for axis in order]
+    rows, natural = product(leading), op.type.dense(order)
+
+    def matrix_of(physical: SSAValue) -> SSAValue | None:
+        if not is_plannable(tensor(physical)):
+            return None
+        padded = (1,) * (len(order) - tensor(physical).rank) + tensor(physical).shape
+        physical = ctx.reshape(physical, padded)
+        if padded[order[-1]] != 1 and tensor(physical).strides[order[-1]] != 1:
+            physical = ctx.copy(physical, tensor(physical).dense(order))
+        return as_matrix(ctx.place(fx.permute(physical, order)), shape, ctx)
+
+    source, (outputs, inputs, *_) = matrix_of(ctx.strided(op.x)), tensor(op.weight).shape
+    if isinstance(op, fx.WeightOnlyLinearOp):
+        inputs = op.in_features
+    if source is None or (*tensor(source).shape, columns) != (rows, inputs, outputs):
+        return False
+    values, *factors = _weights(op)
+    groups = tensor(factors[0]).shape[1] if factors else 1
+    in_pairs = can_pair(tensor(values).dtype, evaluate(inputs, {}), evaluate(groups, {}))
+    operands = [source, _packed(values, ctx, in_pairs=in_pairs), *(_packed(value, ctx) for value in factors)]
+    if op.bias is not None:
+        operands.append(ctx.reshape(ctx.contiguous(op.bias), (1, columns)))
+
+    def build(tail: Tail) -> SSAValue | None:
+        chain = [op, *tail.members]
+        matrices: dict[SSAValue, SSAValue] = {}
+        for other in (operand for member in tail.members for operand in member.operands if operand.owner not in chain):
+            matrix = matrix_of(unexpanded(ctx.strided(other), ctx))
+            if matrix is None or not surely_broadcasts(tensor(matrix).shape, (rows, columns)):
+                return None
+            matrices[other] = matrix
+        layout = ctx.layout_for(tail.result, natural)
+        strides = reshaped_strides(shape, [layout.strides[axis] for axis in order], (rows, columns))
+        if strides is None or strides[1] != 1 or not is_plannable(layout):
+            layout, strides = natural, None
+        type = TensorType.of(natural.dtype, (rows, columns), strides)
+        result = _launch(op, tail.members, matrices, operands, type, ctx)
+        return fx.permute(ctx.reshape(result, shape), sorted(range(len(order)), key=order.__getitem__))
+
+    return lower_with_tail(op, ctx, build, for_kernel=True) is None
+
+
+def _is_pointwise(op: fx.ConvOp) -> bool:
+    stride, _, before, after = op.window().values()
+    return {op.groups, *tensor(op.weight).shape[2:], *stride} == {1} and not any((*before, *after))
+
+
+def lower_product(op: fx.LinearOp | fx.ConvolutionBase, ctx: Lowering) -> bool:
+    """Lowers the op with its tail to a `kernel.linear`, if it is a plain product and that pays."""
+    order: Sequence[int]
+    if isinstance(op, fx.LinearOp):
+        order = range(op.type.rank)
+    elif isinstance(op, fx.ConvOp) and _is_pointwise(op):
+        order = channels_last_order(op.type.rank)
+    else:
+        return False
+    if _obstacle(op, ctx):
+        return False
+    return bool(ctx.choose(op, Offer(["tiled-products"], _objection(op, ctx)))) and _lower_product(op, order, ctx)
+
+
+@lowers(fx.WeightOnlyLinearOp)
+def _weight_only_linear(op: fx.WeightOnlyLinearOp, ctx: Lowering) -> Decline | None:
+    if obstacle := _obstacle(op, ctx):
+        return Decline(obstacle)
+    return None if _lower_product(op, range(op.type.rank), ctx) else Decline("its source is no matrix of known width")

@@ -1,0 +1,1 @@
+"""Lowers fx ops and their tails to oneDNN's primitives."""

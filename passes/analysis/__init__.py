@@ -1,0 +1,1 @@
+"""Questions that several passes ask of fx ops. Nothing here changes the IR."""

@@ -1,0 +1,154 @@
+"""Groups a conv or matmul with the pointwise chain after it, which oneDNN applies as post-ops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+
+from fxdnn.dialects import fx, onednn
+from fxdnn.dialects.effects import Effects
+from fxdnn.dialects.onednn.magnitudes import LOSE_NAN
+from fxdnn.dialects.support.literals import Term
+from fxdnn.dialects.support.types import tensor
+from fxdnn.passes.engine.driver import RulePass
+from fxdnn.passes.engine.rules import Decline, Match, Rule, search
+
+ANCHORS = (fx.ConvOp, fx.ConvTransposeOp, fx.LinearOp, fx.WeightOnlyLinearOp, fx.MatmulOp)
+_LARGEST_FLOAT = 3.4e38
+_ACTIVATIONS = {
+    "relu": Term("relu"),
+    "sigmoid": Term("logistic"),
+    "tanh": Term("tanh"),
+    "gelu": Term("gelu_erf"),
+    "spelled_gelu": Term("spelled_gelu"),
+    "gelu_tanh": Term("gelu_tanh"),
+    "silu": Term("swish", (1.0,)),
+    "hardswish": Term("hardswish", (1 / 6, 0.5)),
+    "hardsigmoid": Term("hardsigmoid", (1 / 6, 0.5)),
+    "abs": Term("abs"),
+    "sqrt": Term("sqrt"),
+    "round": Term("round"),
+    "neg": Term("linear", (-1.0, -0.0)),
+}
+
+
+def _is_float32(number: Any) -> bool:
+    return isinstance(number, int | float) and abs(number) < _LARGEST_FLOAT
+
+
+def _arithmetic(function: str, other: Any, chain_first: bool) -> list[Term] | Decline:
+    # Adding -0.0 changes nothing, not even the sign of a zero.
+    negate = [] if chain_first or function != "sub" else [Term("linear", (-1.0, -0.0))]
+    if function == "div" and not chain_first:
+        return Decline("oneDNN cannot divide by the result")
+    if isinstance(other, SSAValue):
+        return [*negate, Term("add" if negate else function, (other,))]
+    if not _is_float32(other) or (function == "div" and not (other and _is_float32(1 / other))):
+        return Decline(f"the number {other} is not a finite float32 literal")
+    if function == "mul" and other == 0:
+        return Decline("oneDNN's primitive cache may take a factor of -0.0 for 0.0")
+    factor = {"mul": other, "div": 1 / (other or 1)}.get(function, -1 if negate else 1)
+    shift = {"add": other, "sub": other if negate else -other}.get(function, -0.0)
+    return [Term("linear", (float(factor), float(shift)))]
+
+
+def _is_magnified(value: SSAValue) -> bool:
+    """Whether a user would make a large difference of that between zero and the smallest numbers."""
+
+    def magnifies(user: Operation) -> bool:
+        if isinstance(user, fx.ViewOp):
+            return _is_magnified(user.result)
+        if not isinstance(user, fx.PointwiseOp):
+            return False
+        return user.values[1] is value if user.FUNCTION == "div" else user.FUNCTION in ("log", "reciprocal", "rsqrt")
+
+    return any(magnifies(use.operation) for use in value.uses)
+
+
+def _terms(op: fx.PointwiseOp, chain: SSAValue) -> list[Term] | Decline:
+    function, (first, *others) = op.FUNCTION, op.values
+    if function in onednn.BINARY:
+        return _arithmetic(function, others[0] if first is chain else first, first is chain)
+    if function == "sigmoid" and _is_magnified(op.result):
+        return Decline("oneDNN's sigmoid gives zero for the smallest results, which a later op would show")
+    if function in _ACTIVATIONS:
+        return [_ACTIVATIONS[function]]
+    if function not in ("clamp", "saturate", "leaky_relu"):
+        return Decline(f"oneDNN has no post-op for {function}")
+    if not all(isinstance(number, int | float) for number in others):
+        return Decline(f"a parameter of {function} is not a literal number")
+    if function != "leaky_relu":
+        term = Term("clip" if function == "clamp" else function, tuple(map(float, others)))
+        return [term] if others[0] <= others[1] else Decline("the bounds of clamp are crossed")
+    if not _is_float32(others[0]) or others[0] == 0:
+        return Decline("the slope of leaky_relu is zero or not finite")
+    return [Term("leaky_relu", (float(others[0]),))]
+
+
+def post_ops_for(op: fx.PointwiseOp, chain: SSAValue, strict_nan: bool = False) -> list[Term] | Decline:
+    """The post-ops that take the value `chain` to the op's result. Binary ones hold their other fx operand."""
+    source = tensor(chain)
+    if sum(operand is chain for operand in op.operands) > 1:
+        return Decline(f"both operands of {op.FUNCTION} are the result")
+    if any(tensor(value).dtype != source.dtype for value in (*op.operands, op.result)):
+        return Decline(f"{op.FUNCTION} mixes dtypes")
+    if op.type.shape != source.shape:
+        return Decline(f"{op.FUNCTION} broadcasts the result to a larger shape")
+    terms = _terms(op, chain)
+    if strict_nan and not isinstance(terms, Decline) and terms[-1].name in LOSE_NAN:
+        return Decline(f"strict_nan is set, and oneDNN's {terms[-1].name} does not keep NaN")
+    return terms
+
+
+def ends_tail(value: SSAValue, lookback: int = 4) -> bool:
+    """Whether the value is the result of a product or of its tail, and has one user."""
+    op = value.owner
+    if not value.has_one_use() or not isinstance(op, fx.PointwiseOp) or not lookback:
+        return value.has_one_use() and isinstance(op, ANCHORS)
+    return any(ends_tail(v, lookback - 1) and not isinstance(post_ops_for(op, v), Decline) for v in op.operands)
+
+
+@dataclass(frozen=True)
+class FuseTails(RulePass):
+    """Groups each conv, transposed conv, linear and matmul with the activations and arithmetic that follow it."""
+
+    name = "fx-fuse-tails"
+
+    strict_nan: bool = False
+    """Leaves out the activations in which oneDNN drops NaN. The pipelines fuse those, and lowering adds a check."""
+    max_post_ops: int = onednn.MAX_POST_OPS
+    """Where a chain is cut."""
+
+    def _find(self, anchor: fx.AutocastOp, effects: Effects) -> Iterator[Match | Decline]:
+        if anchor.type.dtype not in onednn.DTYPES or anchor.uncast_operands() or effects.is_constant(anchor.result):
+            return
+        chain: list[Operation] = [anchor]
+        value, count = anchor.result, 0
+        while any(isinstance(use.operation, fx.PointwiseOp) for use in value.uses):
+            users = {use.operation for use in value.uses}
+            user = users.pop()
+            if users or not isinstance(user, fx.PointwiseOp):
+                yield Decline("the result has several users")
+                break
+            terms = post_ops_for(user, value, self.strict_nan)
+            if not isinstance(terms, Decline) and (count := count + len(terms)) > self.max_post_ops:
+                terms = Decline(f"a primitive takes at most {self.max_post_ops} post-ops")
+            if isinstance(terms, Decline):
+                yield terms
+                break
+            chain.append(user)
+            value = user.result
+        # An effect or a larger match can forbid the whole chain and still allow its beginning.
+        for length in range(2, len(chain) + 1):
+            yield Match(chain[:length], chain[length - 1].results)
+
+    def rules(self, module: ModuleOp) -> Sequence[Rule]:
+        @search(self._find, *ANCHORS)
+        def fuse_tail(match: Match) -> Operation:
+            return fx.fused("tail", match.ops, match.exits)
+
+        return [fuse_tail]

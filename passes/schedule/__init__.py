@@ -1,0 +1,1 @@
+"""Decides when ops run: in which order, which only once in `@prepare`, and which as a shared function."""

@@ -1,0 +1,1 @@
+"""Imported fx goes in, and fx with fewer and cheaper ops comes out."""

@@ -1,0 +1,1 @@
+"""Runs a lowered function: plans each shape once, and issues its calls as a flat list."""

@@ -1,0 +1,292 @@
+"""A function as a flat list of steps and tables of addresses. It is made once, and serves every shape and caller."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import torch
+from xdsl.ir import SSAValue
+
+from fxdnn.dialects import kernel, onednn
+from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.errors import FxdnnError, at
+from fxdnn.dialects.support.sizes import Bindings, Expr, Size, parse_size
+from fxdnn.dialects.support.types import DTYPES, TensorType, tensor
+from fxdnn.runtime.executor.commands import Kind
+from fxdnn.runtime.executor.memory_plan import Buffer, Home, Place, Schedule, concat_slots, is_native
+from fxdnn.runtime.executor.torch_steps import PLAN, Getter, Registers, Step, TorchSteps
+from fxdnn.runtime.jit.launcher import Words, ops_runner, words_of
+from fxdnn.runtime.native import Site
+from fxdnn.runtime.tensors import TORCH_DTYPES, evaluate_all
+
+_CPU = torch.device("cpu")
+Layout = tuple[tuple[int, ...], tuple[int, ...], torch.dtype]
+
+
+class Launch(NamedTuple):
+    """A native op. Its slots are those of its kind's recipe, each an index of a base and one of a size to add."""
+
+    op: SignatureOp
+    kind: int
+    slots: list[tuple[int, int]]
+
+
+class Block(NamedTuple):
+    """Memory in the arena. `size` indexes the sizes, followed by each kind's temporary bytes."""
+
+    base: int
+    size: int
+    first: int
+    last: int
+
+
+class Weight(NamedTuple):
+    """A base that changes only with the weights."""
+
+    base: int
+    register: int
+    offset: int
+
+
+class Allocation(NamedTuple):
+    register: int
+    layout: Callable[[Site], Layout]
+
+
+class Routine:
+    def __init__(self, schedule: Schedule, subprogram: Callable[[str], Callable[..., Any]]) -> None:
+        self._schedule = schedule
+        self._sizes: dict[Size, int] = {0: 0}
+        self._kinds: dict[Hashable, int] = {}
+        self._bounds: dict[tuple[int, int, int], SSAValue] = {}
+        self._layout, self._extent = cache(_layout_at), cache(_extent)
+        self._addressed: dict[Buffer, None] = {}
+        self.bases = len(schedule.buffers)
+        """How many addresses a caller keeps. Those of the schedule's buffers come first."""
+        self.kinds: list[Kind] = []
+        self.launches: list[Launch] = []
+        self.weights: list[Weight] = []
+        self.by_op = self._steps_by_op(TorchSteps(self._getter, subprogram))
+        self.results = [self._getter(value) for value in schedule.results]
+        self.inputs = [b.register for b in self._addressed if b.home is Home.GIVEN and b.first < 0]
+        self.weights += [Weight(b.register, b.register, 0) for b in self._addressed if b.home is Home.CONSTANT]
+        self._add_buffer_steps()
+        self.blocks = self._blocks()
+        self.steps = merged([step for _, steps in self.by_op for step in steps])
+        self.blank = [None] * sum(buffer.first >= 0 for buffer in schedule.buffers)
+        self._known = [0 if isinstance(size, Expr) else size for size in self._sizes]
+        self._unknown = [(index, size) for size, index in self._sizes.items() if isinstance(size, Expr)]
+        self.table = self._encode()
+
+    def sizes(self, symbols: Bindings) -> list[int]:
+        """The offsets and byte counts at one shape. Makes sure that each view lies inside its buffer."""
+        sizes = self._known.copy()
+        for index, size in self._unknown:
+            sizes[index] = size.evaluate(symbols)
+        for (start, span, room), value in self._bounds.items():
+            if not 0 <= sizes[start] <= sizes[start] + sizes[span] <= sizes[room]:
+                type = tensor(value).bound(symbols)
+                raise FxdnnError(f"the view {type.text}{at(getattr(value.owner, 'location', type))} leaves its tensor")
+        return sizes
+
+    def _size(self, size: Size) -> int:
+        return self._sizes.setdefault(size, len(self._sizes))
+
+    def _address(self, value: SSAValue) -> tuple[Buffer, int]:
+        """The value's buffer, and which of the sizes is its offset."""
+        buffer, offset = self._schedule.place(value)
+        filled, span = self._extent(value.type)
+        start = self._size(offset * filled)
+        self._bounds.setdefault((start, self._size(span), self._size(self._extent(buffer.type)[1])), value)
+        return buffer, start
+
+    def _new_base(self) -> int:
+        self.bases += 1
+        return self.bases - 1
+
+    def _steps_by_op(self, torch_steps: TorchSteps) -> list[tuple[SignatureOp, list[Step | Allocation | int]]]:
+        """A number stands for the launch with that index."""
+        by_op: list[tuple[SignatureOp, list[Step | Allocation | int]]] = []
+        for op in self._schedule.ops:
+            if is_native(op):
+                by_op.append((op, [len(self.launches)]))
+                self.launches.append(self._launch(op))
+            else:
+                registers = [self._schedule.places[result].buffer.register for result in op.results]
+                by_op.append((op, [torch_steps.step(op, registers)]))
+        return by_op
+
+    def _launch(self, op: SignatureOp) -> Launch:
+        slots, weights = [], set()
+        for index, value in enumerate((*op.operands, *op.results)):
+            (buffer, start), offset = self._address(value), self._schedule.place(value).offset
+            is_prepared = buffer.home is Home.CONSTANT and buffer.register >= len(self._schedule.arguments)
+            if is_prepared and isinstance(offset, int) and not tensor(value).symbols:
+                # A base of its own, since this op alone may want the value in another layout.
+                self.weights.append(Weight(self._new_base(), buffer.register, offset))
+                slots.append((self.weights[-1].base, 0))
+                weights.add(index)
+            else:
+                self._addressed[buffer] = None
+                slots.append((buffer.register, start))
+        kind = Kind(op, frozenset(weights), self._in_place(op))
+        # What an extension's op runs may depend on more than its text.
+        is_ours = isinstance(op, kernel.LaunchOp | onednn.PrimitiveOp | onednn.ConcatOp)
+        twins = tuple(map(list(op.operands).index, op.operands))
+        text = (op.name, op.bound, tuple(op.operand_types), tuple(op.result_types), twins) if is_ours else op
+        number = self._kinds.setdefault((text, kind.weights, kind.in_place), len(self.kinds))
+        if number == len(self.kinds):
+            self.kinds.append(kind)
+        return Launch(op, number, [*slots, (self._new_base(), 0)])
+
+    def _in_place(self, op: SignatureOp) -> frozenset[int]:
+        wanted: dict[int, tuple[TensorType, Size]] = {}
+        if isinstance(op, onednn.ConcatOp):
+            wanted = dict(enumerate(concat_slots(op)))
+        elif isinstance(op, onednn.PostOpsOp) and op.accumulator is not None:
+            wanted = {list(op.operands).index(op.accumulator): (op.type, 0)}
+        place = self._schedule.place
+        return frozenset(
+            index
+            for index, (type, offset) in wanted.items()
+            if op.operands[index].type == type
+            and place(op.operands[index]) == Place(place(op.result).buffer, place(op.result).offset + offset)
+        )
+
+    def _getter(self, value: SSAValue) -> Getter:
+        """How a call gets the value as a tensor."""
+        buffer = self._schedule.place(value).buffer
+        register = buffer.register
+        if value in self._schedule.owners and buffer.home is not Home.ARENA:
+            return itemgetter(register)
+        (_, start), layout = self._address(value), self._layout(value.type)
+        if buffer.home is Home.ARENA:
+            self._addressed[buffer] = None
+            key = (register, start, layout)
+            return lambda registers: registers[PLAN].in_arena(key)
+        width = DTYPES[tensor(value).dtype].bytes
+
+        def view(registers: Registers) -> torch.Tensor:
+            base, plan = registers[register], registers[PLAN]
+            shape, strides, _ = plan.site[layout]
+            return base.as_strided(shape, strides, base.storage_offset() + plan.sizes[start] // width)
+
+        return view
+
+    def _add_buffer_steps(self) -> None:
+        """Allocates, points at and drops the tensors that differ from call to call."""
+        schedule = self._schedule
+        dropped: dict[int, list[int]] = defaultdict(list)
+        for buffer in sorted((schedule.places[v].buffer for v in schedule.owners), key=lambda b: b.register):
+            if buffer.home is Home.ARENA or buffer.first < 0:
+                continue
+            steps = self.by_op[buffer.first][1]
+            if buffer.home is Home.FRESH:
+                steps.insert(0, Allocation(buffer.register, self._layout(buffer.type)))
+            elif buffer in self._addressed:
+                steps.append(_pointing(buffer.register))
+            if buffer.last < len(self.by_op):
+                dropped[buffer.last].append(buffer.register)
+        for step, registers in dropped.items():
+            self.by_op[step][1].append(_dropping(registers))
+
+    def _blocks(self) -> list[Block]:
+        blocks = [
+            Block(buffer.register, self._size(self._extent(buffer.type)[1]), buffer.first, buffer.last)
+            for buffer in self._addressed
+            if buffer.home is Home.ARENA
+        ]
+        steps = (step for step, op in enumerate(self._schedule.ops) if is_native(op))
+        return blocks + [
+            Block(launch.slots[-1][0], len(self._sizes) + launch.kind, step, step)
+            for step, launch in zip(steps, self.launches, strict=True)
+        ]
+
+    def _encode(self) -> Words:
+        """For each launch its kind and the place of its slots, and then the slots."""
+        head: list[int] = []
+        slots: list[int] = []
+        for launch in self.launches:
+            head += (launch.kind, 2 * len(self.launches) + len(slots))
+            slots += (number for slot in launch.slots for number in slot)
+        return words_of(head + slots)
+
+
+def merged(steps: Sequence[Any]) -> list[Step]:
+    """The steps, with each run of launches as one call from Python.
+
+    A run's allocations all come before it. Nothing is freed within a run, so that takes no more memory.
+    """
+    result: list[Step] = []
+    for native, group in groupby(steps, lambda step: isinstance(step, int | Allocation)):
+        run = list(group)
+        if native:
+            fresh = [step for step in run if isinstance(step, Allocation)]
+            launches = [step for step in run if isinstance(step, int)]
+            run = [_allocating(fresh)] if fresh else []
+            run += [_launching(launches[0], launches[-1] + 1)] if launches else []
+        result += run
+    return result
+
+
+def _launching(first: int, end: int) -> Step:
+    run = ops_runner()
+
+    def launch(registers: Registers) -> None:
+        plan, start = registers[PLAN], first
+        while status := run(plan.frame, start, end):
+            start = plan.resume(status)
+
+    return launch
+
+
+def _extent(type: Any) -> tuple[Size, Size]:
+    """1 if the type has elements and else 0, and the bytes that it spans."""
+    count = type.numel
+    filled = parse_size(f"min(1, abs({count}))") if isinstance(count, Expr) else min(1, count)
+    return filled, filled * type.nbytes
+
+
+def _layout_at(type: Any) -> Callable[[Site], Layout]:
+    def layout(site: Site) -> Layout:
+        if type.packing:
+            return (type.bound(site.symbols).nbytes,), (1,), torch.uint8
+        shape, strides = evaluate_all(type.shape, site.symbols), evaluate_all(type.strides, site.symbols)
+        return (
+            shape,
+            strides if min(shape, default=1) > 0 else type.bound(site.symbols).strides,
+            TORCH_DTYPES[type.dtype],
+        )
+
+    return layout
+
+
+def _allocating(allocations: Sequence[Allocation]) -> Step:
+    def allocate(registers: Registers) -> None:
+        site, bases = registers[PLAN].site, registers[PLAN].bases
+        for register, layout in allocations:
+            shape, strides, dtype = site[layout]
+            fresh = registers[register] = torch.empty_strided(shape, strides, dtype=dtype, device=_CPU)
+            bases[register] = fresh.data_ptr()
+
+    return allocate
+
+
+def _pointing(register: int) -> Step:
+    def point(registers: Registers) -> None:
+        registers[PLAN].bases[register] = registers[register].const_data_ptr()
+
+    return point
+
+
+def _dropping(dead: list[int]) -> Step:
+    def drop(registers: Registers) -> None:
+        for register in dead:
+            registers[register] = None
+
+    return drop

@@ -1,0 +1,88 @@
+"""What runs in place of a primitive with `keep_nan` whose check has failed."""
+
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from xdsl.ir import Block, SSAValue
+
+from fxdnn.dialects import fx, onednn
+from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.literals import Term
+from fxdnn.dialects.support.types import TensorType
+from fxdnn.runtime.executor.commands import Kind, Recipe
+from fxdnn.runtime.native import Site
+from fxdnn.runtime.reference.eager import KERNELS, saturate, spelled_gelu
+from fxdnn.runtime.tensors import TORCH_DTYPES, empty
+
+_ALGORITHMS: dict[str, Callable[..., torch.Tensor]] = {
+    **{name: getattr(torch, name) for name in (*onednn.BINARY, "relu", "tanh", "abs", "sqrt", "round", "clip")},
+    "sum": torch.add,
+    "logistic": torch.sigmoid,
+    "leaky_relu": F.leaky_relu,
+    "gelu_erf": F.gelu,
+    "spelled_gelu": spelled_gelu,
+    "saturate": saturate,
+    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+    "swish": lambda x, alpha: x * (alpha * x).sigmoid(),
+    "linear": lambda x, alpha, beta: alpha * x + beta,
+    "hardsigmoid": lambda x, alpha, beta: (alpha * x + beta).clamp(0, 1),
+    "hardswish": lambda x, alpha, beta: x * (alpha * x + beta).clamp(0, 1),
+}
+
+
+def _tensor_at(address: int, type: Any) -> torch.Tensor:
+    memory = (ctypes.c_char * type.nbytes).from_address(address)
+    return torch.frombuffer(memory, dtype=TORCH_DTYPES[type.dtype]).as_strided(type.shape, type.strides)
+
+
+class ExactPath:
+    """oneDNN still multiplies, and PyTorch's kernels do the rest."""
+
+    def __init__(self, op: SignatureOp, site: Site, repacked: Mapping[int, TensorType]) -> None:
+        self._members: Sequence[Any] = [op]
+        self._values: Sequence[SSAValue] = (*op.operands, *op.results)
+        if isinstance(op, fx.FusedOp):
+            self._members, self._values = op.members, (*op.body.block.args, *op.yielded)
+        self._types = {value: repacked.get(slot) or site.type(value) for slot, value in enumerate(self._values)}
+        products = (member for member in self._members if isinstance(member, onednn.PostOpsOp))
+        self._products = {product: self._recipe(product, site) for product in products}
+
+    def _recipe(self, op: onednn.PostOpsOp, site: Site) -> Recipe:
+        """That of the product alone, if it is one that keeps NaN."""
+        stand_ins = Block(arg_types=[self._types[value] for value in op.operands]).args
+        twin = op.create(operands=stand_ins, result_types=[self._types[op.result]], properties=dict(op.properties))
+        if op.keep_nan:
+            twin = twin.changed(post_ops=(), keep_nan=False)
+        twin.location = op.location
+        return Recipe(Kind(twin, frozenset(), frozenset()), site)
+
+    def run(self, slots: Sequence[int]) -> None:
+        addresses = dict(zip(self._values, slots, strict=False))
+
+        def at(value: SSAValue) -> torch.Tensor:
+            return _tensor_at(addresses[value], self._types[value])
+
+        def applied(terms: Sequence[Term], x: torch.Tensor) -> torch.Tensor:
+            for term in terms:
+                x = _ALGORITHMS[term.name](x, *(at(arg) if isinstance(arg, SSAValue) else arg for arg in term.args))
+            return x
+
+        for op in self._members:
+            if isinstance(op, onednn.PoolingOp):
+                result = KERNELS[fx.PoolOp](op)(at(op.x), self._types[op.result])
+            elif isinstance(op, onednn.SoftmaxOp):
+                result = (torch.log_softmax if op.log else torch.softmax)(at(op.x), op.axis)
+            elif isinstance(op, onednn.EltwiseOp):
+                result = applied([op.algorithm], at(op.x).float())
+            else:
+                # Not in the result's memory, which may hold the operand of a sum.
+                result, recipe = empty(self._types[op.result]), self._products[op]
+                scratch = empty(TensorType.of("ui8", (recipe.temporary_bytes,)))
+                operands = [addresses[op.operands[stand_in.index]] for stand_in in recipe.op.operands]  # type: ignore[attr-defined]
+                recipe.run([*operands, result.data_ptr(), scratch.data_ptr()])
+                if op.keep_nan:
+                    result = applied(op.post_ops, result.float())
+            at(op.result).copy_(result)

@@ -1,0 +1,195 @@
+"""Runs a function of a module, at any stage of lowering."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
+from operator import itemgetter
+from typing import Any
+
+import torch
+from xdsl.dialects.builtin import ModuleOp
+
+from fxdnn.dialects.functions import MAIN, PREPARE, functions, referenced_functions
+from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.locks import may_lock
+from fxdnn.dialects.support.types import ScalarType, TensorType
+from fxdnn.runtime import forking, openmp  # noqa: F401  (some only register handlers or ops)
+from fxdnn.runtime import torch_internals as internals
+from fxdnn.runtime.arguments import Signature
+from fxdnn.runtime.executor.call_list import Routine
+from fxdnn.runtime.executor.counters import counts
+from fxdnn.runtime.executor.guarded_plan import plan_classes
+from fxdnn.runtime.executor.memory_plan import Schedule
+from fxdnn.runtime.executor.plan import Observer, Plan
+from fxdnn.runtime.jit import kernels  # noqa: F401  (some only register handlers or ops)
+from fxdnn.runtime.native import Site
+from fxdnn.runtime.onednn import side_by_side  # noqa: F401  (some only register handlers or ops)
+from fxdnn.runtime.tensors import mismatch, type_of
+from fxdnn.runtime.weights.cache import Prepared, WeightCache, WeightsChanged
+from fxdnn.runtime.weights.watching import storage_address
+
+MAX_PLANS = 64
+
+
+def fingerprint(value: Any) -> Hashable:
+    """All that a plan assumes of an argument."""
+    if not isinstance(value, torch.Tensor):
+        return repr(value) if isinstance(value, int | float | str) else value.__class__
+    if value.layout is not torch.strided or value.is_nested:
+        return value.layout
+    return value.shape, value.stride(), value.dtype, value.is_cpu, value.is_neg(), value.is_conj(), value.__class__
+
+
+def _selector(indices: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    return itemgetter(*indices) if len(indices) > 1 else lambda items: [items[index] for index in indices]
+
+
+class _Caller:
+    """What one caller needs: plans, and the workspace that they share."""
+
+    def __init__(self, routine: Routine) -> None:
+        workspace_class, self.plan_class = plan_classes()
+        self.workspace = workspace_class(routine)
+        self.plans: OrderedDict[Hashable, tuple[Plan, dict[str, Any] | None]] = OrderedDict()
+        """With each plan, the symbols if the arguments must first be copied into other strides."""
+
+
+def _named_in_profiler(op: SignatureOp) -> AbstractContextManager[Any]:
+    return torch.profiler.record_function(f"fxdnn::{op.name}")
+
+
+class Program:
+    """Any number of threads may call it at once. It takes the module over: give it a copy."""
+
+    def __init__(self, module: ModuleOp, name: str = MAIN) -> None:
+        table = functions(module)
+        if name not in table:
+            raise FxdnnError(f"the module has no function @{name}")
+        self._module, self._is_counted = module, name == MAIN
+        self._schedule = schedule = Schedule(module, name)
+        self.signature = signature = Signature(table[name], module)
+        weights = set(schedule.weights)
+        typed = (i for i, type in enumerate(signature.types) if isinstance(type, TensorType | ScalarType))
+        self._inputs = [index for index in typed if index not in weights]
+        self._select_inputs = _selector(self._inputs)
+        self._select_weights = _selector(schedule.weights)
+        self._callers: list[_Caller] = []
+        called = (name for op in schedule.ops for name in referenced_functions(op))
+        self._routine = Routine(schedule, {name: Program(module, name) for name in dict.fromkeys(called)}.__getitem__)
+
+        # These close over no `self`, so that a program is freed as soon as it is dropped.
+        def check(values: Sequence[Any]) -> None:
+            for index, value in zip(schedule.weights, values, strict=True):
+                type = signature.types[index]
+                if not isinstance(type, TensorType) or type.symbols:
+                    raise FxdnnError(f"the weight '{signature.names[index]}' must be a tensor of a fixed shape")
+                if (problem := mismatch(value, type)) or type_of(value) != type:
+                    problem = problem or f"has strides {list(value.stride())}, expected {list(type.strides)}"
+                    raise WeightsChanged(f"the weight '{signature.names[index]}' {problem}")
+
+        call, position = (
+            schedule.prepare_call,
+            {schedule.arguments[index]: i for i, index in enumerate(schedule.weights)},
+        )
+        prepare = Program(module, PREPARE).run_once if call else lambda values: []
+        self.weights = WeightCache(check, prepare, [position[operand] for operand in call.operands] if call else [])  # type: ignore[index]
+
+    def __call__(
+        self, args: Sequence[Any], outer: dict[str, Any] | None = None, observer: Observer | None = None
+    ) -> list[Any]:
+        """The function's results. `outer` has the symbols of a calling function."""
+        if torch.is_autocast_enabled("cpu"):
+            with internals.autocast_disabled():
+                return self(args, outer, observer)
+        if openmp.may_grant_fewer():
+            # oneDNN would leave the share of each missing thread unwritten.
+            with openmp.using_threads(openmp.team_size()):
+                return self(args, outer, observer)
+        if not torch.is_grad_enabled():
+            return self._run(args, outer, observer)
+        try:
+            internals.set_grad_enabled(False)
+            return self._run(args, outer, observer)
+        finally:
+            internals.set_grad_enabled(True)
+
+    def run_once(self, args: Sequence[Any]) -> list[Any]:
+        """Runs, and keeps no plan or arena."""
+        try:
+            return self(args)
+        finally:
+            self._callers.clear()
+
+    def _run(self, args: Sequence[Any], outer: dict[str, Any] | None, observer: Observer | None) -> list[Any]:
+        if len(args) != len(self.signature.types):
+            self.signature.bind(args, {})
+        prepared = self.weights.lookup(self._select_weights(args))
+        key = (torch.get_num_threads(), repr(outer) if outer else "", *map(fingerprint, self._select_inputs(args)))
+        try:
+            caller = self._callers.pop()
+        except IndexError:
+            caller = _Caller(self._routine)
+        try:
+            if (found := caller.plans.get(key)) is None:
+                found = self._plan(caller, key, args, outer or {})
+            else:
+                caller.plans.move_to_end(key)
+                counts.hits += self._is_counted
+            plan, conform = found
+            if observer is None and internals.is_profiling():
+                observer = _named_in_profiler
+            if conform is None and not self._schedule.written:
+                return plan.run(args, prepared, observer)
+            return self._run_carefully(plan, args, prepared, conform, observer)
+        finally:
+            self._callers.append(caller)
+
+    def _run_carefully(
+        self,
+        plan: Plan,
+        args: Sequence[Any],
+        prepared: Prepared,
+        conform: dict[str, Any] | None,
+        observer: Observer | None,
+    ) -> list[Any]:
+        """For arguments that are written, or that have other strides than their types."""
+        written = [index for index in self._schedule.written if isinstance(self.signature.types[index], TensorType)]
+        for index in written:
+            if storage_address(args[index]) in prepared.storages:
+                name = self.signature.names[index]
+                raise FxdnnError(f"argument '{name}' may be written, but shares memory with a weight; pass a copy")
+        if conform is None:
+            results = plan.run(args, prepared, observer)
+        else:
+            with self.signature.conformed(args, conform) as conformed:
+                results = plan.run(conformed, prepared, observer)
+        return results
+
+    def _plan(
+        self, caller: _Caller, key: tuple[Any, ...], args: Sequence[Any], outer: dict[str, Any]
+    ) -> tuple[Plan, dict[str, Any] | None]:
+        distinct = self.signature.distinct(self._inputs, key[2:])  # The weights are checked already.
+        symbols = self.signature.bind(args, outer, distinct)
+        if guard := self.signature.unmet_guard(symbols):
+            raise FxdnnError(f"the program is right only where {guard}, and these arguments give {symbols}")
+        with may_lock():
+            plan = caller.plan_class(caller.workspace, Site(self._module, symbols, torch.get_num_threads()))
+        counts.misses += self._is_counted
+        if len(caller.plans) >= MAX_PLANS:
+            caller.plans.popitem(last=False)
+        found = caller.plans[key] = plan, None if self.signature.fits_exactly(args, symbols, distinct) else symbols
+        return found
+
+    @property
+    def ops(self) -> Sequence[SignatureOp]:
+        """The ops that a call runs, in order."""
+        return self._schedule.ops
+
+    @property
+    def last_plan(self) -> Plan | None:
+        """The plan of the latest call that has returned."""
+        plans = self._callers[-1].plans if self._callers else None
+        return next(reversed(plans.values()))[0] if plans else None

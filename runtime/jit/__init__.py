@@ -1,0 +1,1 @@
+"""LLVM code goes in, and machine code that a plan can call comes out."""

@@ -1,0 +1,131 @@
+"""Compiles LLVM assembly for this CPU, and links it to PyTorch's OpenMP runtime."""
+
+import ctypes
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+from weakref import WeakValueDictionary, finalize
+
+import llvmlite.binding as llvm
+
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.runtime import disk_cache, openmp
+
+# For each limit that ONEDNN_MAX_CPU_ISA can set below AVX-512, the prefixes of the features that it turns off.
+_BEYOND_AVX2 = ("avx512", "avx10", "amx", "evex")
+_BEYOND_AVX = (*_BEYOND_AVX2, "avx2", "avxvnni", "avxifma", "avxneconvert", "fma", "f16c", "vaes", "sha512", "sm")
+_LIMITS = {"AVX2": _BEYOND_AVX2, "AVX": _BEYOND_AVX, "SSE41": (*_BEYOND_AVX, "avx", "vpclmulqdq", "xop")}
+
+_OPENMP = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")
+_ONE_THREAD = """
+define void @GOMP_parallel(ptr %work, ptr %data, i32 %threads, i32 %flags) {
+  call void %work(ptr %data)
+  ret void
+}
+define i32 @omp_get_thread_num() { ret i32 0 }
+define i32 @omp_get_num_threads() { ret i32 1 }
+"""
+_LOCK = threading.Lock()
+
+
+@cache
+def _host_features() -> dict[str, bool]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return dict(llvm.get_host_cpu_features())
+
+
+def _features() -> dict[str, bool]:
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+    off = _LIMITS.get(limit.upper().partition("_")[0], ())
+    return {name: present and not name.startswith(off) for name, present in _host_features().items()}
+
+
+def host_lanes() -> int:
+    """The f32 elements in the widest vector register that may be used."""
+    features = _features()
+    return 16 if features.get("avx512bw") else 8 if features.get("avx2") else 4
+
+
+def machine() -> str:
+    """All that machine code depends on besides its text: LLVM, the CPU, and the features that may be used."""
+    return f"{llvm.llvm_version_info} {llvm.get_process_triple()} {llvm.get_host_cpu_name()} {_switches(_features())}"
+
+
+def _switches(features: dict[str, bool]) -> str:
+    return ",".join(sorted(f"+{name}" if present else f"-{name}" for name, present in features.items()))
+
+
+@cache
+def _openmp() -> dict[str, int]:
+    """The addresses of the OpenMP functions that PyTorch itself calls; none if it has no GNU interface."""
+    addresses = {name: address for name in _OPENMP if (address := openmp.address_of(name))}
+    return addresses if len(addresses) == len(_OPENMP) else {}
+
+
+@cache
+def _load_half_conversions() -> None:
+    """Without F16C, LLVM converts f16 by calls. It would abort the process if it could not find them."""
+    try:
+        ctypes.CDLL("libgcc_s.so.1")["__extendhfsf2"]
+        llvm.load_library_permanently("libgcc_s.so.1")
+    except (OSError, AttributeError):
+        raise FxdnnError("f16 kernels need a CPU with F16C, or libgcc 12; pass generated_kernels=False") from None
+
+
+def _release(engine: llvm.ExecutionEngine, context: llvm.ContextRef) -> None:
+    """In this order, which the garbage collector would not keep."""
+    engine.close()
+    context.close()
+
+
+class Code:
+    """Machine code, which is freed with this object."""
+
+    def __init__(self, assembly: str, features: dict[str, bool]) -> None:
+        # A context of its own lets the types and constants go with the code.
+        context = llvm.create_context()
+        try:
+            module = llvm.parse_assembly(assembly, context)
+            module.verify()
+        except RuntimeError as error:
+            raise FxdnnError(f"LLVM rejects the code: {' '.join(str(error).split()[:60])}") from None
+        external = [f for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
+        if unknown := [f.name for f in external if f.name not in _OPENMP]:
+            raise FxdnnError(f"the code calls '{unknown[0]}', which is not defined")
+        if features.get("f16c") is False and "half" in assembly:
+            _load_half_conversions()
+        target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+            cpu=llvm.get_host_cpu_name(), features=_switches(features), opt=2, jit=True
+        )
+        self._engine = llvm.create_mcjit_compiler(module, target)
+        if _openmp() or not external:
+            # The engine asks once for each module, and this one must be its only one.
+            key = f"{machine()}\n{assembly}"
+            self._engine.set_object_cache(lambda _, code: disk_cache.store(key, code), lambda _: disk_cache.load(key))
+        if _openmp():
+            for function in external:
+                self._engine.add_global_mapping(function, _openmp()[function.name])
+        elif external:
+            self._engine.add_module(llvm.parse_assembly(_ONE_THREAD, context))
+        self._engine.finalize_object()
+        finalize(self, _release, self._engine, context).atexit = False
+
+    def function(self, name: str) -> Callable[..., int]:
+        """A function from one pointer to a status. It releases the GIL, and is valid while this object lives."""
+        return ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)(self._engine.get_function_address(name))
+
+
+_COMPILED: WeakValueDictionary[tuple[str, frozenset[str]], Code] = WeakValueDictionary()
+
+
+def compile_assembly(assembly: str) -> Code:
+    """Equal text shares its code for as long as anyone holds it."""
+    features = _features()
+    key = (assembly, frozenset(name for name, present in features.items() if present))
+    with _LOCK:
+        code = _COMPILED.get(key)
+        if code is None:
+            code = _COMPILED[key] = Code(assembly, features)
+    return code

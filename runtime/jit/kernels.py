@@ -1,0 +1,96 @@
+"""Runs `kernel.launch` as machine code."""
+
+import ctypes
+import struct
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import torch
+
+from fxdnn.dialects import kernel
+from fxdnn.dialects.support.errors import FxdnnError, at
+from fxdnn.dialects.support.sizes import Bindings, Size, evaluate
+from fxdnn.dialects.support.types import DTYPES, TensorType, tensor
+from fxdnn.runtime.jit import compiler
+from fxdnn.runtime.jit.llvm_text import llvm_assembly
+from fxdnn.runtime.native import NativeCall, Site, native
+from fxdnn.runtime.tensors import empty, evaluate_all
+
+
+class _Compiled(NamedTuple):
+    code: compiler.Code
+    entry: Callable[..., int]
+    types: tuple[TensorType, ...]
+    dimensions: frozenset[Size]
+    """All that the types have."""
+
+
+_COMPILED: WeakKeyDictionary[kernel.NativeOp, _Compiled] = WeakKeyDictionary()
+
+
+def _compiled(definition: kernel.NativeOp) -> _Compiled:
+    if definition not in _COMPILED:
+        try:
+            code = compiler.compile_assembly(llvm_assembly(definition))
+        except FxdnnError as error:
+            raise FxdnnError(f"kernel @{definition.sym_name.data}{at(definition.location)}: {error}") from None
+        types = (*definition.inputs, *definition.outputs)
+        dimensions = frozenset(size for type in types for size in type.shape)
+        _COMPILED[definition] = _Compiled(code, code.function(definition.entry), types, dimensions)
+    return _COMPILED[definition]
+
+
+def _span(type: TensorType, symbols: Bindings) -> int:
+    """The bytes that a tensor would span if its empty axes had one element."""
+    steps = zip(type.shape, type.strides, strict=True)
+    last = sum(max(evaluate(size, symbols) - 1, 0) * evaluate(stride, symbols) for size, stride in steps)
+    return (last + 1) * DTYPES[type.dtype].bytes
+
+
+class KernelCall(NativeCall):
+    def __init__(self, op: kernel.LaunchOp, symbols: Bindings, threads: int = 1) -> None:
+        definition = op.definition
+        if not isinstance(definition, kernel.NativeOp):
+            raise FxdnnError(f"kernel @{op.kernel.name} is not compiled yet; run kernel-to-llvm first")
+        self._code, self.function, types, dimensions = _compiled(definition)
+        self._location = op.location
+        self.implementation = definition.sym_name.data
+        numbers = definition.numbers.value
+        slots = self._slots = (ctypes.c_uint64 * (len(types) + len(numbers) + 2))()
+        self.scratch_bytes = definition.scratch_bytes * threads
+        if self.scratch_bytes:
+            slots[len(types) + 1] = threads
+        for position, (kind, number) in enumerate(numbers, len(types) + (2 if self.scratch_bytes else 0)):
+            value = number.evaluate(symbols)
+            slots[position] = struct.unpack("Q", struct.pack("d", value))[0] if kind == "f64" else int(value)
+        self.arguments = (ctypes.c_void_p(ctypes.addressof(slots)),)
+        # An empty tensor has no address, yet a load that was hoisted out of an empty loop still runs.
+        hollow = []
+        if 0 in evaluate_all(dimensions, symbols):
+            hollow = [index for index, type in enumerate(types) if 0 in evaluate_all(type.shape, symbols)]
+        self._stand_ins = {i: ctypes.create_string_buffer(_span(types[i], symbols)) for i in hollow}
+        for position, stand_in in self._stand_ins.items():
+            slots[position] = ctypes.addressof(stand_in)
+        buffers, start = range(len(types) + bool(self.scratch_bytes)), ctypes.addressof(slots)
+        self.setters = {index: [(0, start + 8 * index, 0)] for index in buffers if index not in hollow}
+
+    def failure(self, status: int) -> Exception:
+        if status == kernel.BAD_INDEX:
+            return IndexError(f"an embedding's index is out of range{at(self._location)}")
+        return FxdnnError(f"kernel @{self.implementation}{at(self._location)} failed with status {status}")
+
+
+@native(kernel.LaunchOp)
+def build(op: kernel.LaunchOp, site: Site) -> KernelCall:
+    return KernelCall(op, site.symbols, site.threads)
+
+
+def run_once(op: kernel.LaunchOp, operands: Sequence[torch.Tensor], symbols: Bindings) -> list[torch.Tensor]:
+    """Launches a native kernel outside a plan, on tensors that have exactly the operands' types."""
+    results = [empty(tensor(result).bound(symbols)) for result in op.results]
+    # Asking also gives a new thread the limit that torch.set_num_threads set.
+    call = KernelCall(op, symbols, torch.get_num_threads())
+    scratch = [empty(TensorType.of("ui8", (call.scratch_bytes,)))] if call.scratch_bytes else []
+    call.run([buffer.data_ptr() for buffer in (*operands, *results, *scratch)])
+    return results

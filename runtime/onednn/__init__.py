@@ -1,0 +1,1 @@
+"""An onednn op and its sizes go in, and a call of libdnnl comes out."""

@@ -1,0 +1,34 @@
+"""What `kernel.winograd_conv` computes, on PyTorch's kernels."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fxdnn.dialects.kernel import WinogradConvOp
+from fxdnn.dialects.kernel.toom_cook import input_matrix, output_matrix
+from fxdnn.runtime.reference.eager import runs
+
+
+@runs(WinogradConvOp)
+def _winograd_conv(
+    x: Tensor, weights: Tensor, bias: Any, taps: Tensor | None, flipped: bool, pad_before: Any, out: Any, **_: Any
+) -> Tensor:
+    _, channels, height, width = out.shape
+    rows, columns = (size - 2 for size in weights.shape[:2])
+    top, left = pad_before or (0, 0)
+    if taps is not None:
+        weight = (taps.flip(0, 1) if flipped else taps).permute(2, 4, 3, 0, 1).flatten(0, 1)[:channels]
+        down, across = max(top, height + 2 - top - x.shape[2]), max(left, width + 2 - left - x.shape[3])
+        return F.conv2d(x, weight, bias, padding=(down, across))[:, :, down - top :, across - left :][
+            ..., :height, :width
+        ]
+    padded = F.pad(x, (left, width + columns, top, height + rows))
+    tiles = padded.unfold(2, rows + 2, rows).unfold(3, columns + 2, columns)
+    tiles = tiles[:, :, : -(-height // rows), : -(-width // columns)]
+    inputs = x.new_tensor(input_matrix(rows)) @ tiles @ x.new_tensor(input_matrix(columns)).T
+    products = torch.einsum("ncyxij,ijpck->npkyxij", inputs, weights).flatten(1, 2)
+    outputs = x.new_tensor(output_matrix(rows)) @ products @ x.new_tensor(output_matrix(columns)).T
+    result = outputs.transpose(3, 4).flatten(4, 5).flatten(2, 3)[:, :channels, :height, :width]
+    return result if bias is None else result + bias[:, None, None]

@@ -1,0 +1,1 @@
+"""Keeps what `@prepare` made of the weights, and notices when they change."""

@@ -1,0 +1,101 @@
+"""Keeps what `@prepare` computed for as long as its weights live and stay unchanged."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import torch
+
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.locks import may_lock
+from fxdnn.runtime.torch_internals import layout_guard, read_address
+from fxdnn.runtime.weights.watching import Watch, storage_address
+
+_SHARED: weakref.WeakValueDictionary[Hashable, torch.Tensor] = weakref.WeakValueDictionary()
+_WORTH_SHARING = 1 << 14
+_SAMPLES = 61
+
+
+class WeightsChanged(FxdnnError):
+    """A weight no longer has the shape, dtype or strides that the program was compiled for."""
+
+
+def _shared(value: Any) -> Any:
+    """A prepared value, or an equal one that some program holds already, as a model's several graphs do.
+
+    The bytes are compared, not their origins, so that a new program never inherits a stale value.
+    """
+    plain = type(value) is torch.Tensor and value.layout is torch.strided and not (value.is_neg() or value.is_conj())
+    in_words = plain and value.is_contiguous() and not (value.nbytes % 8 or value.storage_offset())
+    if not in_words or value.nbytes < _WORTH_SHARING:
+        return value
+    data = value.view(-1).view(torch.int64)
+    key = value.dtype, value.shape, value.stride(), *data[:: len(data) // _SAMPLES | 1].tolist()
+    known = _SHARED.get(key)
+    if known is not None and torch.equal(known.view(-1).view(torch.int64), data):
+        return known
+    _SHARED[key] = value
+    return value
+
+
+class Prepared:
+    """One version of one set of weights. It holds none of them."""
+
+    def __init__(self, weights: Sequence[torch.Tensor], used: Sequence[int]) -> None:
+        self.values: list[Any] = []
+        self.repacked: dict[Any, torch.Tensor] = {}
+        """Prepared values in the other layouts that some shapes need."""
+        self.token = object()
+        self.storages = {storage_address(weight) for weight in weights} - {0}
+        self.references: list[weakref.ref[Any]] = []
+        self.tensors = list(map(id, weights))
+        self.watch = Watch(weights, used)
+
+
+class WeightCache:
+    """One graph serves every instance of a class, so there is an entry for each set of weights, by their addresses."""
+
+    def __init__(
+        self, check: Callable[[Sequence[Any]], None], prepare: Callable[[Sequence[Any]], list[Any]], used: Sequence[int]
+    ) -> None:
+        """`check` raises for unfit weights. `prepare` takes those of them whose indices are `used`."""
+        self._check, self._prepare, self._used = check, prepare, used
+        self._are_as_checked: Callable[..., bool] = lambda *weights: False
+        self._entries: dict[tuple[int, ...], Prepared] = {}
+        self._lock = threading.Lock()
+
+    def lookup(self, weights: Sequence[Any]) -> Prepared:
+        if not self._are_as_checked(*weights):
+            self._check(weights)
+            self._are_as_checked = layout_guard(weights)
+        key = tuple(map(read_address, weights))
+        entry = self._entries.get(key)
+        if entry is not None and entry.watch.is_unchanged(weights):
+            return entry
+        stale = entry and entry.token
+        with may_lock(), self._lock:
+            entry = self._entries.get(key)
+            if entry is None or entry.token is stale or not entry.watch.is_unchanged(weights):
+                # The old values go before the new ones come, also where the same tensors have new memory.
+                del entry
+                tensors = list(map(id, weights))
+                for old in [key, *(old for old, kept in list(self._entries.items()) if kept.tensors == tensors)]:
+                    self._entries.pop(old, None)
+                entry = self._entries[key] = self._make(key, weights)
+            return entry
+
+    def _make(self, key: tuple[int, ...], weights: Sequence[Any]) -> Prepared:
+        entry, owner = Prepared(weights, self._used), weakref.ref(self)
+
+        def forget(_: object) -> None:
+            if (cache := owner()) is not None:
+                cache._entries.pop(key, None)
+
+        # Of the storages, since `swap_tensors` refuses a tensor that has a weak reference.
+        entry.references = [weakref.ref(weight.untyped_storage(), forget) for weight in weights]
+        with torch.inference_mode(False), torch.no_grad():
+            entry.values = list(map(_shared, self._prepare([weights[index] for index in self._used])))
+        return entry

@@ -1,0 +1,38 @@
+"""Every stage prints, parses and prints again to the same text."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+import torch
+from command_models import cnn, tower
+
+import fxdnn
+from fxdnn.lowering.codegen.to_llvm import KernelToLlvm
+from fxdnn.pipeline import default_pipeline
+from fxdnn.support.text import Source, module_text, verify
+from fxdnn.tools.command import new_context
+
+
+def assert_round_trips(program):
+    module, context, before = fxdnn.import_graph(program), new_context(), None
+    for step in [None, *default_pipeline(fxdnn.Options()), KernelToLlvm()]:
+        if step is not None:
+            step.apply(context, module)
+        if (text := module_text(module, locations=True)) != before:
+            verify(parsed := Source(before := text).parse(context))
+            lines = zip(module_text(parsed, locations=True).splitlines(), text.splitlines(), strict=True)
+            assert next((pair for pair in lines if pair[0] != pair[1]), None) is None, f"after {step}"
+
+
+@pytest.mark.parametrize(("make", "shapes"), [(tower, None), (cnn, ({0: torch.export.Dim.AUTO},))])
+def test_small_models(make, shapes):
+    assert_round_trips(torch.export.export(*make(), dynamic_shapes=shapes))
+
+
+@pytest.mark.download
+@pytest.mark.parametrize("name", ["resnet50", "mobilenetv2", "bert", "minilm", "vit", "gpt2"])
+def test_benchmark_models(name):
+    model, x = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "zoo.py"))["load"](name)
+    with torch.no_grad():
+        assert_round_trips(torch.export.export(model, (x,)))

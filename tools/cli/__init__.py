@@ -1,0 +1,1 @@
+"""`fxdnn`: imports, compiles, runs, explains and times a model."""

@@ -1,0 +1,107 @@
+"""Runs a module after every pass, to find the first pass that changes what it computes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from fxdnn.dialects import fx, kernel, onednn
+from fxdnn.dialects.functions import argument_names, functions
+from fxdnn.executable import interpret, program_of
+from fxdnn.passes.schedule.order import Order
+from fxdnn.support.inputs import copies
+from fxdnn.support.text import PassFailure, cause_of
+from fxdnn.tools.cli.comparing import default_tolerance, difference
+from fxdnn.tools.cli.runnables import Subject
+from fxdnn.tools.pipelines import Pipeline
+
+
+class Fault(PassFailure):
+    """What went wrong first. `kind` is the same for faults that are likely to have one cause."""
+
+    def __init__(self, message: str, kind: str, position: int) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.position = position
+        """Which pass of the pipeline is at fault; one past the last if it is the runtime."""
+
+
+def is_lowered(module: ModuleOp) -> bool:
+    return any(isinstance(op, onednn.PrimitiveOp | kernel.LaunchOp) for op in module.walk())
+
+
+def in_order(module: ModuleOp) -> ModuleOp:
+    """The module, or a sorted copy if it has an `fx.graph`, whose ops may stand anyhow."""
+    if not any(isinstance(op, fx.GraphOp) for op in module.walk()):
+        return module
+    Order().apply(Context(), ordered := module.clone())
+    return ordered
+
+
+def observe(subject: Subject, *, compiled: bool = False) -> list[Any]:
+    """The arguments after a run on copies of them, and then the results. Unlowered IR runs on the interpreter."""
+    module, arguments = in_order(subject.module), copies(subject.arguments)
+    with torch.random.fork_rng(devices=[]):
+        if compiled or is_lowered(module):
+            return [*arguments, *program_of(module, subject.function)(arguments)]
+        return [*arguments, *interpret(module, *arguments, function=subject.function)]
+
+
+def check(
+    subject: Subject,
+    pipeline: Pipeline,
+    context: Context,
+    expected: list[Any],
+    tolerance: float | None = None,
+    progress: Callable[[], object] = lambda: None,
+    first: str | None = None,
+) -> list[Any]:
+    """Rewrites the subject's module, holding each stage to `expected`, and returns the last stage's results.
+
+    If `expected` comes from another module, called `first`, the subject is held to it before any pass too.
+    """
+    names = argument_names(functions(subject.module)[subject.function])
+    allowed = default_tolerance(subject.module) if tolerance is None else tolerance
+    position = 0
+
+    def hold(culprit: str, *, compiled: bool) -> list[Any]:
+        try:
+            actual = observe(subject, compiled=compiled)
+        except Exception as error:
+            message = f"{culprit} leaves a module that cannot run: {cause_of(error)}"
+            raise Fault(message, f"running raises {type(error).__name__}", position) from error
+        if problem := difference(actual, expected, names, allowed):
+            raise Fault(f"{culprit} changes the result: {problem}", "the result changes", position)
+        return actual[len(names) :]
+
+    def after_pass(step: ModulePass, seconds: float) -> None:
+        nonlocal position
+        hold(f"the pass '{step.name}' (number {position + 1})", compiled=False)
+        position += 1
+        progress()
+
+    if first:
+        hold(f"the way here from {first}", compiled=False)
+    try:
+        pipeline.apply(subject.module, context, after_pass=after_pass)
+    except Fault:
+        raise
+    except PassFailure as error:
+        raise Fault(str(error), f"the pass raises {type(error.__cause__).__name__}", position) from error.__cause__
+    return hold("the runtime", compiled=True)
+
+
+def fault_in(subject: Subject, pipeline: Pipeline, context: Context, tolerance: float | None) -> Fault | None:
+    """As `check`, against the module as it stands, which it leaves alone."""
+    expected = observe(subject)
+    try:
+        check(replace(subject, module=subject.module.clone()), pipeline, context, expected, tolerance)
+    except Fault as fault:
+        return fault
+    return None
