@@ -22,14 +22,14 @@ def _digest(op: Operation) -> StringAttr:
     return StringAttr(hashlib.sha256(text.encode()).hexdigest()[:16])
 
 
-def seal(module: ModuleOp, parsed: Container[Operation]) -> None:
+def add_digests(module: ModuleOp, parsed: Container[Operation]) -> None:
     """Writes its digest on each native kernel that a pass made."""
     for op in _native_kernels(module):
         if op not in parsed:
             op.attributes[_DIGEST] = _digest(op)
 
 
-def require_seals(module: ModuleOp) -> None:
+def require_digests(module: ModuleOp) -> None:
     for op in _native_kernels(module):
         if op.attributes.get(_DIGEST) != _digest(op):
             raise FxdnnError(

@@ -68,7 +68,7 @@ def first_lanes(function: Function, count: Index, width: int) -> Lanes:
     return Lanes(width, mask, only_first=count == 1)
 
 
-def strip(
+def vector_loop(
     function: Function,
     count: Index,
     lanes: int,

@@ -18,7 +18,7 @@ from fxdnn.dialects.support.errors import FxdnnError, at
 from fxdnn.dialects.support.sizes import Bindings, Expr, Size, parse_size
 from fxdnn.dialects.support.types import DTYPES, TensorType, tensor
 from fxdnn.runtime.executor.commands import Kind
-from fxdnn.runtime.executor.memory_plan import Buffer, Home, Place, Schedule, concat_slots, is_native
+from fxdnn.runtime.executor.memory_plan import Buffer, Home, MemoryPlan, Place, concat_slots, is_native
 from fxdnn.runtime.executor.torch_steps import PLAN, Getter, Registers, Step, TorchSteps
 from fxdnn.runtime.jit.launcher import Words, ops_runner, words_of
 from fxdnn.runtime.native import Site
@@ -29,7 +29,7 @@ Layout = tuple[tuple[int, ...], tuple[int, ...], torch.dtype]
 
 
 class Launch(NamedTuple):
-    """A native op. Its slots are those of its kind's recipe, each an index of a base and one of a size to add."""
+    """A native op. Its slots are those of its kind's command list, each an index of a base and one of a size to add."""
 
     op: SignatureOp
     kind: int
@@ -58,27 +58,27 @@ class Allocation(NamedTuple):
     layout: Callable[[Site], Layout]
 
 
-class Routine:
-    def __init__(self, schedule: Schedule, subprogram: Callable[[str], Callable[..., Any]]) -> None:
-        self._schedule = schedule
+class CallList:
+    def __init__(self, memory_plan: MemoryPlan, subprogram: Callable[[str], Callable[..., Any]]) -> None:
+        self._memory_plan = memory_plan
         self._sizes: dict[Size, int] = {0: 0}
         self._kinds: dict[Hashable, int] = {}
         self._bounds: dict[tuple[int, int, int], SSAValue] = {}
         self._layout, self._extent = cache(_layout_at), cache(_extent)
         self._addressed: dict[Buffer, None] = {}
-        self.bases = len(schedule.buffers)
-        """How many addresses a caller keeps. Those of the schedule's buffers come first."""
+        self.bases = len(memory_plan.buffers)
+        """How many addresses a caller keeps. Those of the memory plan's buffers come first."""
         self.kinds: list[Kind] = []
         self.launches: list[Launch] = []
         self.weights: list[Weight] = []
         self.by_op = self._steps_by_op(TorchSteps(self._getter, subprogram))
-        self.results = [self._getter(value) for value in schedule.results]
+        self.results = [self._getter(value) for value in memory_plan.results]
         self.inputs = [b.register for b in self._addressed if b.home is Home.GIVEN and b.first < 0]
         self.weights += [Weight(b.register, b.register, 0) for b in self._addressed if b.home is Home.CONSTANT]
         self._add_buffer_steps()
         self.blocks = self._blocks()
         self.steps = merged([step for _, steps in self.by_op for step in steps])
-        self.blank = [None] * sum(buffer.first >= 0 for buffer in schedule.buffers)
+        self.blank = [None] * sum(buffer.first >= 0 for buffer in memory_plan.buffers)
         self._known = [0 if isinstance(size, Expr) else size for size in self._sizes]
         self._unknown = [(index, size) for size, index in self._sizes.items() if isinstance(size, Expr)]
         self.table = self._encode()
@@ -99,7 +99,7 @@ class Routine:
 
     def _address(self, value: SSAValue) -> tuple[Buffer, int]:
         """The value's buffer, and which of the sizes is its offset."""
-        buffer, offset = self._schedule.place(value)
+        buffer, offset = self._memory_plan.place(value)
         filled, span = self._extent(value.type)
         start = self._size(offset * filled)
         self._bounds.setdefault((start, self._size(span), self._size(self._extent(buffer.type)[1])), value)
@@ -112,20 +112,20 @@ class Routine:
     def _steps_by_op(self, torch_steps: TorchSteps) -> list[tuple[SignatureOp, list[Step | Allocation | int]]]:
         """A number stands for the launch with that index."""
         by_op: list[tuple[SignatureOp, list[Step | Allocation | int]]] = []
-        for op in self._schedule.ops:
+        for op in self._memory_plan.ops:
             if is_native(op):
                 by_op.append((op, [len(self.launches)]))
                 self.launches.append(self._launch(op))
             else:
-                registers = [self._schedule.places[result].buffer.register for result in op.results]
+                registers = [self._memory_plan.places[result].buffer.register for result in op.results]
                 by_op.append((op, [torch_steps.step(op, registers)]))
         return by_op
 
     def _launch(self, op: SignatureOp) -> Launch:
         slots, weights = [], set()
         for index, value in enumerate((*op.operands, *op.results)):
-            (buffer, start), offset = self._address(value), self._schedule.place(value).offset
-            is_prepared = buffer.home is Home.CONSTANT and buffer.register >= len(self._schedule.arguments)
+            (buffer, start), offset = self._address(value), self._memory_plan.place(value).offset
+            is_prepared = buffer.home is Home.CONSTANT and buffer.register >= len(self._memory_plan.arguments)
             if is_prepared and isinstance(offset, int) and not tensor(value).symbols:
                 # A base of its own, since this op alone may want the value in another layout.
                 self.weights.append(Weight(self._new_base(), buffer.register, offset))
@@ -150,7 +150,7 @@ class Routine:
             wanted = dict(enumerate(concat_slots(op)))
         elif isinstance(op, onednn.PostOpsOp) and op.accumulator is not None:
             wanted = {list(op.operands).index(op.accumulator): (op.type, 0)}
-        place = self._schedule.place
+        place = self._memory_plan.place
         return frozenset(
             index
             for index, (type, offset) in wanted.items()
@@ -160,9 +160,9 @@ class Routine:
 
     def _getter(self, value: SSAValue) -> Getter:
         """How a call gets the value as a tensor."""
-        buffer = self._schedule.place(value).buffer
+        buffer = self._memory_plan.place(value).buffer
         register = buffer.register
-        if value in self._schedule.owners and buffer.home is not Home.ARENA:
+        if value in self._memory_plan.owners and buffer.home is not Home.ARENA:
             return itemgetter(register)
         (_, start), layout = self._address(value), self._layout(value.type)
         if buffer.home is Home.ARENA:
@@ -180,9 +180,9 @@ class Routine:
 
     def _add_buffer_steps(self) -> None:
         """Allocates, points at and drops the tensors that differ from call to call."""
-        schedule = self._schedule
+        memory_plan = self._memory_plan
         dropped: dict[int, list[int]] = defaultdict(list)
-        for buffer in sorted((schedule.places[v].buffer for v in schedule.owners), key=lambda b: b.register):
+        for buffer in sorted((memory_plan.places[v].buffer for v in memory_plan.owners), key=lambda b: b.register):
             if buffer.home is Home.ARENA or buffer.first < 0:
                 continue
             steps = self.by_op[buffer.first][1]
@@ -201,7 +201,7 @@ class Routine:
             for buffer in self._addressed
             if buffer.home is Home.ARENA
         ]
-        steps = (step for step, op in enumerate(self._schedule.ops) if is_native(op))
+        steps = (step for step, op in enumerate(self._memory_plan.ops) if is_native(op))
         return blocks + [
             Block(launch.slots[-1][0], len(self._sizes) + launch.kind, step, step)
             for step, launch in zip(steps, self.launches, strict=True)

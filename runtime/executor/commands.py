@@ -16,7 +16,7 @@ from fxdnn.dialects.support.sizes import Size, evaluate
 from fxdnn.dialects.support.types import TensorType, symbols_of
 from fxdnn.runtime.arena import aligned
 from fxdnn.runtime.executor.memory_plan import concat_slots
-from fxdnn.runtime.jit.launcher import COMMAND_WORDS, can_batch, command_of, words_of
+from fxdnn.runtime.jit.launcher import COMMAND_WORDS, can_launch_natively, command_of, words_of
 from fxdnn.runtime.native import NATIVE, NativeCall, Site
 from fxdnn.runtime.onednn.primitives import reorder_call
 from fxdnn.runtime.onednn.range_checks import RangeCheck, limits
@@ -53,7 +53,7 @@ class Kind:
         return concat_slots(self.op) if isinstance(self.op, onednn.ConcatOp) else []
 
 
-class Recipe:
+class CommandList:
     """For one caller at a time, since its calls are pointed at each op's buffers just before they run."""
 
     def __init__(self, kind: Kind, site: Site) -> None:
@@ -66,7 +66,7 @@ class Recipe:
             self._build(kind, site)
         self.address = 0
         """That of its commands; 0 if only Python can run it."""
-        if all(can_batch(call) and call.is_pointed_natively for call, _ in self.calls):
+        if all(can_launch_natively(call) and call.is_pointed_natively for call, _ in self.calls):
             self._encode()
 
     def _temporary(self, nbytes: int) -> Where:

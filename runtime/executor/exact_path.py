@@ -12,7 +12,7 @@ from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.literals import Term
 from fxdnn.dialects.support.types import TensorType
-from fxdnn.runtime.executor.commands import Kind, Recipe
+from fxdnn.runtime.executor.commands import CommandList, Kind
 from fxdnn.runtime.native import Site
 from fxdnn.runtime.reference.eager import KERNELS, saturate, spelled_gelu
 from fxdnn.runtime.tensors import TORCH_DTYPES, empty
@@ -48,16 +48,16 @@ class ExactPath:
             self._members, self._values = op.members, (*op.body.block.args, *op.yielded)
         self._types = {value: repacked.get(slot) or site.type(value) for slot, value in enumerate(self._values)}
         products = (member for member in self._members if isinstance(member, onednn.PostOpsOp))
-        self._products = {product: self._recipe(product, site) for product in products}
+        self._products = {product: self._commands(product, site) for product in products}
 
-    def _recipe(self, op: onednn.PostOpsOp, site: Site) -> Recipe:
+    def _commands(self, op: onednn.PostOpsOp, site: Site) -> CommandList:
         """That of the product alone, if it is one that keeps NaN."""
         stand_ins = Block(arg_types=[self._types[value] for value in op.operands]).args
         twin = op.create(operands=stand_ins, result_types=[self._types[op.result]], properties=dict(op.properties))
         if op.keep_nan:
             twin = twin.changed(post_ops=(), keep_nan=False)
         twin.location = op.location
-        return Recipe(Kind(twin, frozenset(), frozenset()), site)
+        return CommandList(Kind(twin, frozenset(), frozenset()), site)
 
     def run(self, slots: Sequence[int]) -> None:
         addresses = dict(zip(self._values, slots, strict=False))
@@ -79,10 +79,10 @@ class ExactPath:
                 result = applied([op.algorithm], at(op.x).float())
             else:
                 # Not in the result's memory, which may hold the operand of a sum.
-                result, recipe = empty(self._types[op.result]), self._products[op]
-                scratch = empty(TensorType.of("ui8", (recipe.temporary_bytes,)))
-                operands = [addresses[op.operands[stand_in.index]] for stand_in in recipe.op.operands]  # type: ignore[attr-defined]
-                recipe.run([*operands, result.data_ptr(), scratch.data_ptr()])
+                result, commands = empty(self._types[op.result]), self._products[op]
+                scratch = empty(TensorType.of("ui8", (commands.temporary_bytes,)))
+                operands = [addresses[op.operands[stand_in.index]] for stand_in in commands.op.operands]  # type: ignore[attr-defined]
+                commands.run([*operands, result.data_ptr(), scratch.data_ptr()])
                 if op.keep_nan:
                     result = applied(op.post_ops, result.float())
             at(op.result).copy_(result)

@@ -47,7 +47,7 @@ class GuardedWorkspace(Workspace):
     def make_room(self, sizes: list[int]) -> None:
         rooms = self._rooms
         super().make_room([size + 2 * GUARD_BYTES for size in sizes])
-        for block in self.routine.blocks if self._rooms is not rooms else ():
+        for block in self.call_list.blocks if self._rooms is not rooms else ():
             self.bases[block.base] += GUARD_BYTES
 
 
@@ -68,11 +68,11 @@ class GuardedPlan(Plan):
         memory, born = self._workspace.arena, defaultdict(list)
         assert memory is not None
         memory.numpy()[:] = POISON
-        for block in self._routine.blocks:
+        for block in self._call_list.blocks:
             born[block.first].append(block)
         in_arena: dict[_Guarded, int] = {}
         fresh: dict[_Guarded, int] = {}
-        for index, (op, parts) in enumerate(self._routine.by_op):
+        for index, (op, parts) in enumerate(self._call_list.by_op):
             for block in born[index]:
                 start = self.bases[block.base] - memory.data_ptr() - GUARD_BYTES
                 end = start + self._needs[block.size] + 2 * GUARD_BYTES

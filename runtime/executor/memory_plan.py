@@ -75,7 +75,7 @@ def concat_slots(op: onednn.ConcatOp) -> list[tuple[TensorType, Size]]:
     ]
 
 
-class Schedule:
+class MemoryPlan:
     def __init__(self, module: ModuleOp, name: str) -> None:
         table = functions(module)
         function = table[name].clone()

@@ -19,10 +19,10 @@ from fxdnn.dialects.support.types import ScalarType, TensorType
 from fxdnn.runtime import forking, openmp  # noqa: F401  (some only register handlers or ops)
 from fxdnn.runtime import torch_internals as internals
 from fxdnn.runtime.arguments import Signature
-from fxdnn.runtime.executor.call_list import Routine
+from fxdnn.runtime.executor.call_list import CallList
 from fxdnn.runtime.executor.counters import counts
 from fxdnn.runtime.executor.guarded_plan import plan_classes
-from fxdnn.runtime.executor.memory_plan import Schedule
+from fxdnn.runtime.executor.memory_plan import MemoryPlan
 from fxdnn.runtime.executor.plan import Observer, Plan
 from fxdnn.runtime.jit import kernels  # noqa: F401  (some only register handlers or ops)
 from fxdnn.runtime.native import Site
@@ -50,9 +50,9 @@ def _selector(indices: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]
 class _Caller:
     """What one caller needs: plans, and the workspace that they share."""
 
-    def __init__(self, routine: Routine) -> None:
+    def __init__(self, call_list: CallList) -> None:
         workspace_class, self.plan_class = plan_classes()
-        self.workspace = workspace_class(routine)
+        self.workspace = workspace_class(call_list)
         self.plans: OrderedDict[Hashable, tuple[Plan, dict[str, Any] | None]] = OrderedDict()
         """With each plan, the symbols if the arguments must first be copied into other strides."""
 
@@ -69,20 +69,22 @@ class Program:
         if name not in table:
             raise FxdnnError(f"the module has no function @{name}")
         self._module, self._is_counted = module, name == MAIN
-        self._schedule = schedule = Schedule(module, name)
+        self._memory_plan = memory_plan = MemoryPlan(module, name)
         self.signature = signature = Signature(table[name], module)
-        weights = set(schedule.weights)
+        weights = set(memory_plan.weights)
         typed = (i for i, type in enumerate(signature.types) if isinstance(type, TensorType | ScalarType))
         self._inputs = [index for index in typed if index not in weights]
         self._select_inputs = _selector(self._inputs)
-        self._select_weights = _selector(schedule.weights)
+        self._select_weights = _selector(memory_plan.weights)
         self._callers: list[_Caller] = []
-        called = (name for op in schedule.ops for name in referenced_functions(op))
-        self._routine = Routine(schedule, {name: Program(module, name) for name in dict.fromkeys(called)}.__getitem__)
+        called = (name for op in memory_plan.ops for name in referenced_functions(op))
+        self._call_list = CallList(
+            memory_plan, {name: Program(module, name) for name in dict.fromkeys(called)}.__getitem__
+        )
 
         # These close over no `self`, so that a program is freed as soon as it is dropped.
         def check(values: Sequence[Any]) -> None:
-            for index, value in zip(schedule.weights, values, strict=True):
+            for index, value in zip(memory_plan.weights, values, strict=True):
                 type = signature.types[index]
                 if not isinstance(type, TensorType) or type.symbols:
                     raise FxdnnError(f"the weight '{signature.names[index]}' must be a tensor of a fixed shape")
@@ -91,8 +93,8 @@ class Program:
                     raise WeightsChanged(f"the weight '{signature.names[index]}' {problem}")
 
         call, position = (
-            schedule.prepare_call,
-            {schedule.arguments[index]: i for i, index in enumerate(schedule.weights)},
+            memory_plan.prepare_call,
+            {memory_plan.arguments[index]: i for i, index in enumerate(memory_plan.weights)},
         )
         prepare = Program(module, PREPARE).run_once if call else lambda values: []
         self.weights = WeightCache(check, prepare, [position[operand] for operand in call.operands] if call else [])  # type: ignore[index]
@@ -131,7 +133,7 @@ class Program:
         try:
             caller = self._callers.pop()
         except IndexError:
-            caller = _Caller(self._routine)
+            caller = _Caller(self._call_list)
         try:
             if (found := caller.plans.get(key)) is None:
                 found = self._plan(caller, key, args, outer or {})
@@ -141,7 +143,7 @@ class Program:
             plan, conform = found
             if observer is None and internals.is_profiling():
                 observer = _named_in_profiler
-            if conform is None and not self._schedule.written:
+            if conform is None and not self._memory_plan.written:
                 return plan.run(args, prepared, observer)
             return self._run_carefully(plan, args, prepared, conform, observer)
         finally:
@@ -156,7 +158,7 @@ class Program:
         observer: Observer | None,
     ) -> list[Any]:
         """For arguments that are written, or that have other strides than their types."""
-        written = [index for index in self._schedule.written if isinstance(self.signature.types[index], TensorType)]
+        written = [index for index in self._memory_plan.written if isinstance(self.signature.types[index], TensorType)]
         for index in written:
             if storage_address(args[index]) in prepared.storages:
                 name = self.signature.names[index]
@@ -186,7 +188,7 @@ class Program:
     @property
     def ops(self) -> Sequence[SignatureOp]:
         """The ops that a call runs, in order."""
-        return self._schedule.ops
+        return self._memory_plan.ops
 
     @property
     def last_plan(self) -> Plan | None:

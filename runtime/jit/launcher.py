@@ -14,22 +14,22 @@ _NO_SLOT = -1
 COMMAND_WORDS = 6
 Words = ctypes.Array[ctypes.c_int64]
 
-# A batch is 64-bit words: the number of commands, the threads, a status and the command that gave it. Each
+# A group is 64-bit words: the number of commands, the threads, a status and the command that gave it. Each
 # command is a function, its arguments and a slot. Thread t runs the commands t, t + threads and so on.
 #
-# @ops runs the launches `first` to `end` of a routine's table. A launch's kind picks a recipe: a count and commands.
+# @ops runs the launches `first` to `end` of a call list's table. A launch's kind picks a count and commands.
 # A command that has a slot adds the slot's address, a base plus a size, to its second argument.
 _ASSEMBLY = """
 %command = type {ptr, i64, i64, i64, i64, i64}
-%batch = type {i64, i64, i64, i64, [0 x %command]}
-%recipe = type {i64, [0 x %command]}
+%group = type {i64, i64, i64, i64, [0 x %command]}
+%list = type {i64, [0 x %command]}
 %frame = type {ptr, ptr, ptr, ptr, i64, i64}
 
 define i32 @ops(ptr %memory, i64 %first, i64 %end) {
 start:
   %frame = load %frame, ptr %memory
   %table = extractvalue %frame %frame, 0
-  %recipes = extractvalue %frame %frame, 1
+  %lists = extractvalue %frame %frame, 1
   %sizes = extractvalue %frame %frame, 2
   %bases = extractvalue %frame %frame, 3
   br label %launches
@@ -44,18 +44,18 @@ find:
   %kind = extractvalue [2 x i64] %row, 0
   %slots.index = extractvalue [2 x i64] %row, 1
   %slots = getelementptr i64, ptr %table, i64 %slots.index
-  %recipe.place = getelementptr ptr, ptr %recipes, i64 %kind
-  %recipe = load ptr, ptr %recipe.place
-  %in.python = icmp eq ptr %recipe, null
+  %list.place = getelementptr ptr, ptr %lists, i64 %kind
+  %list = load ptr, ptr %list.place
+  %in.python = icmp eq ptr %list, null
   br i1 %in.python, label %stop, label %commands
 commands:
   %i = phi i64 [0, %find], [%next, %store], [%next, %call]
-  %count = load i64, ptr %recipe
+  %count = load i64, ptr %list
   %more = icmp slt i64 %i, %count
   br i1 %more, label %read, label %launches
 read:
   %next = add i64 %i, 1
-  %place = getelementptr %recipe, ptr %recipe, i64 0, i32 1, i64 %i
+  %place = getelementptr %list, ptr %list, i64 0, i32 1, i64 %i
   %command = load %command, ptr %place
   %function = extractvalue %command %command, 0
   %a = extractvalue %command %command, 1
@@ -99,16 +99,16 @@ done:
   ret i32 0
 }
 
-define internal void @commands(ptr %batch, i64 %first, i64 %step) {
+define internal void @commands(ptr %group, i64 %first, i64 %step) {
 start:
-  %count = load i64, ptr %batch
+  %count = load i64, ptr %group
   br label %test
 test:
   %i = phi i64 [%first, %start], [%next, %call]
   %more = icmp slt i64 %i, %count
   br i1 %more, label %call, label %done
 call:
-  %place = getelementptr %batch, ptr %batch, i64 0, i32 4, i64 %i
+  %place = getelementptr %group, ptr %group, i64 0, i32 4, i64 %i
   %command = load %command, ptr %place
   %function = extractvalue %command %command, 0
   %a = extractvalue %command %command, 1
@@ -121,8 +121,8 @@ call:
   br i1 %fine, label %test, label %failed
 failed:
   %wide = sext i32 %status to i64
-  %status.place = getelementptr %batch, ptr %batch, i64 0, i32 2
-  %failed.place = getelementptr %batch, ptr %batch, i64 0, i32 3
+  %status.place = getelementptr %group, ptr %group, i64 0, i32 2
+  %failed.place = getelementptr %group, ptr %group, i64 0, i32 3
   store i64 %wide, ptr %status.place
   store i64 %i, ptr %failed.place
   br label %done
@@ -130,10 +130,10 @@ done:
   ret void
 }
 
-define i32 @run(ptr %batch) {
-  %status.place = getelementptr %batch, ptr %batch, i64 0, i32 2
+define i32 @run(ptr %group) {
+  %status.place = getelementptr %group, ptr %group, i64 0, i32 2
   store i64 0, ptr %status.place
-  call i32 @on_threads(ptr %batch)
+  call i32 @on_threads(ptr %group)
   %status = load i32, ptr %status.place
   ret i32 %status
 }
@@ -186,8 +186,8 @@ def ops_runner() -> Callable[[int, int, int], int]:
 class Frame:
     """The tables that `ops_runner` reads."""
 
-    def __init__(self, table: Words, recipes: list[int], sizes: list[int], bases: Words) -> None:
-        self._tables = (table, words_of(recipes), words_of(sizes), bases)
+    def __init__(self, table: Words, command_lists: list[int], sizes: list[int], bases: Words) -> None:
+        self._tables = (table, words_of(command_lists), words_of(sizes), bases)
         self._words = words_of([*map(ctypes.addressof, self._tables), 0, 0])
         self.address = ctypes.addressof(self._words)
 
@@ -207,7 +207,7 @@ def address_of(function: Any) -> int:
     return ctypes.c_void_p.from_address(ctypes.addressof(function)).value or 0
 
 
-def can_batch(call: NativeCall) -> bool:
+def can_launch_natively(call: NativeCall) -> bool:
     """Whether it is a C function of a few pointers and integers."""
     words = all(isinstance(argument, ctypes.Array | ctypes.c_void_p | ctypes.c_int) for argument in call.arguments)
     return words and len(call.arguments) <= _ARGUMENTS and hasattr(call.function, "restype")
@@ -222,7 +222,7 @@ def command_of(call: NativeCall) -> list[int]:
     return [address_of(call.function), *map(_word, call.arguments), *unused, _NO_SLOT]
 
 
-class Batch(NativeCall):
+class CallGroup(NativeCall):
     """With several threads, the calls must not depend on each other, and each must keep to one thread."""
 
     def __init__(self, calls: Sequence[NativeCall], threads: int = 1) -> None:

@@ -41,8 +41,8 @@ _ARGUMENT_OF = {
 
 
 @dataclass(frozen=True)
-class Problem:
-    """All that oneDNN needs to know of an op at one shape. Equal problems share a primitive."""
+class OpDescriptor:
+    """All that oneDNN needs to know of an op at one shape. Equal operations share a primitive."""
 
     kind: type[onednn.PrimitiveOp]
     stored: LiteralAttr
@@ -51,12 +51,14 @@ class Problem:
     threads: int
 
     @staticmethod
-    def of(op: onednn.PrimitiveOp, type_of: Callable[[SSAValue], TensorType], threads: int) -> Problem:
-        return Problem(type(op), op.bound, tuple(map(type_of, op.operands)), tuple(map(type_of, op.results)), threads)
+    def of(op: onednn.PrimitiveOp, type_of: Callable[[SSAValue], TensorType], threads: int) -> OpDescriptor:
+        return OpDescriptor(
+            type(op), op.bound, tuple(map(type_of, op.operands)), tuple(map(type_of, op.results)), threads
+        )
 
     @staticmethod
-    def reorder(source: TensorType, result: TensorType, threads: int) -> Problem:
-        return Problem(onednn.ReorderOp, LiteralAttr.of((Slot(0),)), (source,), (result,), threads)
+    def reorder(source: TensorType, result: TensorType, threads: int) -> OpDescriptor:
+        return OpDescriptor(onednn.ReorderOp, LiteralAttr.of((Slot(0),)), (source,), (result,), threads)
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
@@ -77,7 +79,7 @@ class Problem:
         first = _DIFF_WEIGHTS if self.kind is onednn.ConvolutionWeightGradientOp else _DST
         return roles | {len(self.operands) + index: first + index for index in range(len(self.results))}
 
-    def with_weights(self, layouts: Sequence[TensorType]) -> Problem:
+    def with_weights(self, layouts: Sequence[TensorType]) -> OpDescriptor:
         chosen = dict(zip(self.weights, layouts, strict=True))
         types = tuple(chosen.get(index, own) for index, own in enumerate(self.operands + self.results))
         return replace(self, operands=types[: len(self.operands)], results=types[len(self.operands) :])
@@ -88,27 +90,27 @@ def _eltwise(term: Term) -> tuple[int, c_float, c_float]:
     return _ELTWISE[term.name], c_float(alpha), c_float(beta)
 
 
-def _data_descriptor(problem: Problem, type: TensorType) -> Handle:
+def _data_descriptor(operation: OpDescriptor, type: TensorType) -> Handle:
     """The fast convolutions want channels-last data, and compare even the strides of size-1 axes."""
-    is_image = problem.kind in _DIRECT
+    is_image = operation.kind in _DIRECT
     return required_library().image_descriptor(type) if is_image else required_library().descriptor(type)
 
 
-def _attributes(problem: Problem) -> Handle:
+def _attributes(operation: OpDescriptor) -> Handle:
     lib = required_library()
     attributes = lib.create("primitive_attr", "primitive_attr_create")
     lib.call("primitive_attr_set_scratchpad_mode", attributes, _USER_SCRATCHPAD)
-    if problem.arguments.get("scales"):
+    if operation.arguments.get("scales"):
         # The mask names the weights' axes of outputs: the first, and with groups the second too.
-        grouped = problem.operands[1].rank > problem.results[0].rank
+        grouped = operation.operands[1].rank > operation.results[0].rank
         lib.call("primitive_attr_set_scales_mask", attributes, _WEIGHTS, 0b11 if grouped else 0b1)
-    if terms := problem.arguments.get("post_ops"):
+    if terms := operation.arguments.get("post_ops"):
         post_ops = lib.create("post_ops", "post_ops_create")
         for term in terms:
             if term.name == "sum":
                 lib.call("post_ops_append_sum", post_ops, c_float(1), 0, 0)
             elif term.name in _BINARY:
-                other = _data_descriptor(problem, problem.operands[term.args[0].index])
+                other = _data_descriptor(operation, operation.operands[term.args[0].index])
                 lib.call("post_ops_append_binary", post_ops, _BINARY[term.name], other)
             else:
                 lib.call("post_ops_append_eltwise", post_ops, *_eltwise(term))
@@ -116,13 +118,13 @@ def _attributes(problem: Problem) -> Handle:
     return attributes
 
 
-def _window(problem: Problem, kernel: Sequence[Any]) -> Iterator[Any]:
+def _window(operation: OpDescriptor, kernel: Sequence[Any]) -> Iterator[Any]:
     """Strides, dilations and both paddings, as oneDNN counts them."""
     after: Sequence[Any]
-    stride, dilation, before, after = spelled_out(problem.arguments, len(kernel)).values()
-    if problem.kind is onednn.DeconvolutionOp:
+    stride, dilation, before, after = spelled_out(operation.arguments, len(kernel)).values()
+    if operation.kind is onednn.DeconvolutionOp:
         # Output padding is a smaller, even negative, padding at the end.
-        sizes = zip(problem.operands[0].shape[2:], problem.results[0].shape[2:], strict=True)
+        sizes = zip(operation.operands[0].shape[2:], operation.results[0].shape[2:], strict=True)
         after = [
             (size - 1) * s + (k - 1) * d + 1 - pad - result
             for (size, result), s, k, d, pad in zip(sizes, stride, kernel, dilation, before, strict=True)
@@ -130,33 +132,33 @@ def _window(problem: Problem, kernel: Sequence[Any]) -> Iterator[Any]:
     return map(dims, (stride, [step - 1 for step in dilation], before, after))
 
 
-def _creation_arguments(problem: Problem, free_weights: bool) -> tuple[Any, ...]:
+def _creation_arguments(operation: OpDescriptor, free_weights: bool) -> tuple[Any, ...]:
     """The name of the C function that describes the primitive, and its arguments but the attributes."""
-    lib, given = required_library(), problem.arguments
+    lib, given = required_library(), operation.arguments
     md = {
-        name: lib.descriptor(problem.operands[slot.index], free_weights and name in problem.kind.WEIGHTS)
+        name: lib.descriptor(operation.operands[slot.index], free_weights and name in operation.kind.WEIGHTS)
         for name, slot in given.items()
         if isinstance(slot, Slot)
     }
-    x, result, *states = (_data_descriptor(problem, type) for type in (problem.operands[0], *problem.results))
+    x, result, *states = (_data_descriptor(operation, type) for type in (operation.operands[0], *operation.results))
     forward, product = (lib.engine, _INFERENCE), (x, md.get("weights"), md.get("bias"), result)
-    match problem.kind:
+    match operation.kind:
         case onednn.ConvolutionOp | onednn.DeconvolutionOp:
-            kernel = problem.operands[1].shape[2 - problem.results[0].rank :]
-            name = problem.kind.name.removeprefix("onednn.")
-            return f"{name}_forward", *forward, _DIRECT[problem.kind], *product, *_window(problem, kernel)
+            kernel = operation.operands[1].shape[2 - operation.results[0].rank :]
+            name = operation.kind.name.removeprefix("onednn.")
+            return f"{name}_forward", *forward, _DIRECT[operation.kind], *product, *_window(operation, kernel)
         case onednn.ConvolutionWeightGradientOp:
-            weights = problem.results[0]
-            x, gradient = map(lib.image_descriptor, problem.operands)
+            weights = operation.results[0]
+            x, gradient = map(lib.image_descriptor, operation.operands)
             tensors = (x, lib.descriptor(weights, free_weights), None, gradient)
-            window = _window(problem, weights.shape[2 - problem.operands[0].rank :])
+            window = _window(operation, weights.shape[2 - operation.operands[0].rank :])
             return "convolution_backward_weights", lib.engine, _DIRECT[onednn.ConvolutionOp], *tensors, *window, None
         case onednn.InnerProductOp:
             return "inner_product_forward", *forward, *product
         case onednn.MatmulOp:
             return "matmul", lib.engine, *product
         case onednn.PoolingOp:
-            stride, *rest = _window(problem, given["kernel"])
+            stride, *rest = _window(operation, given["kernel"])
             return "pooling_forward", *forward, _POOLING[given["kind"]], x, result, stride, dims(given["kernel"]), *rest
         case onednn.LayerNormOp:
             flags = 2 * ("scale" in md) | 4 * ("shift" in md)
@@ -174,6 +176,8 @@ def _creation_arguments(problem: Problem, free_weights: bool) -> tuple[Any, ...]
     return "reorder", x, lib.engine, result, lib.engine
 
 
-def first_descriptor(problem: Problem, free_weights: bool) -> Handle | None:
+def first_descriptor(operation: OpDescriptor, free_weights: bool) -> Handle | None:
     """That of oneDNN's best implementation, if it has any. With `free_weights`, it chooses their layout."""
-    return required_library().primitive_descriptor(*_creation_arguments(problem, free_weights), _attributes(problem))
+    return required_library().primitive_descriptor(
+        *_creation_arguments(operation, free_weights), _attributes(operation)
+    )

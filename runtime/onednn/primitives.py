@@ -17,7 +17,7 @@ from fxdnn.dialects.support.types import HALVES, TensorType, tensor
 from fxdnn.dialects.support.windows import spelled_out
 from fxdnn.runtime.jit.launcher import address_of
 from fxdnn.runtime.native import NativeCall, Site, native
-from fxdnn.runtime.onednn.descriptors import SCALES, SCRATCHPAD, Problem, first_descriptor
+from fxdnn.runtime.onednn.descriptors import SCALES, SCRATCHPAD, OpDescriptor, first_descriptor
 from fxdnn.runtime.onednn.dnnl import DnnlError, ExecArg, Handle, library, required_library
 from fxdnn.runtime.onednn.widen import WidenCall
 from fxdnn.runtime.tensors import empty
@@ -30,15 +30,17 @@ _ISA_FOR = {"bf16": 0xE7, "f16": 0x1EF}
 """The bits of the first instruction set that computes in each dtype. Below it, oneDNN at best emulates."""
 
 
-def _is_faulty_backward(problem: Problem, implementation: str) -> bool:
+def _is_faulty_backward(operation: OpDescriptor, implementation: str) -> bool:
     """For a weight's gradient, and for a deconvolution, which oneDNN runs as the gradient of a convolution's input."""
-    is_deconvolution = problem.kind is onednn.DeconvolutionOp
+    is_deconvolution = operation.kind is onednn.DeconvolutionOp
     wide, weights = (
-        (problem.results[0], problem.operands[1]) if is_deconvolution else (problem.operands[0], *problem.results)
+        (operation.results[0], operation.operands[1])
+        if is_deconvolution
+        else (operation.operands[0], *operation.results)
     )
     groups = weights.shape[0] if weights.rank > wide.rank else 1
     shape: Any = wide.shape
-    stride, dilation, *_ = spelled_out(problem.arguments, wide.rank - 2).values()
+    stride, dilation, *_ = spelled_out(operation.arguments, wide.rank - 2).values()
     if "_1x1" in implementation and "brg" not in implementation:
         # Under a stride it moves whole blocks of channels, through a buffer that is too small for a partial one.
         return shape[1] // groups % 16 != 0 and max(stride) > 1
@@ -50,53 +52,53 @@ def _is_faulty_backward(problem: Problem, implementation: str) -> bool:
     return max(dilation[:-1], default=1) > 1 or any(size <= 2 * (taps - 1) * step for size, taps, step in windows)
 
 
-class Description:
+class PrimitiveDescriptor:
     """A primitive descriptor, and the primitive made from it on first use."""
 
-    def __init__(self, handle: Handle, problem: Problem) -> None:
-        self._handle, self._problem = handle, problem
+    def __init__(self, handle: Handle, operation: OpDescriptor) -> None:
+        self._handle, self._operation = handle, operation
         name = c_char_p()
         required_library().call("primitive_desc_query", handle, _QUERY_IMPLEMENTATION, 0, byref(name))
         self.implementation = (name.value or b"").decode()
 
     @property
     def is_optimized(self) -> bool:
-        problem = self._problem
-        if halves := HALVES.intersection(type.dtype for type in problem.operands + problem.results):
-            if problem.kind is onednn.ReorderOp:
+        operation = self._operation
+        if halves := HALVES.intersection(type.dtype for type in operation.operands + operation.results):
+            if operation.kind is onednn.ReorderOp:
                 return self.implementation.startswith("jit")  # The others go element by element.
             isa = required_library().c.dnnl_get_effective_cpu_isa()
             if any(_ISA_FOR[dtype] & ~isa for dtype in halves):
                 return False
-        if problem.kind is onednn.LstmOp:
+        if operation.kind is onednn.LstmOp:
             return True  # oneDNN calls its GEMM-based RNN "ref".
         # Deconvolutions are named after the convolution inside them, as in "conv:any+ref:any".
         return not any(part.startswith("ref") for part in self.implementation.split("+"))
 
     @property
     def is_faulty(self) -> bool:
-        """Whether this implementation accepts the problem, but is known to get it wrong."""
-        problem = self._problem
-        if problem.weights and problem.operands[0].dtype in ("ui8", "i8") and not has_vnni():
+        """Whether this implementation accepts the operation, but is known to get it wrong."""
+        operation = self._operation
+        if operation.weights and operation.operands[0].dtype in ("ui8", "i8") and not has_vnni():
             return True
-        if problem.kind in (onednn.DeconvolutionOp, onednn.ConvolutionWeightGradientOp):
-            return _is_faulty_backward(problem, self.implementation)
-        post_ops = {term.name for term in problem.arguments.get("post_ops", ())}
+        if operation.kind in (onednn.DeconvolutionOp, onednn.ConvolutionWeightGradientOp):
+            return _is_faulty_backward(operation, self.implementation)
+        post_ops = {term.name for term in operation.arguments.get("post_ops", ())}
         if self.implementation.endswith(":sse41"):
             # These two add straight from memory, which in SSE traps at an address that is no multiple of 16.
-            return "sum" in post_ops or (problem.kind is onednn.PoolingOp and problem.arguments["kind"] != "max")
+            return "sum" in post_ops or (operation.kind is onednn.PoolingOp and operation.arguments["kind"] != "max")
         has_binary = not post_ops.isdisjoint(onednn.BINARY)
         if has_binary and self.implementation.startswith("jit_uni_int8"):
             # Of a depthwise convolution's last, partial vector of channels, only the first gets the operand.
-            channels: Any = problem.results[0].shape[1]
-            grouped = problem.operands[1].rank > problem.results[0].rank
-            return grouped and problem.operands[1].shape[1:3] == (1, 1) and channels % 8 != 0
+            channels: Any = operation.results[0].shape[1]
+            grouped = operation.operands[1].rank > operation.results[0].rank
+            return grouped and operation.operands[1].shape[1:3] == (1, 1) and channels % 8 != 0
         # oneDNN's fast matmuls find a post-op's operand from the destination's address, as if that were contiguous.
         return (
-            problem.kind is onednn.MatmulOp
+            operation.kind is onednn.MatmulOp
             and has_binary
             and self.is_optimized
-            and not problem.results[0].is_contiguous
+            and not operation.results[0].is_contiguous
         )
 
     def argument(self, role: int) -> c_void_p:
@@ -108,72 +110,72 @@ class Description:
     @cached_property
     def _scales(self) -> Handle:
         """A primitive descriptor has none for these."""
-        return required_library().descriptor(self._problem.operands[self._problem.arguments["scales"].index])
+        return required_library().descriptor(self._operation.operands[self._operation.arguments["scales"].index])
 
     @cached_property
     def primitive(self) -> Handle:
-        with required_library().using_threads(self._problem.threads):
+        with required_library().using_threads(self._operation.threads):
             return required_library().create("primitive", "primitive_create", self._handle)
 
 
-def _halves_as_bytes(problem: Problem) -> Problem:
+def _halves_as_bytes(operation: OpDescriptor) -> OpDescriptor:
     """A reorder that only moves runs of bf16 or f16, as one of bytes: for those, oneDNN has fast code on any CPU."""
-    source, result = problem.operands[0], problem.results[0]
-    if problem.kind is not onednn.ReorderOp or source.dtype != result.dtype or source.dtype not in HALVES:
-        return problem
+    source, result = operation.operands[0], operation.results[0]
+    if operation.kind is not onednn.ReorderOp or source.dtype != result.dtype or source.dtype not in HALVES:
+        return operation
     if source.packing or result.packing or source.rank == onednn.MAX_RANK or source.order[-1] != result.order[-1]:
-        return problem
+        return operation
     source, result = (
         TensorType.of("ui8", (*t.shape, 2), (*(2 * step for step in t.strides), 1)) for t in (source, result)
     )
-    return Problem.reorder(source, result, problem.threads)
+    return OpDescriptor.reorder(source, result, operation.threads)
 
 
 @lru_cache(maxsize=512)
-def describe(problem: Problem, free_weights: bool = False) -> Description | None:
-    if not all(map(onednn.can_describe, problem.operands + problem.results)):
+def describe(operation: OpDescriptor, free_weights: bool = False) -> PrimitiveDescriptor | None:
+    if not all(map(onednn.can_describe, operation.operands + operation.results)):
         return None
-    problem = _halves_as_bytes(problem)
+    operation = _halves_as_bytes(operation)
     lib = required_library()
-    with lib.using_threads(problem.threads):
-        handle = first_descriptor(problem, free_weights)
-        while handle is not None and (description := Description(handle, problem)).is_faulty:
+    with lib.using_threads(operation.threads):
+        handle = first_descriptor(operation, free_weights)
+        while handle is not None and (description := PrimitiveDescriptor(handle, operation)).is_faulty:
             handle = handle if lib.next_implementation(handle) else None
     return None if handle is None else description
 
 
-def _is_optimized(description: Description | None) -> bool:
+def _is_optimized(description: PrimitiveDescriptor | None) -> bool:
     return description is not None and description.is_optimized
 
 
-def best_weights(problem: Problem) -> list[TensorType] | None:
+def best_weights(operation: OpDescriptor) -> list[TensorType] | None:
     """The layouts that oneDNN would choose for the weights, if they lead to optimized code."""
-    free = describe(problem, free_weights=True)
+    free = describe(operation, free_weights=True)
     if free is None or not free.is_optimized:
         return None
     layouts = []
-    for index in problem.weights:
-        own = (problem.operands + problem.results)[index]
-        layouts.append(required_library().layout_of(free.argument(problem.roles[index]), own) or own.dense())
-    return layouts if _is_optimized(describe(problem.with_weights(layouts))) else None
+    for index in operation.weights:
+        own = (operation.operands + operation.results)[index]
+        layouts.append(required_library().layout_of(free.argument(operation.roles[index]), own) or own.dense())
+    return layouts if _is_optimized(describe(operation.with_weights(layouts))) else None
 
 
 class PrimitiveCall(NativeCall):
-    def __init__(self, problem: Problem, site: Site, place: str = "", *, own_stream: bool = False) -> None:
+    def __init__(self, operation: OpDescriptor, site: Site, place: str = "", *, own_stream: bool = False) -> None:
         lib = required_library()
-        description = describe(problem)
-        can_repack = problem.weights and "result" not in problem.kind.WEIGHTS
-        if not _is_optimized(description) and can_repack and (layouts := best_weights(problem)):
-            self.wanted_layouts = dict(zip(problem.weights, layouts, strict=True))
-            description = describe(problem.with_weights(layouts))
-        self._name = problem.kind.name + place
+        description = describe(operation)
+        can_repack = operation.weights and "result" not in operation.kind.WEIGHTS
+        if not _is_optimized(description) and can_repack and (layouts := best_weights(operation)):
+            self.wanted_layouts = dict(zip(operation.weights, layouts, strict=True))
+            description = describe(operation.with_weights(layouts))
+        self._name = operation.kind.name + place
         if description is None:
-            shown = ", ".join(type.text for type in problem.operands + problem.results)
+            shown = ", ".join(type.text for type in operation.operands + operation.results)
             raise FxdnnError(f"oneDNN has no implementation of {self._name} for {shown}")
         self.implementation = description.implementation
         self.scratch_bytes = lib.c.dnnl_memory_desc_get_size(description.argument(SCRATCHPAD))
-        scratch = {len(problem.operands) + len(problem.results): SCRATCHPAD} if self.scratch_bytes else {}
-        roles = problem.roles | scratch
+        scratch = {len(operation.operands) + len(operation.results): SCRATCHPAD} if self.scratch_bytes else {}
+        roles = operation.roles | scratch
         self._memories = {
             index: lib.create("memory", "memory_create", description.argument(role), lib.engine, None)
             for index, role in roles.items()
@@ -194,14 +196,14 @@ class PrimitiveCall(NativeCall):
 class _EmptyProduct(PrimitiveCall):
     """A product over no terms, run as one over the single term 0 so that its bias and post-ops still apply."""
 
-    def __init__(self, problem: Problem, site: Site, place: str) -> None:
+    def __init__(self, operation: OpDescriptor, site: Site, place: str) -> None:
         padded = {
             index: TensorType.of(type.dtype, [size or 1 for size in type.shape])
-            for index, type in enumerate(problem.operands)
+            for index, type in enumerate(operation.operands)
             if 0 in type.shape
         }
-        operands = tuple(padded.get(index, type) for index, type in enumerate(problem.operands))
-        super().__init__(replace(problem, operands=operands), site, place)
+        operands = tuple(padded.get(index, type) for index, type in enumerate(operation.operands))
+        super().__init__(replace(operation, operands=operands), site, place)
         self._zeros = {index: empty(type).zero_() for index, type in padded.items()}
 
     def point(self, index: int, address: int) -> None:
@@ -213,16 +215,16 @@ native(onednn.WidenOp)(WidenCall)
 
 @native(*(kind for kind in onednn.ONEDNN.operations if kind not in (onednn.ConcatOp, onednn.WidenOp)))
 def _primitive(op: onednn.PrimitiveOp, site: Site) -> NativeCall:
-    problem = Problem.of(op, site.type, site.threads)
-    if any(0 in type.shape for type in problem.operands):
+    operation = OpDescriptor.of(op, site.type, site.threads)
+    if any(0 in type.shape for type in operation.operands):
         if isinstance(op, onednn.MatmulOp):
-            return _EmptyProduct(problem, site, at(op.location))
+            return _EmptyProduct(operation, site, at(op.location))
         raise FxdnnError(f"{op.name}{at(op.location)} cannot reduce over a size of 0")
-    return PrimitiveCall(problem, site, at(op.location))
+    return PrimitiveCall(operation, site, at(op.location))
 
 
 def reorder_call(source: TensorType, result: TensorType, site: Site) -> NativeCall:
-    return PrimitiveCall(Problem.reorder(source, result, site.threads), site)
+    return PrimitiveCall(OpDescriptor.reorder(source, result, site.threads), site)
 
 
 def uses_onednn() -> bool:
@@ -238,12 +240,12 @@ class HostTarget:
     """Answers lowering's questions by asking libdnnl."""
 
     @staticmethod
-    def _problem(op: onednn.PrimitiveOp, sizes: Bindings) -> Problem:
-        return Problem.of(op, lambda value: tensor(value).bound(sizes), torch.get_num_threads())
+    def _operation(op: onednn.PrimitiveOp, sizes: Bindings) -> OpDescriptor:
+        return OpDescriptor.of(op, lambda value: tensor(value).bound(sizes), torch.get_num_threads())
 
     def implementation(self, op: onednn.PrimitiveOp, sizes: Bindings) -> str | None:
-        description = describe(self._problem(op, sizes))
+        description = describe(self._operation(op, sizes))
         return description.implementation if description and description.is_optimized else None
 
     def packed_weights(self, op: onednn.PrimitiveOp, sizes: Bindings) -> Sequence[TensorType] | None:
-        return best_weights(self._problem(op, sizes))
+        return best_weights(self._operation(op, sizes))

@@ -8,13 +8,13 @@ from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.support.errors import FxdnnError, at
 from fxdnn.dialects.support.types import TensorType
 from fxdnn.runtime.arena import aligned
-from fxdnn.runtime.jit.launcher import Batch
+from fxdnn.runtime.jit.launcher import CallGroup
 from fxdnn.runtime.native import Setter, Site, native
-from fxdnn.runtime.onednn.descriptors import Problem
+from fxdnn.runtime.onednn.descriptors import OpDescriptor
 from fxdnn.runtime.onednn.primitives import PrimitiveCall
 
 
-class SideBySide(Batch):
+class SideBySide(CallGroup):
     def __init__(self, group: fx.FusedOp, site: Site) -> None:
         numbers: dict[SSAValue, int] = {v: i for i, v in enumerate((*group.body.block.args, *group.yielded))}
         setters: dict[int, list[Setter]] = defaultdict(list)
@@ -24,7 +24,7 @@ class SideBySide(Batch):
             products = isinstance(op, onednn.InnerProductOp | onednn.MatmulOp)
             if not (products and op.accumulator is None and not op.symbols and op.result in numbers):  # type: ignore[attr-defined]
                 raise FxdnnError(f"{op.name}{at(op.location)} cannot run side by side with others")
-            call = PrimitiveCall(Problem.of(op, site.type, threads=1), site, at(op.location), own_stream=True)  # type: ignore[arg-type]
+            call = PrimitiveCall(OpDescriptor.of(op, site.type, threads=1), site, at(op.location), own_stream=True)  # type: ignore[arg-type]
             buffers = [numbers[value] for value in (*op.operands, *op.results)]
             for index, number in enumerate(buffers):
                 setters[number] += call.setters.get(index, ())

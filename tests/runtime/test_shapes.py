@@ -189,7 +189,7 @@ def stepper(depth):
 
 def test_the_work_for_a_new_shape_does_not_grow_with_the_layers(monkeypatch):
     made, counts = [], []
-    monkeypatch.setattr(plan, "Recipe", lambda *args, make=plan.Recipe: made.append(args[0]) or make(*args))
+    monkeypatch.setattr(plan, "CommandList", lambda *args, make=plan.CommandList: made.append(args[0]) or make(*args))
     for depth in (3, 6):
         model, x, compiled = stepper(depth)
         for length in (4, 5):
@@ -201,23 +201,23 @@ def test_the_work_for_a_new_shape_does_not_grow_with_the_layers(monkeypatch):
 
 
 def test_a_growing_cache_seldom_moves_the_buffers_and_old_plans_go(monkeypatch):
-    (model, x, compiled), placements, recipes = stepper(1), [], []
+    (model, x, compiled), placements, command_lists = stepper(1), [], []
     monkeypatch.setattr(program, "MAX_PLANS", 4)
     monkeypatch.setattr(plan.arena, "place", lambda lives, place=plan.arena.place: placements.append(1) or place(lives))
 
-    def recipe(kind, site, make=plan.Recipe):
+    def commands(kind, site, make=plan.CommandList):
         made = make(kind, site)
-        recipes.extend([(site.symbols, weakref.ref(made))] if kind.symbols else [])
+        command_lists.extend([(site.symbols, weakref.ref(made))] if kind.symbols else [])
         return made
 
     assert_matches(compiled, model, x, torch.randn(2, 4, 8))
-    monkeypatch.setattr(plan, "Recipe", recipe)
+    monkeypatch.setattr(plan, "CommandList", commands)
     placements.clear()
     gc.disable()
     try:
         for length in (*range(5, 60), 2, 31, 3):
             assert_matches(compiled, model, x, torch.randn(2, length, 8))
-        assert {size for symbols, made in recipes if made() for size in symbols.values()} == {59, 2, 31, 3}
+        assert {size for symbols, made in command_lists if made() for size in symbols.values()} == {59, 2, 31, 3}
     finally:
         gc.enable()
     assert len(placements) == 1

@@ -31,22 +31,22 @@ from fxdnn.tools.cli.checking import check, fault_in, in_order, is_lowered, obse
 from fxdnn.tools.cli.comparing import default_tolerance, difference
 from fxdnn.tools.cli.host import host_facts
 from fxdnn.tools.cli.reducing import Reducer, op_count, seeded
-from fxdnn.tools.cli.runnables import Subject, argument_symbols, is_model, load, load_call, read_module
+from fxdnn.tools.cli.runnables import Runnable, argument_symbols, is_model, load, load_call, read_module
 from fxdnn.tools.cli.timing import describe, race
 from fxdnn.tools.command import new_context, write_text
-from fxdnn.tools.digests import require_seals
+from fxdnn.tools.digests import require_digests
 from fxdnn.tools.pipelines import Pipeline, options_of
 
 _SHOWN_ELEMENTS = 6
 _progress = partial(tqdm, leave=False, disable=None)
 
 
-def _subject(args: Namespace, context: Context) -> Subject:
-    subject = load(args.model, context, args.input, function=args.function, sizes=dict(args.size), seed=args.seed)
+def _runnable(args: Namespace, context: Context) -> Runnable:
+    runnable = load(args.model, context, args.input, function=args.function, sizes=dict(args.size), seed=args.seed)
     if not args.trust_llvm:
-        with subject.blamed():
-            require_seals(subject.module)
-    return subject
+        with runnable.blamed():
+            require_digests(runnable.module)
+    return runnable
 
 
 def _options(args: Namespace, **given: Any) -> Options:
@@ -55,26 +55,26 @@ def _options(args: Namespace, **given: Any) -> Options:
     return options_of(args, **given | ({} if args.opt_level is None else {"opt_level": args.opt_level}))
 
 
-def _job(args: Namespace, passes: str | None, context: Context) -> tuple[Subject, Pipeline]:
+def _job(args: Namespace, passes: str | None, context: Context) -> tuple[Runnable, Pipeline]:
     """Unless passes or a level are named, lowered IR is taken as it stands."""
 
     def pipeline_of(options: Options) -> Pipeline:
         return Pipeline.parse(f"O{options.opt_level}" if passes is None else passes, options)
 
     options = _options(args)
-    pipeline, subject = pipeline_of(options), _subject(args, context)
-    if subject.saved is not None:
-        saved = subject.saved.options({"rules": options.rules} if options.rules else {})
+    pipeline, runnable = pipeline_of(options), _runnable(args, context)
+    if runnable.saved is not None:
+        saved = runnable.saved.options({"rules": options.rules} if options.rules else {})
         pipeline = pipeline_of(_options(args, **vars(saved)))
-    as_it_stands = passes is None and args.opt_level is None and is_lowered(subject.module)
-    return subject, replace(pipeline, passes=()) if as_it_stands else pipeline
+    as_it_stands = passes is None and args.opt_level is None and is_lowered(runnable.module)
+    return runnable, replace(pipeline, passes=()) if as_it_stands else pipeline
 
 
-def _build(subject: Subject, pipeline: Pipeline, context: Context) -> Build:
-    module = subject.module.clone()
-    log = pipeline.apply(module, context, verify_each=subject.source is not None)
+def _build(runnable: Runnable, pipeline: Pipeline, context: Context) -> Build:
+    module = runnable.module.clone()
+    log = pipeline.apply(module, context, verify_each=runnable.source is not None)
     verify(module := in_order(module))
-    return Build(module, log, program_of(module, subject.function))
+    return Build(module, log, program_of(module, runnable.function))
 
 
 def _save(path: str, values: list[Any]) -> None:
@@ -83,10 +83,10 @@ def _save(path: str, values: list[Any]) -> None:
 
 
 def import_model(args: Namespace) -> None:
-    subject = _subject(args, new_context())
-    text = module_text(subject.module, locations=True)
+    runnable = _runnable(args, new_context())
+    text = module_text(runnable.module, locations=True)
     if args.save_inputs:
-        _save(args.save_inputs, subject.arguments)
+        _save(args.save_inputs, runnable.arguments)
     write_text(args.output_file, text)
 
 
@@ -110,59 +110,59 @@ def _summary(value: Any) -> str:
     return text + ", ..." * (value.numel() > _SHOWN_ELEMENTS)
 
 
-def _checked(args: Namespace, subject: Subject, pipeline: Pipeline, context: Context) -> tuple[list[Any], str]:
-    reference = subject
+def _checked(args: Namespace, runnable: Runnable, pipeline: Pipeline, context: Context) -> tuple[list[Any], str]:
+    reference = runnable
     if args.reference:
         module, source = read_module(args.reference, context)
-        reference = replace(subject, module=module, source=source)
-    oracle = args.reference or ("the input" if is_lowered(subject.module) else "the interpreter")
-    if is_lowered(subject.module) and not pipeline.passes and not args.reference:
+        reference = replace(runnable, module=module, source=source)
+    oracle = args.reference or ("the input" if is_lowered(runnable.module) else "the interpreter")
+    if is_lowered(runnable.module) and not pipeline.passes and not args.reference:
         raise FxdnnError("the interpreter cannot run lowered IR; name the stage to check against with --reference FILE")
     with reference.blamed():
         if not args.trust_llvm:
-            require_seals(reference.module)
+            require_digests(reference.module)
         expected = observe(reference)
-    with subject.blamed(), _progress(total=len(pipeline.passes), desc="checking", unit="pass") as bar:
-        results = check(subject, pipeline, context, expected, args.tolerance, bar.update, first=args.reference)
+    with runnable.blamed(), _progress(total=len(pipeline.passes), desc="checking", unit="pass") as bar:
+        results = check(runnable, pipeline, context, expected, args.tolerance, bar.update, first=args.reference)
     return results, f"the results after each of {len(pipeline.passes)} passes, and the runtime's, agree with {oracle}"
 
 
 def run(args: Namespace) -> None:
     context = new_context()
-    subject, pipeline = _job(args, args.passes, context)
+    runnable, pipeline = _job(args, args.passes, context)
     if args.check or args.reference:
-        results, verdict = _checked(args, subject, pipeline, context)
+        results, verdict = _checked(args, runnable, pipeline, context)
     else:
-        with subject.blamed():
-            results, verdict = _build(subject, pipeline, context).program(subject.arguments), ""
+        with runnable.blamed():
+            results, verdict = _build(runnable, pipeline, context).program(runnable.arguments), ""
     lines = [f"result {index}: {_summary(value)}" for index, value in enumerate(results)]
     if args.output_file:
         _save(args.output_file, results)
     write_text(None, "".join(f"{line}\n" for line in (*lines, verdict) if line))
 
 
-def _contenders(args: Namespace) -> tuple[Subject, dict[str, Callable[[], Any]], float]:
+def _contenders(args: Namespace) -> tuple[Runnable, dict[str, Callable[[], Any]], float]:
     """The baseline and then fxdnn, and the seconds that compiling took."""
     context = new_context()
-    subject, pipeline = _job(args, None, context)
-    start, call = time.perf_counter(), subject.call
+    runnable, pipeline = _job(args, None, context)
+    start, call = time.perf_counter(), runnable.call
     contenders: dict[str, Callable[[], Any]]
     if call is not None:
         compiled = compile(call.model, call.args, call.kwargs, **vars(_options(args)))
         contenders = {"eager": call.eager(), "fxdnn": partial(compiled, *call.args, **call.kwargs)}
-    elif is_lowered(subject.module):
+    elif is_lowered(runnable.module):
         raise FxdnnError("lowered IR cannot run on PyTorch's kernels; time it with fxdnn explain --profile")
     else:
-        with subject.blamed():
-            program = _build(subject, pipeline, context).program
-        interpreted = partial(interpret, in_order(subject.module), *subject.arguments, function=subject.function)
-        contenders = {"interpreter": interpreted, "fxdnn": partial(program, subject.arguments)}
-    return subject, contenders, time.perf_counter() - start
+        with runnable.blamed():
+            program = _build(runnable, pipeline, context).program
+        interpreted = partial(interpret, in_order(runnable.module), *runnable.arguments, function=runnable.function)
+        contenders = {"interpreter": interpreted, "fxdnn": partial(program, runnable.arguments)}
+    return runnable, contenders, time.perf_counter() - start
 
 
-def _first_outputs(subject: Subject, contender: Callable[[], Any]) -> list[Any]:
+def _first_outputs(runnable: Runnable, contender: Callable[[], Any]) -> list[Any]:
     """Copies of what one call returns. The arguments, weights and random generator are put back after it."""
-    tensors = [value for value in subject.arguments if isinstance(value, torch.Tensor)]
+    tensors = [value for value in runnable.arguments if isinstance(value, torch.Tensor)]
     saved = [tensor.clone() for tensor in tensors]
     with torch.random.fork_rng(devices=[]):
         leaves = [leaf for leaf in pytree.tree_leaves(contender()) if leaf is not None]
@@ -175,11 +175,11 @@ def _first_outputs(subject: Subject, contender: Callable[[], Any]) -> list[Any]:
 
 @torch.no_grad()
 def bench(args: Namespace) -> None:
-    subject, contenders, compiling = _contenders(args)
+    runnable, contenders, compiling = _contenders(args)
     baseline = next(iter(contenders))
-    with subject.blamed():
-        expected, actual = (_first_outputs(subject, contender) for contender in contenders.values())
-        tolerance = default_tolerance(subject.module) if args.tolerance is None else args.tolerance
+    with runnable.blamed():
+        expected, actual = (_first_outputs(runnable, contender) for contender in contenders.values())
+        tolerance = default_tolerance(runnable.module) if args.tolerance is None else args.tolerance
         if problem := difference(actual, expected, (), tolerance):
             advice = "fxdnn run --check names the pass, and --tolerance allows for lowered precision"
             raise FxdnnError(f"fxdnn disagrees with {baseline}: {problem}; {advice}")
@@ -193,10 +193,10 @@ def bench(args: Namespace) -> None:
 
 def explain(args: Namespace) -> None:
     context = new_context()
-    subject, pipeline = _job(args, args.passes, context)
-    with subject.blamed():
-        build = _build(subject, pipeline, context)
-        report = make_report(build, subject.arguments, profile=args.profile, function=subject.function)
+    runnable, pipeline = _job(args, args.passes, context)
+    with runnable.blamed():
+        build = _build(runnable, pipeline, context)
+        report = make_report(build, runnable.arguments, profile=args.profile, function=runnable.function)
     if args.html:
         write_text(args.html, report.html(args.model))
     if args.dot:
@@ -220,9 +220,9 @@ def _run_line(args: Namespace, reducer: Reducer) -> str:
 
 def reduce(args: Namespace) -> None:
     context = new_context()
-    subject, pipeline = _job(args, args.passes, context)
-    with subject.blamed():
-        fault = fault_in(subject, pipeline, context, args.tolerance)
+    runnable, pipeline = _job(args, args.passes, context)
+    with runnable.blamed():
+        fault = fault_in(runnable, pipeline, context, args.tolerance)
     if fault is None:
         raise FxdnnError("there is nothing to reduce: no pass fails or changes the result")
     with _progress(desc="reducing", unit=" tries") as bar:
@@ -233,12 +233,12 @@ def reduce(args: Namespace) -> None:
 
         arguments = seeded(dict(args.size), args.seed)
         reducer = Reducer(
-            context, arguments, args.tolerance, subject.module, subject.function, pipeline, fault, progress
+            context, arguments, args.tolerance, runnable.module, runnable.function, pipeline, fault, progress
         )
         reducer.reduce()
     remark = one_line(str(reducer.fault))
     write_text(args.output_file, f"// RUN: {_run_line(args, reducer)}\n// {remark}\n\n{module_text(reducer.module)}")
-    counts = op_count(subject.module, subject.function), op_count(reducer.module, reducer.function)
+    counts = op_count(runnable.module, runnable.function), op_count(reducer.module, reducer.function)
     print(f"reduced {counts[0]} ops to {counts[1]}: {reducer.fault}", file=sys.stderr)
 
 

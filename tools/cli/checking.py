@@ -18,7 +18,7 @@ from fxdnn.passes.schedule.order import Order
 from fxdnn.support.inputs import copies
 from fxdnn.support.text import PassFailure, cause_of
 from fxdnn.tools.cli.comparing import default_tolerance, difference
-from fxdnn.tools.cli.runnables import Subject
+from fxdnn.tools.cli.runnables import Runnable
 from fxdnn.tools.pipelines import Pipeline
 
 
@@ -44,17 +44,17 @@ def in_order(module: ModuleOp) -> ModuleOp:
     return ordered
 
 
-def observe(subject: Subject, *, compiled: bool = False) -> list[Any]:
+def observe(runnable: Runnable, *, compiled: bool = False) -> list[Any]:
     """The arguments after a run on copies of them, and then the results. Unlowered IR runs on the interpreter."""
-    module, arguments = in_order(subject.module), copies(subject.arguments)
+    module, arguments = in_order(runnable.module), copies(runnable.arguments)
     with torch.random.fork_rng(devices=[]):
         if compiled or is_lowered(module):
-            return [*arguments, *program_of(module, subject.function)(arguments)]
-        return [*arguments, *interpret(module, *arguments, function=subject.function)]
+            return [*arguments, *program_of(module, runnable.function)(arguments)]
+        return [*arguments, *interpret(module, *arguments, function=runnable.function)]
 
 
 def check(
-    subject: Subject,
+    runnable: Runnable,
     pipeline: Pipeline,
     context: Context,
     expected: list[Any],
@@ -62,17 +62,17 @@ def check(
     progress: Callable[[], object] = lambda: None,
     first: str | None = None,
 ) -> list[Any]:
-    """Rewrites the subject's module, holding each stage to `expected`, and returns the last stage's results.
+    """Rewrites the runnable's module, holding each stage to `expected`, and returns the last stage's results.
 
-    If `expected` comes from another module, called `first`, the subject is held to it before any pass too.
+    If `expected` comes from another module, called `first`, the runnable is held to it before any pass too.
     """
-    names = argument_names(functions(subject.module)[subject.function])
-    allowed = default_tolerance(subject.module) if tolerance is None else tolerance
+    names = argument_names(functions(runnable.module)[runnable.function])
+    allowed = default_tolerance(runnable.module) if tolerance is None else tolerance
     position = 0
 
     def hold(culprit: str, *, compiled: bool) -> list[Any]:
         try:
-            actual = observe(subject, compiled=compiled)
+            actual = observe(runnable, compiled=compiled)
         except Exception as error:
             message = f"{culprit} leaves a module that cannot run: {cause_of(error)}"
             raise Fault(message, f"running raises {type(error).__name__}", position) from error
@@ -89,7 +89,7 @@ def check(
     if first:
         hold(f"the way here from {first}", compiled=False)
     try:
-        pipeline.apply(subject.module, context, after_pass=after_pass)
+        pipeline.apply(runnable.module, context, after_pass=after_pass)
     except Fault:
         raise
     except PassFailure as error:
@@ -97,11 +97,11 @@ def check(
     return hold("the runtime", compiled=True)
 
 
-def fault_in(subject: Subject, pipeline: Pipeline, context: Context, tolerance: float | None) -> Fault | None:
+def fault_in(runnable: Runnable, pipeline: Pipeline, context: Context, tolerance: float | None) -> Fault | None:
     """As `check`, against the module as it stands, which it leaves alone."""
-    expected = observe(subject)
+    expected = observe(runnable)
     try:
-        check(replace(subject, module=subject.module.clone()), pipeline, context, expected, tolerance)
+        check(replace(runnable, module=runnable.module.clone()), pipeline, context, expected, tolerance)
     except Fault as fault:
         return fault
     return None

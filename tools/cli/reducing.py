@@ -30,7 +30,7 @@ from fxdnn.passes.simplify.inline import Inline
 from fxdnn.support.inputs import complete_arguments
 from fxdnn.support.text import verify
 from fxdnn.tools.cli.checking import Fault, fault_in, in_order
-from fxdnn.tools.cli.runnables import Subject
+from fxdnn.tools.cli.runnables import Runnable
 from fxdnn.tools.pipelines import Pipeline
 
 
@@ -92,8 +92,8 @@ class Reducer:
         pipeline = replace(self.pipeline, passes=passes, dump_dir=None)
         try:
             verify(module := make())
-            subject = Subject(module, function, self.make_arguments(module, function))
-            fault = fault_in(subject, pipeline, self.context, self.tolerance)
+            runnable = Runnable(module, function, self.make_arguments(module, function))
+            fault = fault_in(runnable, pipeline, self.context, self.tolerance)
         except Exception:
             # The cut left a module that is invalid, or cannot run even before any pass.
             fault = None

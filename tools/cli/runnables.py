@@ -50,7 +50,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Subject:
+class Runnable:
     """A module, one of its functions, and all of that function's arguments."""
 
     module: ModuleOp
@@ -115,7 +115,7 @@ def _call_of(name: str) -> Call:
     return Call(model, () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,), kwargs or {})
 
 
-def _imported(call: Call) -> Subject:
+def _imported(call: Call) -> Runnable:
     program = call.model
     if not isinstance(program, ExportedProgram):
         model = program if isinstance(program, torch.nn.Module) else export.as_module(program)
@@ -124,7 +124,7 @@ def _imported(call: Call) -> Subject:
     interface = Interface(program)
     flat = interface.flatten(call.args, call.kwargs)
     imported, inputs = import_for(program, flat), interface.inputs(flat)
-    return Subject(imported.module, MAIN, [*exported.state_of(program).values(), *inputs, *imported.held], call=call)
+    return Runnable(imported.module, MAIN, [*exported.state_of(program).values(), *inputs, *imported.held], call=call)
 
 
 def _require_known_symbols(function: func.FuncOp, sizes: Mapping[str, int]) -> None:
@@ -135,7 +135,7 @@ def _require_known_symbols(function: func.FuncOp, sizes: Mapping[str, int]) -> N
 
 def _from_archive(
     saved: Saved, positional: Sequence[Any], named: Mapping[str, Any], sizes: Mapping[str, int], seed: int
-) -> Subject:
+) -> Runnable:
     """The program for the inputs. Those that are not given are seeded, at the example's sizes."""
     first = most_general(saved.programs) if sizes or positional or named else saved.programs[0]
     if len(positional) > len(first.places):
@@ -147,7 +147,7 @@ def _from_archive(
     program, _ = saved.choose(inputs, first.autocast[0])
     replaced = _by_position(program.main, (), named)
     arguments = [replaced.get(index, value) for index, value in enumerate(program.arguments(inputs))]
-    return Subject(program.module, MAIN, arguments, program.source, saved=saved)
+    return Runnable(program.module, MAIN, arguments, program.source, saved=saved)
 
 
 def is_model(name: str) -> bool:
@@ -173,7 +173,7 @@ def load(
     function: str | None = None,
     sizes: Mapping[str, int] | None = None,
     seed: int = 0,
-) -> Subject:
+) -> Runnable:
     """A model with its own weights and example, or a module from text with seeded ones. `inputs` replace them."""
     if is_model(name):
         if function or sizes:
@@ -194,4 +194,4 @@ def load(
         _require_known_symbols(entry, sizes or {})
         arguments = complete_arguments(module, function, _by_position(entry, positional, named), sizes or {}, seed)
         Signature(entry, module).bind(arguments, {})
-    return Subject(module, function, arguments, source)
+    return Runnable(module, function, arguments, source)

@@ -18,7 +18,7 @@ from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.passes.engine.rules import RuleLog
 from fxdnn.support.text import STDIN, Source, UnparsableError, verify
 from fxdnn.tools.command import ArgumentParser, new_context, report, run_command, write_text
-from fxdnn.tools.digests import seal
+from fxdnn.tools.digests import add_digests
 from fxdnn.tools.opt.expectations import disagreements, expectations
 from fxdnn.tools.overwriting import protect
 from fxdnn.tools.pipelines import (
@@ -113,7 +113,7 @@ class _Driver:
 
         def after_pass(step: ModulePass, seconds: float) -> None:
             self.seconds[index := next(indices)] += seconds
-            seal(module, self.source.positions)
+            add_digests(module, self.source.positions)
             if args.print_ir_after_all:
                 print(f"// IR after {step.name}:\n{self.text_of(module)}", end="", file=sys.stderr)
             if args.print_between_passes and index + 1 < len(self.pipeline.passes):

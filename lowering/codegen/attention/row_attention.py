@@ -17,7 +17,7 @@ from fxdnn.lowering.codegen.builder import Index, Value, Values, least
 from fxdnn.lowering.codegen.dtypes import STORAGE, convert, pack, to_f32, unpack
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import LINE, covering, prefetch, runs
-from fxdnn.lowering.codegen.vectors import Lanes, exchanged, first_lanes, fold, strip
+from fxdnn.lowering.codegen.vectors import Lanes, exchanged, first_lanes, fold, vector_loop
 
 _BLOCK_BYTES = 24 * 1024
 """The room for one block of keys and values."""
@@ -103,7 +103,7 @@ class _Row:
 
         self._state(0).store(self._lowest)
         self._state(plan.total).store(self._zero)
-        strip(self.function, plan.size, lanes, widen)
+        vector_loop(self.function, plan.size, lanes, widen)
         self.function.loop(plan.sums, plan.state, lanes, lambda offset: self._state(offset).store(self._zero))
 
     def attend(self, start: Index, count: Index, rows: Value) -> None:
@@ -145,7 +145,7 @@ class _Row:
             parts = (self._load(KEY, key, column, active) for key in keys)
             return [query.mul_add(part, total) for part, total in zip(parts, sums, strict=True)]
 
-        return _totals(strip(self.function, plan.size, lanes, step, [self._zero] * lanes))
+        return _totals(vector_loop(self.function, plan.size, lanes, step, [self._zero] * lanes))
 
     def _masked(self, products: Value, first: Index, left: Index) -> Value:
         op, function, lanes = self.plan.op, self.function, self.lanes
@@ -195,7 +195,7 @@ class _Row:
             address = self._advanced(self._starts[result], result, (0, 0, 0, column))
             active.store(address, pack(value, dtype), self._stride(result, 3))
 
-        strip(function, plan.value_size, lanes, step)
+        vector_loop(function, plan.value_size, lanes, step)
 
 
 def generate(definition: kernel.RowAttentionOp, lanes: int) -> kernel.NativeOp:

@@ -32,7 +32,7 @@ from fxdnn.lowering.codegen.micro_kernels import (
     runs,
     store,
 )
-from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold, strip, transposed
+from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold, transposed, vector_loop
 
 _BLOCK_FLOATS = 32768
 """The room for one block of keys and values, a fraction of any second-level cache."""
@@ -213,7 +213,7 @@ class _Head:
             seen = self.function.intrinsic(f"llvm.vector.reduce.or.{anywhere.suffix}", [anywhere], "i1")
             return [seen.select(key + self.lanes, reach)]
 
-        return strip(self.function, count, self.lanes, step, [self.function.index(0)])[0]
+        return vector_loop(self.function, count, self.lanes, step, [self.function.index(0)])[0]
 
     def _query_rows(self, queries: Sequence[Index]) -> list[Stream]:
         """The queries in f32: where they lie, or widened into scratch memory."""
@@ -226,7 +226,7 @@ class _Head:
             for row, query in zip(rows, queries, strict=True):
                 row.advanced(column * 4).store(self._load(QUERY, query, column, active))
 
-        strip(self.function, plan.size, self.lanes, step)
+        vector_loop(self.function, plan.size, self.lanes, step)
         return [Stream(row, 4) for row in rows]
 
     def _score(self, queries: Sequence[Index], reach: Index) -> None:
@@ -308,7 +308,7 @@ class _Head:
             rounded = pack(convert(sums * factor, dtype), dtype)
             active.store(self._element(result, query, column), rounded, self._stride(result, 3))
 
-        strip(self.function, plan.value_size, lanes, step)
+        vector_loop(self.function, plan.value_size, lanes, step)
 
 
 def generate(definition: kernel.AttentionOp, lanes: int) -> kernel.NativeOp:

@@ -17,7 +17,7 @@ from fxdnn.lowering.codegen.builder import Index, Value, Values, least
 from fxdnn.lowering.codegen.convolution.images import argument, at_pixel, result_at, tail_at
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, Tile, covering, multiply
-from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, strip
+from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, vector_loop
 
 _WINDOWS = 4
 """How many neighbouring depthwise windows share their loads."""
@@ -128,8 +128,8 @@ class _Generator:
                 active.store(target.advanced(x * 4), function.constant(0, "f32"))
 
             width = function.size(source.shape[3])
-            function.when(inside, lambda: strip(function, width, self.lanes, copy))
-            function.when(~inside, lambda: strip(function, width, self.lanes, clear))
+            function.when(inside, lambda: vector_loop(function, width, self.lanes, copy))
+            function.when(~inside, lambda: vector_loop(function, width, self.lanes, clear))
 
         function.loop(0, down * inputs, 1, line)
         return lambda column: lines.advanced(column * 4)

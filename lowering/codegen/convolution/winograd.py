@@ -23,7 +23,7 @@ from fxdnn.lowering.codegen.convolution import winograd_guard as guard
 from fxdnn.lowering.codegen.convolution.images import argument, at_pixel, result_at, tail_at
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, Tile, covering, multiply, prefetch, runs, store
-from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, strip
+from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, vector_loop
 
 _BLOCK_BYTES = 400 << 10
 """What a block may take of the second-level cache."""
@@ -299,7 +299,7 @@ class _Generator:
                     value += active.load(argument(function, self.conv.bias).advanced(channel * 4), "f32")
                 active.store(target.advanced(channel * 4), tail(value, channel, active))
 
-            strip(function, last - first, self.lanes, finish, multiple=math.gcd(self.outputs, PANEL))
+            vector_loop(function, last - first, self.lanes, finish, multiple=math.gcd(self.outputs, PANEL))
 
         function.loop(first, last, PANEL, one_panel)
         function.loop(0, rows, 1, lambda i: function.loop(0, columns, 1, lambda j: copy_out(i, j)))

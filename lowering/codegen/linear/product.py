@@ -15,7 +15,7 @@ from fxdnn.lowering.codegen.frame import KernelFunction
 from fxdnn.lowering.codegen.linear.panels import Panels
 from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, covering, prefetch
 from fxdnn.lowering.codegen.pointwise import FUNCTIONS
-from fxdnn.lowering.codegen.vectors import Lanes, strip
+from fxdnn.lowering.codegen.vectors import Lanes, vector_loop
 
 _SOURCE = 0
 
@@ -73,7 +73,7 @@ class Product:
                 value = self._load(function, _SOURCE, top + row, column, active)
                 scratch.advanced(row * self.widened_row + 4 * column).store(value)
 
-            strip(function, self.inputs, self.lanes, step)
+            vector_loop(function, self.inputs, self.lanes, step)
 
         function.loop(0, count, 1, widen)
         return Rows(scratch, top, self.widened_row, 4)
@@ -108,4 +108,4 @@ class Product:
             address = self._element(function, result, row, column + offset)
             active.store(address, pack(convert(value, dtype), dtype), self._stride(function, result, 1))
 
-        strip(function, count, self.lanes, step, unroll=unroll, multiple=multiple)
+        vector_loop(function, count, self.lanes, step, unroll=unroll, multiple=multiple)

@@ -22,7 +22,7 @@ _STREAMS = 4
 _AHEAD = 3072
 _CHAINS = 8
 """So many registers of sums hide the latency of a multiplication."""
-_STRETCH = 2048
+_K_BLOCK = 2048
 """About the most inputs that are summed in one go, which bounds the rounding error of a long row."""
 
 
@@ -56,7 +56,7 @@ def stream(frame: Frame, product: Product, height: int) -> None:
     run = covering(panels, streams)
     chains = min(4, max(1, _CHAINS * product.lanes // (sums_in_chain * PANEL)))
     inputs, unit = product.inputs, product.panels.group or PAIRED_BLOCK
-    stretch = min(covering(inputs, unit * covering(inputs, _STRETCH)) * unit, inputs)
+    k_block = min(covering(inputs, unit * covering(inputs, _K_BLOCK)) * unit, inputs)
 
     def work(function: KernelFunction, begin: Value, end: Value) -> None:
         rows, scratch = function.size(product.rows), function.scratch
@@ -103,12 +103,12 @@ def stream(frame: Frame, product: Product, height: int) -> None:
                 return fixed_point.multiply(function, product.panels, encoded, columns, top, count, _AHEAD)
 
             def add_up(sums_of: Callable[[Index, Index], Values]) -> None:
-                def add_stretch(top: Index) -> None:
-                    sums = sums_of(top, stretch if inputs % stretch == 0 else least(inputs - top, stretch))
+                def add_k_block(top: Index) -> None:
+                    sums = sums_of(top, k_block if inputs % k_block == 0 else least(inputs - top, k_block))
                     for item, total in enumerate(totals):
                         total.store(reduce(operator.add, sums[item::sums_in_chain], total.load("f32", PANEL)))
 
-                function.loop(0, inputs, stretch, add_stretch)
+                function.loop(0, inputs, k_block, add_k_block)
 
             for total in totals:
                 total.store(zero)

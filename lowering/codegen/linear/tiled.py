@@ -1,8 +1,8 @@
 """Generates `kernel.linear`. A few rows are left to `streamed_linear`.
 
-The result is cut into blocks of rows, those into strips one tile wide, and those into tiles, which the threads
-divide evenly. While a strip's tiles use one stretch of the weights, they prefetch the next between them. A stretch of
-narrow weights is first widened into scratch memory, once for all the tiles.
+The result is cut into blocks of rows, those into column blocks one tile wide, and those into tiles, which the threads
+divide evenly. While a column block's tiles use one K block of the weights, they prefetch the next between them. A K
+block of narrow weights is first widened into scratch memory, once for all the tiles.
 """
 
 from __future__ import annotations
@@ -20,10 +20,10 @@ from fxdnn.lowering.codegen.linear import streamed
 from fxdnn.lowering.codegen.linear.product import Product, Rows
 from fxdnn.lowering.codegen.micro_kernels import Stream, covering, fitting_vectors, largest_tile, multiply, runs, store
 
-_STRETCH = 384
-"""The most inputs in one pass over a strip, so that its weights stay in a near cache."""
+_K_BLOCK = 384
+"""The most inputs in one pass over a column block, so that its weights stay in a near cache."""
 _BLOCK_FLOATS = 3 << 15
-"""How much of the source a block should hold, since each strip reads it again."""
+"""How much of the source a block should hold, since each column block reads it again."""
 _TILES_IN_BLOCK = (16, 32)
 """Each block reads all the weights, so it is never very low."""
 
@@ -37,47 +37,47 @@ class _Plan:
         if isinstance(self.rows, int):
             self.tile = self.tile._replace(rows=min(self.tile.rows, max(self.rows, 1)))
             self.short = self.rows % self.tile.rows
-        self.strips = covering(self.outputs, self.tile.columns)
+        self.column_blocks = covering(self.outputs, self.tile.columns)
         self.widens = product.panels.dtype != "f32" or product.panels.group > 0
         unit = product.panels.group or product.panels.per_turn
-        self.stretch: int = covering(self.inputs, unit * covering(self.inputs, _STRETCH)) * unit
+        self.k_block: int = covering(self.inputs, unit * covering(self.inputs, _K_BLOCK)) * unit
         fewest, most = _TILES_IN_BLOCK
         self.most_tiles = min(max(_BLOCK_FLOATS // (self.inputs * self.tile.rows), fewest), most)
         most_rows = self.most_tiles * self.tile.rows
         if isinstance(self.rows, int):
             most_rows = min(most_rows, self.rows)
-        # Scratch memory holds a strip's sums, then the widened weights, then the widened source.
+        # Scratch memory holds a column block's sums, then the widened weights, then the widened source.
         self.weights_start = 4 * self.most_tiles * self.tile.rows * self.tile.columns
-        self.source_start = self.weights_start + 4 * self.stretch * self.tile.columns * self.widens
+        self.source_start = self.weights_start + 4 * self.k_block * self.tile.columns * self.widens
         self.scratch_bytes = self.source_start + most_rows * product.widened_row
 
     def blocks(self, function: KernelFunction) -> Index:
         return covering(function.size(self.rows), self.tile.rows * self.most_tiles)
 
     def height(self, function: KernelFunction) -> Index:
-        """The tiles in each strip. Those beyond the last row are empty."""
+        """The tiles in each column block. Those beyond the last row are empty."""
         return covering(function.size(self.rows), self.tile.rows * greatest(self.blocks(function), 1))
 
 
-class _Strip:
-    """Emits the work on some tiles of one strip."""
+class _ColumnBlock:
+    """Emits the work on some tiles of one column block."""
 
     def __init__(
         self, plan: _Plan, function: KernelFunction, source: Rows, height: Index, number: Value, top: Value
     ) -> None:
         self.plan, self.function, self.tile, self._panels = plan, function, plan.tile, plan.product.panels
         self._source, self._top = source, top
-        self._column, self._next_column = (n % plan.strips * plan.tile.columns for n in (number, number + 1))
+        self._column, self._next_column = (n % plan.column_blocks * plan.tile.columns for n in (number, number + 1))
         self._prefetch_step = covering(self._panels.step, height)
 
     def _outputs(self, column: Value) -> list[Index]:
-        """The first output of each vector of a strip. None lies beyond the last panel."""
+        """The first output of each vector of a column block. None lies beyond the last panel."""
         tile, padded = self.tile, covering(self.plan.outputs, PANEL) * PANEL
         outputs = [column + offset for offset in range(0, tile.columns, tile.lanes)]
         return [least(output, padded - tile.lanes) if padded % tile.columns else output for output in outputs]
 
     def _addresses(self, column: Value, first: Index) -> list[Value]:
-        """Where each vector of a strip has its weights for the input `first`."""
+        """Where each vector of a column block has its weights for the input `first`."""
         panels, function, tile = self._panels, self.function, self.tile
         if covering(self.plan.outputs, PANEL) * PANEL % tile.columns or tile.columns % PANEL:
             return [panels.address(function, output, first) for output in self._outputs(column)]
@@ -85,7 +85,7 @@ class _Strip:
         return [corner.advanced(panels.distance(offset)) for offset in range(0, tile.columns, tile.lanes)]
 
     def _weights(self, first: Index, depth: Index) -> Stream | list[Stream]:
-        """A stretch of the strip's weights in f32."""
+        """A K block of the column block's weights in f32."""
         if not self.plan.widens:
             return [Stream(address, self._panels.step) for address in self._addresses(self._column, first)]
         wide = Stream(self.function.scratch.advanced(self.plan.weights_start), 4 * self.tile.columns)
@@ -102,14 +102,14 @@ class _Strip:
         multiple = math.gcd(plan.outputs, tile.columns)
         columns = tile.columns if multiple == tile.columns else least(plan.outputs - self._column, tile.columns)
 
-        def stretch(first: Index) -> None:
-            depth = plan.stretch if plan.inputs % plan.stretch == 0 else least(plan.inputs - first, plan.stretch)
-            weights, is_last = self._weights(first, depth), first + plan.stretch >= plan.inputs
+        def k_block(first: Index) -> None:
+            depth = plan.k_block if plan.inputs % plan.k_block == 0 else least(plan.inputs - first, plan.k_block)
+            weights, is_last = self._weights(first, depth), first + plan.k_block >= plan.inputs
             if isinstance(is_last, bool):
                 later = self._addresses(self._next_column, 0)
             else:
                 column = is_last.select(self._next_column, self._column)
-                later = self._addresses(column, is_last.select(0, first + plan.stretch))
+                later = self._addresses(column, is_last.select(0, first + plan.k_block))
 
             def one_tile(row: Index) -> None:
                 count = least(rows - row, tile.rows)
@@ -139,12 +139,12 @@ class _Strip:
 
             function.loop(0, rows, tile.rows, one_tile)
 
-        function.loop(0, plan.inputs, plan.stretch, stretch)
+        function.loop(0, plan.inputs, plan.k_block, k_block)
 
     def _multiply(
         self, rows: list[Index], sums: Value, first: Index, depth: Index, weights: Stream | list[Stream], later: Values
     ) -> None:
-        """Adds one stretch to the sums in scratch memory, and prefetches this tile's share of the `later` one."""
+        """Adds one K block to the sums in scratch memory, and prefetches this tile's share of the `later` one."""
         function, tile = self.function, self.tile._replace(rows=len(rows))
         step = 4 * tile.columns
         sources = [self._source.stream(self._top + n, first) for n in rows]
@@ -155,7 +155,7 @@ class _Strip:
             pace = self._panels.step // 2
             share += rows[0] % self.tile.rows // tile.rows * (pace * depth)
         ahead = [Stream(panel.advanced(share), pace) for panel in later[:: PANEL // tile.lanes]]
-        # Summing each stretch apart bounds the rounding error of a long row.
+        # Summing each K block apart bounds the rounding error of a long row.
         parts = multiply(tile.zeros(function), sources, weights, depth, ahead=ahead)
 
         def add_earlier() -> Values:
@@ -174,14 +174,16 @@ def _in_tiles(frame: Frame, plan: _Plan) -> None:
             top, scratch = number * rows, function.scratch.advanced(plan.source_start)
             source = plan.product.source(function, top, least(rows, function.size(plan.rows) - top), scratch)
 
-            def run(strip: Value, first_tile: Value, tiles: Value) -> None:
-                _Strip(plan, function, source, height, strip, top + first_tile * plan.tile.rows).compute(tiles)
+            def run(column_block: Value, first_tile: Value, tiles: Value) -> None:
+                _ColumnBlock(plan, function, source, height, column_block, top + first_tile * plan.tile.rows).compute(
+                    tiles
+                )
 
             runs(first, first + items, height, run)
 
-        runs(begin, end, plan.strips * height, block)
+        runs(begin, end, plan.column_blocks * height, block)
 
-    frame.parallel(lambda f: plan.blocks(f) * plan.strips * plan.height(f), plan.product.cost, work)
+    frame.parallel(lambda f: plan.blocks(f) * plan.column_blocks * plan.height(f), plan.product.cost, work)
 
 
 def generate(definition: kernel.LinearOp, lanes: int) -> kernel.NativeOp:

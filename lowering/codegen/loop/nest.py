@@ -24,7 +24,7 @@ from fxdnn.lowering.codegen.loop.expressions import Expressions, Node, reachable
 from fxdnn.lowering.codegen.loop.points import Point
 from fxdnn.lowering.codegen.loop.sweeps import Sweep, cost, plan_sweeps
 from fxdnn.lowering.codegen.pointwise import REDUCERS
-from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold, fold_segments, strip
+from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold, fold_segments, vector_loop
 
 _TILE = 1024
 """The elements along the vector axis that make one item of a kernel without reductions."""
@@ -140,7 +140,7 @@ class _Nest:
                     point.at({self.vector: start}, first_lanes(function, count, 1 << (self.tile - 1).bit_length()))
                 )
                 return
-            strip(
+            vector_loop(
                 function,
                 count,
                 self.lanes,
@@ -185,7 +185,7 @@ class _Nest:
 
             if axis is not self.vector:
                 return function.loop(0, count, 1, lambda i, *totals: step(i, None, *totals), neutral(width))
-            return strip(
+            return vector_loop(
                 function,
                 count,
                 width,
