@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import io
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from xdsl.dialects.builtin import ModuleOp
 
+from fxdnn.compiled_model import CompiledModel
 from fxdnn.dialects.support.errors import FxdnnError
-from fxdnn.executable import Build, last_executed_graph
+from fxdnn.executable import Build
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend.capture import export
 from fxdnn.frontend.capture.examples import Examples
@@ -21,47 +20,11 @@ from fxdnn.frontend.python_state.live_state import tracing
 from fxdnn.frontend.torch_internals import picklable_shapes
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
-from fxdnn.report.explaining import make_report
-from fxdnn.report.rows import Report
 from fxdnn.runtime.weights.cache import WeightsChanged
 from fxdnn.saved import saving
 from fxdnn.traced import Traced, Variant, current_autocast
 
 _MAX_TRACES_IN_A_CALL = 4
-
-
-class CompiledModel(ABC):
-    """A model, compiled for inference. Call it as you would the model. `fxdnn.compile` and `fxdnn.load` make one."""
-
-    @abstractmethod
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
-
-    @abstractmethod
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the program and its weights, as they are now, to a file for `fxdnn.load`."""
-
-    def graph_for(self, /, *args: Any, **kwargs: Any) -> ModuleOp:
-        """Runs the model, and returns the lowered module that ran."""
-        self(*args, **kwargs)
-        graph = last_executed_graph()
-        assert graph is not None
-        return graph
-
-    def explain(self, /, *args: Any, profile: bool = False, **kwargs: Any) -> Report:
-        """What runs where and why: for these arguments, or without any for the latest call or else the example.
-
-        With `profile` it also times each op, and leaves the arguments and the model's state as they were.
-        """
-        if not (args or kwargs or profile):
-            return make_report(self._latest_build())
-        return make_report(*self._build_for(args, kwargs), profile=profile)
-
-    @abstractmethod
-    def _latest_build(self) -> Build: ...
-
-    @abstractmethod
-    def _build_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Build, list[Any]]:
-        """What this call would run, and the arguments of its `@main`."""
 
 
 class LiveModel(CompiledModel):

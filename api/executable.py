@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.functions import MAIN
@@ -17,13 +16,12 @@ from fxdnn.dialects.support.locks import may_lock
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend.python_state.live_state import is_tracing, tracing
 from fxdnn.frontend.torch_internals import has_tangent, is_transforming
-from fxdnn.lowering.codegen.to_llvm import KernelToLlvm
 from fxdnn.options import Options
 from fxdnn.passes.engine.rules import RuleLog
 from fxdnn.pipeline import run_pipeline
+from fxdnn.programs import program_of
 from fxdnn.runtime.executor.counters import counts
 from fxdnn.runtime.executor.program import Program
-from fxdnn.runtime.jit.compiler import host_lanes
 from fxdnn.runtime.onednn.primitives import uses_onednn
 from fxdnn.runtime.reference import interpreter
 
@@ -42,14 +40,6 @@ def interpret(module: ModuleOp, *args: Any, function: str = MAIN) -> list[Any]:
         raise FxdnnError(f"interpret takes a module such as import_graph returns, not a {type(module).__name__}")
     load_torch_modules()
     return interpreter.interpret(module, *args, function=function)
-
-
-def program_of(module: ModuleOp, function: str = MAIN) -> Program:
-    """A program for a module at any stage. It works on a copy, so later edits of the module do not reach it."""
-    load_torch_modules()
-    runnable = module.clone()
-    KernelToLlvm(lanes=host_lanes()).apply(Context(), runnable)
-    return Program(runnable, function)
 
 
 def require_no_transform(args: Sequence[Any]) -> None:

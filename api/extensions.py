@@ -14,10 +14,10 @@ from xdsl.ir import Dialect
 from xdsl.passes import ModulePass
 from xdsl.universe import XDSL_UNIVERSE, Universe
 
+from fxdnn.catalog import DIALECTS, PASSES
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.passes.engine.driver import RulePass
 from fxdnn.passes.engine.rules import Rule
-from fxdnn.universe import DIALECTS, PASSES
 
 GROUP = "fxdnn.extensions"
 POINTS = ("after-import", "after-cleanup", "before-fusion", "before-lowering", "after-lowering")

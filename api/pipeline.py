@@ -10,13 +10,16 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException, PassFailedException
 
+from fxdnn.catalog import PASSES
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.extensions import installed, rule_pass
-from fxdnn.lowering.choices import Chooser, Lower, Tuner, by_cost_rules
+from fxdnn.lowering.choices import by_cost_rules
+from fxdnn.lowering.context import Chooser
 from fxdnn.lowering.lower import LoweringPass
 from fxdnn.lowering.target import NoOnednn, Target
 from fxdnn.lowering.to_kernel.split_attention import SplitAttention
 from fxdnn.lowering.to_onednn.side_by_side import RunSideBySide
+from fxdnn.lowering.tuning import Lower, Tuner
 from fxdnn.options import Options
 from fxdnn.passes.engine.driver import RulePass
 from fxdnn.passes.engine.rules import RuleLog, recording
@@ -46,7 +49,6 @@ from fxdnn.passes.simplify.products import SimplifyProducts
 from fxdnn.passes.simplify.resolve_autocast import ResolveAutocast
 from fxdnn.passes.simplify.update_in_place import UpdateInPlace
 from fxdnn.support.dumps import Dumper
-from fxdnn.universe import PASSES
 
 OFF_BY_DEFAULT = ("pointwise-convs", "patch-convs", "pad-channels")
 IN_PLACE = "in-place-buffers"

@@ -14,8 +14,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, functions, hints
 from fxdnn.dialects.support.types import size_in_bytes
-from fxdnn.executable import program_of
 from fxdnn.passes.schedule.hoist import Hoist
+from fxdnn.programs import program_of
 from fxdnn.runtime import disk_cache, openmp
 from fxdnn.runtime.jit import compiler
 from fxdnn.runtime.onednn.dnnl import library

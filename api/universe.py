@@ -8,46 +8,9 @@ from typing import Any
 
 from xdsl.universe import Universe
 
+from fxdnn.catalog import DIALECTS, PASSES
 from fxdnn.dialects.support.errors import FxdnnError
-
-DIALECTS = {
-    "fx": "dialects.fx:FX",
-    "kernel": "dialects.kernel:KERNEL",
-    "onednn": "dialects.onednn:ONEDNN",
-}
-PASSES = {
-    "fx-canonicalize": "passes.simplify.canonicalize:Canonicalize",
-    "fx-cse": "passes.simplify.cse:CommonSubexpressionElimination",
-    "fx-dce": "passes.simplify.dce:DeadCodeElimination",
-    "fx-dedup": "passes.schedule.dedup:Deduplicate",
-    "fx-fold-batch-norm": "passes.simplify.fold_batch_norm:FoldBatchNorm",
-    "fx-forward-writes": "passes.simplify.forward_writes:ForwardWrites",
-    "fx-fuse-loops": "passes.fuse.loops:FuseLoops",
-    "fx-fuse-tails": "passes.fuse.tails:FuseTails",
-    "fx-hoist": "passes.schedule.hoist:Hoist",
-    "fx-inline": "passes.simplify.inline:Inline",
-    "fx-int8-products": "passes.quantize.int8_products:Int8Products",
-    "fx-keep-int8": "passes.quantize.keep_int8:KeepInt8",
-    "fx-merge-matmuls": "passes.fuse.merge_matmuls:MergeMatmuls",
-    "fx-move-views": "passes.fuse.move_views:MoveViews",
-    "fx-order": "passes.schedule.order:Order",
-    "fx-place-concats": "passes.fuse.place_concats:PlaceConcats",
-    "fx-quantize-weights": "passes.quantize.quantize_weights:QuantizeWeights",
-    "fx-recognize": "passes.recognize.spelled_out:Recognize",
-    "fx-recognize-attention": "passes.recognize.attention:RecognizeAttention",
-    "fx-recognize-weight-only": "passes.quantize.weight_only:RecognizeWeightOnly",
-    "fx-recover-linear": "passes.recognize.linear:RecoverLinear",
-    "fx-resolve-autocast": "passes.simplify.resolve_autocast:ResolveAutocast",
-    "fx-round-in-tails": "passes.quantize.round_in_tails:RoundInTails",
-    "fx-simplify-products": "passes.simplify.products:SimplifyProducts",
-    "fx-split-attention": "lowering.to_kernel.split_attention:SplitAttention",
-    "fx-update-in-place": "passes.simplify.update_in_place:UpdateInPlace",
-    "int8-for-host": "pipeline:Int8ForHost",
-    "kernel-to-llvm": "lowering.codegen.to_llvm:KernelToLlvm",
-    "lower-for-host": "pipeline:LowerForHost",
-    "lower-to-onednn": "lowering.lower:LowerToOnednn",
-    "onednn-side-by-side": "lowering.to_onednn.side_by_side:RunSideBySide",
-}
+from fxdnn.extensions import installed
 
 
 def _loaders(places: dict[str, str]) -> dict[str, Callable[[], Any]]:
@@ -64,8 +27,6 @@ def _loaded(items: Iterable[Any]) -> dict[str, Callable[[], Any]]:
 
 @cache
 def _universe() -> Universe:
-    from fxdnn.extensions import installed
-
     dialects, passes = _loaders(DIALECTS), _loaders(PASSES)
     try:
         for found in installed():

@@ -22,8 +22,8 @@ from timing import RESULTS, Timing, interleaved, machine, print_table, record, r
 from zoo import ZOO, load
 
 import fxdnn
-from fxdnn.executable import program_of
 from fxdnn.frontend.capture.exported import state_of
+from fxdnn.programs import program_of
 from fxdnn.runtime import arena
 
 MAX_ERROR = 1e-4

@@ -1,26 +1,13 @@
-"""Settles which way an op is lowered, where there are several: by the cost rules, or by measuring each."""
+"""The ways in which a lowering offers to take an op, and the cost rules' choice among them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Operation
 
-from fxdnn.dialects import fx
-from fxdnn.dialects.functions import MAIN, WEIGHT, functions, make_function, set_argument_attributes
-from fxdnn.dialects.support.types import TensorType, tensor
-from fxdnn.passes.engine.rules import RuleLog, current_log, recording
-
-if TYPE_CHECKING:
-    from fxdnn.lowering.context import Lowering
-
-LAST_RESORT = "oneDNN's primitive"
-"""What an op gets when every offer is refused."""
-_CLEAR_GAIN = 1.03
-"""A smaller one is noise, and the cost rules keep their choice."""
+from fxdnn.passes.engine.rules import current_log
 
 
 class Offer(NamedTuple):
@@ -37,103 +24,8 @@ class Offer(NamedTuple):
         current_log().declines[self.ways[0].split()[0], reason, op.location] = None
 
 
-class Chooser(Protocol):
-    def __call__(self, op: Operation, offer: Offer, ctx: Lowering) -> str | None:
-        """The way to take; None to try the next lowering."""
-
-
-class Stopwatch(Protocol):
-    def __call__(self, modules: Mapping[str, ModuleOp]) -> Mapping[str, float]:
-        """The seconds that each lowered module takes, as a part of the whole model."""
-
-
-def by_cost_rules(op: Operation, offer: Offer, ctx: Lowering) -> str | None:
+def by_cost_rules(op: Operation, offer: Offer, ctx: object) -> str | None:
     if offer.objection is None:
         return offer.ways[0]
     offer.refused(op, offer.objection)
     return None
-
-
-def excerpt(
-    ops: Sequence[Operation], type_of: Callable[[SSAValue], Attribute], is_weight: Callable[[SSAValue], bool]
-) -> ModuleOp:
-    """A module that runs copies of the ops on values of other types, and returns the last one's results."""
-    inputs = list(dict.fromkeys(value for op in ops for value in op.operands if value.owner not in ops))
-    block = Block(arg_types=[type_of(value) for value in inputs])
-    mapping: dict[SSAValue, SSAValue] = dict(zip(inputs, block.args, strict=True))
-    for op in ops:
-        operands, types = [mapping[value] for value in op.operands], [type_of(value) for value in op.results]
-        block.add_op(copy := op.create(operands=operands, result_types=types, properties=op.properties))
-        mapping.update(zip(op.results, copy.results, strict=True))
-    main = make_function(MAIN, block, copy.results)
-    set_argument_attributes(main, [{WEIGHT: f"w{n}"} if is_weight(value) else {} for n, value in enumerate(inputs)])
-    return ModuleOp([main])
-
-
-Lower = Callable[[func.FuncOp, ModuleOp, Chooser, dict[Operation, list[Operation]]], None]
-"""Lowers a function, given the tail of each of its convolutions and products."""
-
-
-class Tuner:
-    """Lowers an op alone in each way that is offered, at the typical sizes, and takes the fastest."""
-
-    def __init__(self, lower: Lower, stopwatch: Stopwatch) -> None:
-        self._lower, self._stopwatch = lower, stopwatch
-        self._of_op: dict[Operation, Mapping[str, float]] = {}
-        self._of_text: dict[str, Mapping[str, float]] = {}
-
-    def __call__(self, op: Operation, offer: Offer, ctx: Lowering) -> str | None:
-        if op not in self._of_op:
-            self._of_op[op] = self._times([[anchor, *ctx.tails.get(anchor, ())] for anchor in (op, *offer.covers)], ctx)
-        times = self._of_op[op]
-        if not times.keys() >= set(offer.ways):
-            return by_cost_rules(op, offer, ctx)
-        best = min(times, key=times.__getitem__)
-        if best in offer.ways:
-            return best
-        offer.refused(op, f"{best} was faster when both were timed")
-        return None
-
-    def _times(self, chains: Sequence[Sequence[Operation]], ctx: Lowering) -> Mapping[str, float]:
-        ops = [op for chain in chains for op in chain]
-
-        def type_of(value: SSAValue) -> TensorType:
-            if ctx.is_bound(value):
-                return tensor(ctx.strided(value)).bound(ctx.sizes)
-            type = tensor(value).bound(ctx.sizes)
-            return type.channels_last() if isinstance(ops[0], fx.ConvolutionBase) else type.dense()
-
-        module = excerpt(ops, type_of, lambda value: ctx.is_bound(value) and ctx.is_constant(ctx.strided(value)))
-        if any(getattr(op, "symbols", None) for op in module.walk()):
-            return {}
-        text = str(module)
-        if text not in self._of_text:
-            with recording(RuleLog()):
-                self._of_text[text] = self._measure(module, [len(chain) for chain in chains])
-        return self._of_text[text]
-
-    def _measure(self, module: ModuleOp, lengths: Sequence[int]) -> Mapping[str, float]:
-        offers: list[Offer] = []
-
-        def lowered(way: str) -> ModuleOp:
-            trial = module.clone()
-            main = functions(trial)[MAIN]
-            ops = iter(main.body.ops)
-            tails = {next(ops): [next(ops) for _ in range(length - 1)] for length in lengths}
-            subject = main.body.block.first_op
-
-            def choose(op: Operation, offer: Offer, ctx: Lowering) -> str | None:
-                if op is not subject:
-                    return self(op, offer, ctx)
-                if way == LAST_RESORT:
-                    offers.append(offer)
-                return way if way in offer.ways else None
-
-            self._lower(main, trial, choose, tails)
-            return trial
-
-        trials = {LAST_RESORT: lowered(LAST_RESORT)}
-        trials |= {way: lowered(way) for way in dict.fromkeys(way for offer in offers for way in offer.ways)}
-        times = dict(self._stopwatch(trials))
-        times[next((offer.ways[0] for offer in offers if offer.objection is None), LAST_RESORT)] /= _CLEAR_GAIN
-        return times

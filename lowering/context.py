@@ -20,13 +20,15 @@ from fxdnn.dialects.functions import hints
 from fxdnn.dialects.support.sizes import Size, is_data_dependent
 from fxdnn.dialects.support.strides import reshaped_strides
 from fxdnn.dialects.support.types import FLOATS, TensorType, tensor
-from fxdnn.lowering.choices import Chooser, Offer, by_cost_rules
+from fxdnn.lowering.choices import Offer, by_cost_rules
 from fxdnn.lowering.layouts import LayoutAdvisor
 from fxdnn.lowering.target import Target
 from fxdnn.passes.engine.rules import Decline
 
 OpT = TypeVar("OpT", bound=Operation)
 LoweringRule = Callable[[Any, "Lowering"], Decline | None]
+Chooser = Callable[[Operation, Offer, "Lowering"], str | None]
+"""Gives the way to take; None to try the next lowering."""
 Copier = Callable[[SSAValue, TensorType, "Lowering"], SSAValue | None]
 
 LOWERINGS: dict[type[Operation], list[LoweringRule]] = defaultdict(list)

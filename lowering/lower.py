@@ -18,8 +18,8 @@ from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import compute_functions, inline_body
 from fxdnn.dialects.support.blocks import drop_unattached_users, stamp_phases
 from fxdnn.dialects.support.types import TensorType
-from fxdnn.lowering.choices import Chooser, Lower, by_cost_rules
-from fxdnn.lowering.context import LOWERINGS, Lowering, Settings, is_plannable
+from fxdnn.lowering.choices import by_cost_rules
+from fxdnn.lowering.context import LOWERINGS, Chooser, Lowering, Settings, is_plannable
 from fxdnn.lowering.memory import accumulate_in_place
 from fxdnn.lowering.target import FixedTarget, NoOnednn, Target
 from fxdnn.lowering.to_kernel import launch  # noqa: F401  (likewise)
@@ -30,8 +30,9 @@ from fxdnn.lowering.to_onednn import (
     products,  # noqa: F401  (they register their lowerings)
     widening,  # noqa: F401  (they register their lowerings)
 )
+from fxdnn.lowering.tuning import Lower
+from fxdnn.passes.engine.dead_ops import remove_dead_ops
 from fxdnn.passes.engine.rules import current_log
-from fxdnn.passes.simplify.dce import remove_dead_ops
 
 
 def _open_tails(block: Block) -> dict[Operation, list[Operation]]:

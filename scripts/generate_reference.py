@@ -13,10 +13,11 @@ from typing import Any
 from xdsl.ir import Dialect, Operation, TypeAttribute
 from xdsl.passes import ModulePass
 
+from fxdnn.catalog import DIALECTS, PASSES
 from fxdnn.dialects.support.base import REQUIRED, SignatureOp, signature
 from fxdnn.options import Options
 from fxdnn.pipeline import OFF_BY_DEFAULT, default_pipeline, rule_names
-from fxdnn.universe import DIALECTS, PASSES, UNIVERSE
+from fxdnn.universe import UNIVERSE
 
 PATH = Path(__file__).parent.parent / "docs" / "reference.md"
 COMMAND = "python scripts/generate_reference.py"

@@ -11,7 +11,7 @@ from string import Template
 from typing import NamedTuple
 
 from fxdnn.report.graph_layout import HEIGHT, WIDTH, lay_out
-from fxdnn.report.rows import KERNEL, ONEDNN, PLACES, PYTORCH, Dataflow, Report
+from fxdnn.report.rows import KERNEL, ONEDNN, PLACES, PYTORCH, Dataflow, Facts
 from fxdnn.report.tables import (
     NO_LOWERING,
     NUMERIC,
@@ -44,7 +44,7 @@ def _colour(place: str, heat: float = 0.3) -> str:
     return f"#{red:02x}{green:02x}{blue:02x}"
 
 
-def _nodes(report: Report, flow: Dataflow) -> Iterator[_Node]:
+def _nodes(report: Facts, flow: Dataflow) -> Iterator[_Node]:
     total, slowest = report.seconds, max((row.seconds or 0 for row in report.rows), default=0)
     repeated = {id(row) for rows in groups(report) if len(rows) > 1 for row in rows}
     yield from (_Node(name, "input", f"the input {one_line(name)}", _NEUTRAL) for name in flow.inputs)
@@ -61,7 +61,7 @@ def _nodes(report: Report, flow: Dataflow) -> Iterator[_Node]:
     yield from (_Node(f"output {index}", "", f"output {index}", _NEUTRAL) for index in range(flow.outputs))
 
 
-def dot_graph(report: Report, flow: Dataflow) -> str:
+def dot_graph(report: Facts, flow: Dataflow) -> str:
     def quoted(*lines: str) -> str:
         # Graphviz also reads entities such as `&lt;` in plain strings.
         escaped = (one_line(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
@@ -99,7 +99,7 @@ def _svg(flow: Dataflow, nodes: list[_Node]) -> Iterator[str]:
     yield "</svg>"
 
 
-def _timeline(report: Report, flow: Dataflow, nodes: list[_Node]) -> Iterator[str]:
+def _timeline(report: Facts, flow: Dataflow, nodes: list[_Node]) -> Iterator[str]:
     """The ops in the order in which they run, each as wide as its time."""
     total = report.seconds
     for index, row in enumerate(report.rows, len(flow.inputs)):
@@ -120,7 +120,7 @@ def _table(table: Table, first_nodes: list[int]) -> Iterator[str]:
     yield "</table>"
 
 
-def html_page(report: Report, flow: Dataflow, title: str) -> str:
+def html_page(report: Facts, flow: Dataflow, title: str) -> str:
     nodes = list(_nodes(report, flow))
     numbers = {id(row): index for index, row in enumerate(report.rows, len(flow.inputs))}
     first_nodes = [numbers[id(rows[0])] for rows in groups(report)]

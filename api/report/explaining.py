@@ -22,7 +22,8 @@ from fxdnn.dialects.support.errors import describe_location
 from fxdnn.dialects.support.sizes import Bindings
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.executable import Build
-from fxdnn.report.rows import KERNEL, ONEDNN, PYTORCH, Dataflow, Declined, Report, Row
+from fxdnn.report.report import Report
+from fxdnn.report.rows import KERNEL, ONEDNN, PYTORCH, Dataflow, Declined, Row
 from fxdnn.runtime.executor.memory_plan import is_native
 from fxdnn.runtime.onednn.primitives import HostTarget
 from fxdnn.support.inputs import copies

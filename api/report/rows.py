@@ -1,4 +1,4 @@
-"""What `explain()` returns. `tables` makes its text, and `drawing` its pictures."""
+"""The facts of a report: a row for each op, and what the rules did."""
 
 from __future__ import annotations
 
@@ -47,8 +47,8 @@ class Dataflow(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
-    """What runs where, what was fused, and what was not and why. Print it, or draw it with `html` or `dot`."""
+class Facts:
+    """All that a report says."""
 
     rows: tuple[Row, ...]
     """In the order in which they run. Views and work on weights alone cost nothing on a call, and have none."""
@@ -66,22 +66,3 @@ class Report:
         """The time of all ops, if they were profiled."""
         times = [row.seconds for row in self.rows if row.seconds is not None]
         return sum(times) if times else None
-
-    def __str__(self) -> str:
-        from fxdnn.report.tables import summary, tables
-
-        return "\n\n".join([*map(str, tables(self)), summary(self)])
-
-    __repr__ = __str__
-
-    def html(self, title: str = "fxdnn") -> str:
-        """One self-contained page with the graph drawn."""
-        from fxdnn.report.drawing import html_page
-
-        return html_page(self, self._flow, title)
-
-    def dot(self) -> str:
-        """The graph in Graphviz's language."""
-        from fxdnn.report.drawing import dot_graph
-
-        return dot_graph(self, self._flow)

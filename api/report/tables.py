@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from fxdnn.report.rows import PYTORCH, Report, Row
+from fxdnn.report.rows import PYTORCH, Facts, Row
 
 T = TypeVar("T")
 NO_LOWERING = "fxdnn has no lowering for it"
@@ -69,7 +69,7 @@ def _places(sources: Sequence[str]) -> str:
     return ", ".join(lines[:_PLACES_SHOWN]) + (f" and {len(lines) - _PLACES_SHOWN} more" * (len(lines) > _PLACES_SHOWN))
 
 
-def groups(report: Report) -> list[list[Row]]:
+def groups(report: Facts) -> list[list[Row]]:
     """The rows that do the same in different layers, slowest first if they were profiled."""
     alike = _grouped(report.rows, lambda r: (r.label, r.runs_on, r.result, r.implementation, any_layer(r.source)))
     return sorted(alike, key=lambda rows: -sum(row.seconds or 0 for row in rows))
@@ -81,7 +81,7 @@ def timing(rows: Sequence[Row], total: float) -> list[str]:
     return [f"{1000 * seconds:.3f}", f"{seconds / total:.1%}", rate]
 
 
-def summary(report: Report) -> str:
+def summary(report: Facts) -> str:
     total, count, parts = report.seconds, len(report.rows), []
     for rows in sorted(_grouped(report.rows, lambda row: row.runs_on), key=lambda rows: -len(rows)):
         share = f" ({timing(rows, total)[1]} of the time)" if total else ""
@@ -93,7 +93,7 @@ def summary(report: Report) -> str:
     return (f"{head}: {', '.join(parts)}" if parts else head) + notes
 
 
-def _op_table(report: Report) -> Table:
+def _op_table(report: Facts) -> Table:
     total, lines = report.seconds, []
     for rows in groups(report):
         first, times = rows[0], timing(rows, total) if total else []
@@ -108,7 +108,7 @@ def _counted(items: Iterable[tuple[str, str, str]]) -> list[list[str]]:
     return [[str(len(group)), *group[0][:2], _places([item[2] for item in group])] for group in alike]
 
 
-def tables(report: Report) -> list[Table]:
+def tables(report: Facts) -> list[Table]:
     """Those that have any lines."""
     fused = ((row.label, row.runs_on, row.source) for row in report.rows if row.fused)
     hits = [(str(count), name) for name, count in Counter(report.hits).most_common()]

@@ -23,9 +23,9 @@ from fxdnn.dialects.support.blocks import PHASE, phases, unattached
 from fxdnn.dialects.support.errors import at
 from fxdnn.dialects.support.strides import shapes_differ
 from fxdnn.dialects.support.types import TensorType
+from fxdnn.passes.engine.dead_ops import remove_dead_ops
 from fxdnn.passes.engine.dependencies import DependencyGraph
 from fxdnn.passes.engine.rules import Decline, Match, Rule, current_log
-from fxdnn.passes.simplify.dce import remove_dead_ops
 
 Strategy = Literal["largest", "first", "benefit"]
 

@@ -16,9 +16,9 @@ from fxdnn.dialects.functions import FUNCTIONALIZED, MAIN, compute_functions
 from fxdnn.dialects.support.sizes import Size
 from fxdnn.dialects.support.types import tensor
 from fxdnn.passes.analysis.updates import has_written_condition, in_place_twin, updated_position
+from fxdnn.passes.engine.dead_ops import remove_dead_ops
 from fxdnn.passes.engine.inserting import insert_before
 from fxdnn.passes.engine.rules import current_log
-from fxdnn.passes.simplify.dce import remove_dead_ops
 
 _RULE = "update-in-place"
 

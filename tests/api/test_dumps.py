@@ -4,8 +4,8 @@ from models import small_cnn
 from support import assert_same, parse
 
 import fxdnn
-from fxdnn.executable import program_of
 from fxdnn.pipeline import default_pipeline
+from fxdnn.programs import program_of
 from fxdnn.support import dumps
 from fxdnn.support.dumps import Dumper
 

@@ -19,10 +19,10 @@ from xdsl.universe import Universe
 
 import fxdnn
 from fxdnn import FxdnnError, Options, extend, extensions, universe
-from fxdnn.executable import program_of
 from fxdnn.extend import TENSOR, Extension, Param, SignatureOp, X, converts, fx, ops, rule, runs
 from fxdnn.extensions import POINTS, load_extensions
 from fxdnn.pipeline import OFF_BY_DEFAULT, REQUIRED, check_names, default_pipeline, run_pipeline
+from fxdnn.programs import program_of
 
 ROOT = Path(__file__).parents[2]
 SINE = """

@@ -7,7 +7,7 @@ from test_docs import snippets
 from torch import nn
 
 import fxdnn
-from fxdnn.lowering.choices import LAST_RESORT
+from fxdnn.lowering.tuning import LAST_RESORT
 from fxdnn.stopwatch import HostStopwatch
 
 

@@ -10,7 +10,7 @@ from support import parse
 from torch import nn
 
 import fxdnn
-from fxdnn.executable import program_of
+from fxdnn.programs import program_of
 
 WITHOUT_KERNELS = [{"opt_level": 0}, {"opt_level": 1}, {"generated_kernels": False}]
 

@@ -10,7 +10,7 @@ from test_docs import snippets
 from torch import nn
 
 import fxdnn
-from fxdnn.executable import program_of
+from fxdnn.programs import program_of
 from fxdnn.runtime.onednn.primitives import has_vnni
 
 ops = torch.ops.quantized_decomposed

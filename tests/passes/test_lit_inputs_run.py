@@ -11,7 +11,7 @@ import pytest
 from support import assert_same, observe, parse, run_passes
 
 from fxdnn.dialects.functions import functions
-from fxdnn.executable import program_of
+from fxdnn.programs import program_of
 from fxdnn.runtime.reference.interpreter import interpret
 
 ROOT = Path(__file__).parents[1] / "filecheck"

@@ -12,7 +12,7 @@ from torch.export import Dim
 
 import fxdnn
 from fxdnn.dialects.support.strides import reshaped_strides
-from fxdnn.executable import program_of
+from fxdnn.programs import program_of
 from fxdnn.runtime import arena
 from fxdnn.runtime.executor import program as programs
 from fxdnn.runtime.executor.counters import counts

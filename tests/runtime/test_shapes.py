@@ -12,7 +12,7 @@ from torch import nn
 from torch.export import Dim
 
 import fxdnn
-from fxdnn.executable import program_of
+from fxdnn.programs import program_of
 from fxdnn.runtime.executor import plan, program
 from fxdnn.runtime.weights import cache as weights
 

@@ -19,9 +19,10 @@ from xdsl.context import Context
 from fxdnn.compiled import compile
 from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.dialects.support.errors import FxdnnError
-from fxdnn.executable import Build, interpret, program_of
+from fxdnn.executable import Build, interpret
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.options import Options
+from fxdnn.programs import program_of
 from fxdnn.report.explaining import make_report
 from fxdnn.report.tables import one_line
 from fxdnn.runtime.openmp import team_size

@@ -13,8 +13,9 @@ from xdsl.passes import ModulePass
 
 from fxdnn.dialects import fx, kernel, onednn
 from fxdnn.dialects.functions import argument_names, functions
-from fxdnn.executable import interpret, program_of
+from fxdnn.executable import interpret
 from fxdnn.passes.schedule.order import Order
+from fxdnn.programs import program_of
 from fxdnn.support.inputs import copies
 from fxdnn.support.text import PassFailure, cause_of
 from fxdnn.tools.cli.comparing import default_tolerance, difference
