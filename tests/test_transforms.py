@@ -32,8 +32,11 @@ TRANSFORMS = {
 def test_forward_mode_tangent_is_dropped(requires_grad):
     model = layer().requires_grad_(requires_grad)
     compiled = torch.compile(model, backend="fxdnn")
-    with pytest.raises(fxdnn.FxdnnError, match="dual tensors"):
-        with_duals(compiled, X)
+    if torch.__version__ >= (2, 14):  # Its Dynamo gives a back end no graph for dual tensors.
+        close(with_duals(compiled, X), with_duals(model, X))
+    else:
+        with pytest.raises(fxdnn.FxdnnError, match="dual tensors"):
+            with_duals(compiled, X)
     with forward_ad.dual_level():
         close(compiled(X), model(X))
 
