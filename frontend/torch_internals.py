@@ -160,7 +160,7 @@ def without_kernel_guards(mode: FakeTensorMode, op: Any) -> AbstractContextManag
 
 def wrap_fake_kernel(op: OpOverload, wrapper: Callable[..., Any]) -> None:
     """From now on, fake tensors call `wrapper(kernel, mode, op, *args, **kwargs)` for the op."""
-    op_implementations_dict[op] = partial(wrapper, op_implementations_dict[op])
+    op_implementations_dict[op] = partial(wrapper, op_implementations_dict.get(op, lambda *_: NotImplemented))
 
 
 @contextmanager

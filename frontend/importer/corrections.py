@@ -32,9 +32,19 @@ def _unique_along_an_axis(fake: Callable[..., Any], mode: Any, op: Any, *args: A
     return values, *rest
 
 
+def _nearest_resize(fake: Callable[..., Any], mode: Any, op: Any, x: Tensor, size: Any, *rest: Any) -> Any:
+    """PyTorch's fake raises a TypeError for an empty batch."""
+    if isinstance(x.shape[0], int) and x.shape[0] == 0:
+        with mode:
+            return x.new_empty(*x.shape[:2], *size)
+    return fake(mode, op, x, size, *rest)
+
+
 # For good: Dynamo has traced a function, and acted on these shapes, before it calls a back end.
 for _op in (aten.unique_dim.default, aten.unique_consecutive.default):
     internals.wrap_fake_kernel(_op, _unique_along_an_axis)
+for _name in (name for name in _RESIZES if "nearest" in name):
+    internals.wrap_fake_kernel(getattr(aten, _name).default, _nearest_resize)
 
 
 def _resize_by_kernel(op: Any, x: Tensor, size: Any, *options: Any) -> Tensor:

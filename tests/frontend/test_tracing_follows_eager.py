@@ -61,6 +61,19 @@ def test_a_resize_is_trained_as_in_eager(dynamic):
             close(got, expected)
 
 
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "bilinear"])
+def test_an_empty_batch_is_resized(mode):
+    def resize(x):
+        return [F.interpolate(x, scale_factor=1.5, mode=mode)]
+
+    def check(compile):
+        compiled = compile(resize, torch.randn(2, 3, 7, 11))
+        for x in torch.randn(2, 3, 7, 11), torch.randn(0, 3, 5, 9):
+            assert_same(compiled(x), resize(x))
+
+    through_both(check, (dict.fromkeys((0, 2, 3), Dim.AUTO),))
+
+
 @pytest.mark.parametrize("options", [{"num_layers": 2, "batch_first": True}, {"bidirectional": True, "bias": False}])
 def test_an_lstm_trains_under_allow_rnn(options):
     model, x = Fn(lambda lstm, x: lstm(x)[0], nn.LSTM(4, 8, **options)).train(), torch.randn(2, 3, 4)
