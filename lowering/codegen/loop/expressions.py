@@ -211,8 +211,12 @@ class Expressions:
         def parameter(value: SSAValue) -> Node:
             return self._load(value, op.type.rank - 2) if isinstance(op, fx.GroupNormOp) else self._value(value)
 
-        if op.weight is not None and op.bias is not None:
-            return apply("mul_add", result, parameter(op.weight), parameter(op.bias))
-        if op.weight is not None:
-            return apply("mul", result, parameter(op.weight))
-        return result if op.bias is None else apply("add", result, parameter(op.bias))
+        if op.weight is None:
+            return result if op.bias is None else apply("add", result, parameter(op.bias))
+        weight = parameter(op.weight)
+        if isinstance(op, fx.GroupNormOp):
+            # Eager scales x and its mean apart, so an infinite weight gives NaN where they have one sign.
+            mean = self._mean(x)
+            apart = apply("sub", apply("mul", apply("add", centred, mean), weight), apply("mul", mean, weight))
+            result = apply("where", apply("lt", apply("abs", weight), math.inf), result, apply("mul", apart, weight))
+        return apply("mul", result, weight) if op.bias is None else apply("mul_add", result, weight, parameter(op.bias))
