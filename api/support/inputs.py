@@ -20,8 +20,6 @@ from fxdnn.dialects.support.types import ScalarType, TensorType, size_in_bytes
 from fxdnn.runtime.tensors import TORCH_DTYPES, bind_symbols, empty
 from fxdnn.support.memory import require_memory
 
-_OF_POSITIVES = ("fx.sqrt", "fx.rsqrt", "fx.log")
-
 
 def function_named(module: ModuleOp, name: str) -> func.FuncOp:
     table = functions(module)
@@ -33,7 +31,9 @@ def function_named(module: ModuleOp, name: str) -> func.FuncOp:
 def _must_be_positive(argument: SSAValue, name: str) -> bool:
     users = (use.operation for use in argument.uses)
     return name.endswith("running_var") or any(
-        op.name in _OF_POSITIVES or (isinstance(op, fx.BatchNormOp) and op.variance is argument) for op in users
+        (isinstance(op, fx.PointwiseOp) and op.function.positive)
+        or (isinstance(op, fx.BatchNormOp) and op.variance is argument)
+        for op in users
     )
 
 

@@ -3,8 +3,6 @@
 from xdsl.ir import Dialect
 
 from fxdnn.dialects.fx.elementwise import (
-    COMMUTATIVE,
-    COMPARISONS,
     POINTWISE,
     AmaxOp,
     MeanOp,

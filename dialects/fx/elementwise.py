@@ -1,44 +1,14 @@
-"""Pointwise ops, one for each function in a table, and reductions."""
+"""Pointwise ops, one for each function in `dialects/pointwise/table.py`, and reductions."""
 
 from typing import Any, ClassVar
 
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
+from fxdnn.dialects.pointwise import FUNCTIONS, PointwiseFunction
 from fxdnn.dialects.support.base import INDEX, TENSOR, TENSOR_OR_NUMBER, Param, SignatureOp, option, require
 from fxdnn.dialects.support.strides import broadcast_shape, broadcasts_to, shapes_differ
 from fxdnn.dialects.support.types import ORDINARY, TensorType, tensor
-
-UNARY = (
-    *(
-        "abs",
-        "neg",
-        "reciprocal",
-        "sqrt",
-        "rsqrt",
-        "exp",
-        "log",
-        "log1p",
-        "sin",
-        "cos",
-        "erf",
-        "floor",
-        "ceil",
-        "round",
-    ),
-    *("relu", "sigmoid", "tanh", "gelu", "gelu_tanh", "silu", "hardswish", "hardsigmoid", "logical_not"),
-)
-COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-BINARY = ("add", "sub", "mul", "div", "pow", "maximum", "minimum", "bitwise_and", "bitwise_or", *COMPARISONS)
-COMMUTATIVE = frozenset({"add", "mul", "maximum", "minimum", "bitwise_and", "bitwise_or", "eq", "ne"})
-_PARAMETERS = {
-    **dict.fromkeys(UNARY, ("x",)),
-    **dict.fromkeys(BINARY, ("x", "y")),
-    "spelled_gelu": ("x",),
-    "leaky_relu": ("x", "slope"),
-    **dict.fromkeys(("clamp", "saturate"), ("x", "low", "high")),
-    "where": ("condition", "x", "y"),
-}
 
 
 class PointwiseOp(SignatureOp):
@@ -52,6 +22,15 @@ class PointwiseOp(SignatureOp):
     """
 
     FUNCTION: ClassVar[str]
+
+    @property
+    def function(self) -> PointwiseFunction:
+        return FUNCTIONS[self.FUNCTION]
+
+    @property
+    def jumps_at_zero(self) -> list[Any]:
+        """The arguments in which -0.0, 0.0 and the smallest numbers give results that are far apart."""
+        return [self.argument(name) for name in self.function.jumps_at_zero]
 
     @property
     def values(self) -> list[Any]:
@@ -68,7 +47,7 @@ class PointwiseOp(SignatureOp):
             and not shapes_differ(broadcast_shape(*shapes), result.shape),
             f"{' and '.join(operand.text for operand in operands)} do not broadcast to {result.text}",
         )
-        if self.FUNCTION in (*COMPARISONS, "logical_not"):
+        if self.function.predicate:
             require(result.dtype == "bool", "returns bool")
             require(len({operand.dtype for operand in operands}) == 1, "compares tensors of one dtype")
         if self.FUNCTION == "where":
@@ -83,7 +62,9 @@ def _define(function: str, parameters: tuple[str, ...]) -> type[PointwiseOp]:
     return irdl_op_definition(type(f"{function.title().replace('_', '')}Op", (PointwiseOp,), fields))
 
 
-POINTWISE: dict[str, type[PointwiseOp]] = {name: _define(name, params) for name, params in _PARAMETERS.items()}
+POINTWISE: dict[str, type[PointwiseOp]] = {
+    name: _define(name, f.parameters) for name, f in FUNCTIONS.items() if f.is_op
+}
 
 
 def pointwise(function: str, *values: Any, dtype: str | None = None) -> SSAValue:
@@ -91,7 +72,7 @@ def pointwise(function: str, *values: Any, dtype: str | None = None) -> SSAValue
     operands = [tensor(value) for value in values[function == "where" :] if isinstance(value, SSAValue)]
     shape = broadcast_shape(*(tensor(value).shape for value in values if isinstance(value, SSAValue)))
     model = next((operand for operand in operands if operand.shape == shape), None)
-    if function in (*COMPARISONS, "logical_not"):
+    if FUNCTIONS[function].predicate:
         dtype = "bool"
     result = TensorType.of(dtype or (model or operands[0]).dtype, shape)
     return POINTWISE[function](*values, type=result.dense(model.order) if model else result).result

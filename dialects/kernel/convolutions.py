@@ -11,7 +11,6 @@ from fxdnn.dialects import fx
 from fxdnn.dialects.fx.layers import require_shape
 from fxdnn.dialects.kernel.ops import ReadableOp
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
-from fxdnn.dialects.kernel.tiled import TAIL_FUNCTIONS
 from fxdnn.dialects.support.base import BOOL, TENSOR, Param, SignatureOp, option, require
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.dialects.support.windows import WindowOp
@@ -75,7 +74,7 @@ class StagedOp(ReadableOp):
 
 
 def _check_tail_op(op: Operation, chain: SSAValue) -> None:
-    require(isinstance(op, fx.PointwiseOp) and op.FUNCTION in TAIL_FUNCTIONS, f"{op.name} cannot be in a tail")
+    require(isinstance(op, fx.PointwiseOp) and op.function.in_tails, f"{op.name} cannot be in a tail")
     assert isinstance(op, fx.PointwiseOp)
     require(all(isinstance(v, SSAValue | int | float) for v in op.values), "a tail takes no symbolic number")
     require(op.type.shape == tensor(chain).shape, "a tail keeps the shape")

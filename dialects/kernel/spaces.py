@@ -18,11 +18,6 @@ from fxdnn.dialects.support.types import DTYPES, FLOATS, ORDINARY, TensorType, s
 RowOp = fx.ReductionOp | fx.SoftmaxOp | fx.LayerNormOp | fx.GroupNormOp
 LOOP_OPS = (fx.PointwiseOp, fx.AffineOp, fx.CopyOp, fx.ConstantOp, fx.EmbeddingOp, *RowOp.__args__)
 
-PREDICATES = frozenset({*fx.COMPARISONS, "logical_not"})
-_BITWISE = frozenset({"bitwise_and", "bitwise_or"})
-_ON_BOOL = PREDICATES | _BITWISE | {"add", "mul", "maximum", "minimum", "where"}
-_ON_INTEGERS = _ON_BOOL | {"sub", "abs", "neg", "relu", "clamp", "floor", "ceil", "pow"}
-_NOT_ON_F64 = frozenset({"erf", "gelu", "spelled_gelu", "sin", "cos"})
 WHOLE_POWERS = (0, 1, 2, 3)
 SIMPLE_POWERS = (*WHOLE_POWERS, -1, -2, 0.5, -0.5)
 
@@ -84,7 +79,7 @@ def is_integer(number: Any) -> bool:
 
 def working_dtype(op: fx.PointwiseOp) -> str:
     """The dtype to which the op converts its arguments."""
-    if op.FUNCTION not in PREDICATES:
+    if not op.function.predicate:
         return op.type.dtype
     dtype = tensor(op.operands[0]).dtype
     first, *others = op.values
@@ -107,10 +102,7 @@ def _holds(dtype: str, number: Any) -> bool:
 
 def _pointwise_obstacle(op: fx.PointwiseOp) -> str | None:
     function, dtype, values = op.FUNCTION, working_dtype(op), op.values
-    if dtype in FLOATS:
-        known = function not in _BITWISE and not (dtype == "f64" and function in _NOT_ON_F64)
-    else:
-        known = function in (_ON_BOOL if dtype == "bool" else _ON_INTEGERS)
+    known = dtype in op.function.dtypes
     if function == "pow" and dtype not in ("f16", "bf16", "f32"):
         known &= values[1] in (SIMPLE_POWERS if dtype == "f64" else WHOLE_POWERS)
     if not known:

@@ -18,10 +18,6 @@ PANEL = 16
 """The outputs in one panel of packed weights, whatever the width of the CPU's vectors."""
 PAIRED_BLOCK = 32
 """Integer weights can be packed in pairs if their rows and groups are multiples of so many inputs."""
-TAIL_FUNCTIONS = frozenset(
-    {"add", "sub", "mul", "div", "neg", "abs", "sqrt", "round", "relu", "leaky_relu", "clamp", "saturate"}
-    | {"sigmoid", "tanh", "silu", "gelu", "spelled_gelu", "gelu_tanh", "hardswish", "hardsigmoid"}
-)
 
 
 def attention_obstacle(op: fx.AttentionOp) -> str | None:
@@ -144,7 +140,7 @@ class LinearOp(ReadableOp):
         require((result.shape[1], source.shape[1]) == self.weights.type.shape, "the widths must be the weights'")
         require(all(surely_broadcasts(type.shape, result.shape) for type in others), "an operand does not broadcast")
         for op in self.tail:
-            require(isinstance(op, fx.PointwiseOp) and op.FUNCTION in TAIL_FUNCTIONS, f"{op.name} cannot be in a tail")
+            require(isinstance(op, fx.PointwiseOp) and op.function.in_tails, f"{op.name} cannot be in a tail")
             require(
                 value in op.operands and {value, *extra}.issuperset(op.operands) and op.type.dtype in PRODUCT_DTYPES,
                 f"{op.name} must take the previous result, and otherwise only further arguments, as floats",

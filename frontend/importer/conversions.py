@@ -17,6 +17,7 @@ import torch
 from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.sizes import Expr, Size, parse_size
 from fxdnn.dialects.support.types import FLOATS, TensorType, tensor
 from fxdnn.frontend.torch_internals import OpOverload
@@ -202,7 +203,7 @@ def pointwise(site: Site, function: str, *values: Any) -> SSAValue | None:
     in_place = str(site.target).split(".")[1].endswith("_")
     if in_place and function != "where" and any(tensor(t).dtype != site.out.dtype for t in tensors):
         return None  # PyTorch computes in the promoted dtype, and only then casts.
-    if function in (*fx.COMPARISONS, "logical_not") and (_promoted(values) is None or site.out.dtype != "bool"):
+    if FUNCTIONS[function].predicate and (_promoted(values) is None or site.out.dtype != "bool"):
         return None
     if site.out.dtype in ("f16", "bf16") and any(
         tensor(t).rank == 0 and tensor(t).dtype != site.out.dtype for t in tensors
@@ -215,21 +216,8 @@ def _direct(function: str) -> Conversion:
     return lambda site, *values: pointwise(site, function, *values)
 
 
-for _name in set(fx.POINTWISE) - {
-    "gelu",
-    "spelled_gelu",
-    "gelu_tanh",
-    "saturate",
-    "add",
-    "sub",
-    "pow",
-    "clamp",
-    "where",
-}:
-    _overloads = ("Tensor", "Scalar") if _name in ("mul", "div", "bitwise_and", "bitwise_or", *fx.COMPARISONS) else ()
-    converts(*([f"{_name}.{overload}" for overload in _overloads] or [_name]))(_direct(_name))
-converts("pow.Tensor_Scalar", "pow.Tensor_Tensor", "pow.Scalar")(_direct("pow"))
-converts("where.self")(_direct("where"))
+for _function in FUNCTIONS.values():
+    converts(*_function.aten)(_direct(_function.name))
 
 
 def scaled(value: Any, factor: Any, dtype: str) -> Any:

@@ -134,10 +134,3 @@ def transposed(rows: Values) -> list[Value]:
         for row in (row for row in range(lanes) if not row & distance):
             result[row], result[row + distance] = exchanged(result[row], result[row + distance], distance)
     return result
-
-
-def map_lanes(vector: Value, change: Callable[[Value], Value]) -> Value:
-    """Applies scalar code to each lane, in a loop."""
-    if vector.lanes == 1:
-        return change(vector)
-    return vector.function.loop(0, vector.lanes, 1, lambda i, v: [v.with_lane(i, change(v.lane(i)))], [vector])[0]

@@ -7,7 +7,6 @@ from xdsl.ir import Block, Operation, SSAValue
 from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.kernel.convolutions import StagedOp, has_adjacent_channels
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
-from fxdnn.dialects.kernel.tiled import TAIL_FUNCTIONS
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.context import Lowering, is_plannable
@@ -23,7 +22,7 @@ def usable_tail(conv: fx.ConvolutionBase, ctx: Lowering) -> list[fx.PointwiseOp]
         others = [operand for operand in op.operands if operand is not value]
         if not (
             isinstance(op, fx.PointwiseOp)
-            and op.FUNCTION in TAIL_FUNCTIONS
+            and op.function.in_tails
             and all(isinstance(item, SSAValue | int | float) for item in op.values)
             and all(tensor(item).dtype == "f32" for item in (*others, op.result))
             and op.type.shape == conv.type.shape

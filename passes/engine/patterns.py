@@ -124,7 +124,7 @@ class OpPattern(Pattern):
         bound = Bindings(bound.captures, {**bound.ops, self: op})
         actual = op.arguments
         yield from _match_all([(p, actual[name]) for name, p in self.arguments.items()], bound)
-        if isinstance(op, fx.PointwiseOp) and op.FUNCTION in fx.COMMUTATIVE and actual["x"] is not actual["y"]:
+        if isinstance(op, fx.PointwiseOp) and op.function.commutative and actual["x"] is not actual["y"]:
             swapped = {"x": actual["y"], "y": actual["x"]}
             yield from _match_all([(p, swapped[name]) for name, p in self.arguments.items()], bound)
 

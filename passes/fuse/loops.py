@@ -26,7 +26,6 @@ _ROW_OP_SIZE = 8
 _REACH = 32
 """How many ops an op may move up to join a group."""
 _LARGEST_LONE_ROW = 1 << 16
-_CHEAP = frozenset({*fx.COMPARISONS, "add", "sub", "mul", "neg", "where", "logical_not", "bitwise_and", "bitwise_or"})
 
 
 def _size(ops: Sequence[Operation]) -> int:
@@ -34,7 +33,7 @@ def _size(ops: Sequence[Operation]) -> int:
 
 
 def _is_cheap(op: Operation) -> bool:
-    return op.FUNCTION in _CHEAP if isinstance(op, fx.PointwiseOp) else not isinstance(op, RowOp)
+    return op.function.recomputed if isinstance(op, fx.PointwiseOp) else not isinstance(op, RowOp)
 
 
 def _finds_range(op: Operation | Block) -> bool:

@@ -62,9 +62,7 @@ def _is_magnified(value: SSAValue) -> bool:
     def magnifies(user: Operation) -> bool:
         if isinstance(user, fx.ViewOp):
             return _is_magnified(user.result)
-        if not isinstance(user, fx.PointwiseOp):
-            return False
-        return user.values[1] is value if user.FUNCTION == "div" else user.FUNCTION in ("log", "reciprocal", "rsqrt")
+        return isinstance(user, fx.PointwiseOp) and value in user.jumps_at_zero
 
     return any(magnifies(use.operation) for use in value.uses)
 

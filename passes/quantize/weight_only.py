@@ -38,7 +38,7 @@ def _carriers(op: object) -> Sequence[SSAValue]:
     if isinstance(op, fx.ReshapeOp | fx.PermuteOp | fx.CopyOp):
         return op.operands
     if isinstance(op, fx.PointwiseOp) and op.FUNCTION in _ARITHMETIC:
-        values = op.values if op.FUNCTION in fx.COMMUTATIVE else op.values[:1]
+        values = op.values if op.function.commutative else op.values[:1]
         return [value for value in values if isinstance(value, SSAValue) and tensor(value).shape == op.type.shape]
     return ()
 

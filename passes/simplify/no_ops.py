@@ -38,7 +38,7 @@ def _tells_zeros_apart(op: Operation) -> list[Any]:
         first, *rest = op.values
         if op.FUNCTION == "pow":
             return [] if isinstance(rest[0], int | float) and rest[0] >= 0 else [first]
-        return {"div": rest, "reciprocal": [first], "rsqrt": [first]}.get(op.FUNCTION, [])
+        return op.jumps_at_zero
     if isinstance(op, func.ReturnOp):
         is_private = getattr(op.parent_op(), "sym_visibility", None) is not None
         return list(op.operands) if is_private else []

@@ -9,12 +9,13 @@ import torch.nn.functional as F
 from xdsl.ir import Block, SSAValue
 
 from fxdnn.dialects import fx, onednn
+from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.literals import Term
 from fxdnn.dialects.support.types import TensorType
 from fxdnn.runtime.executor.commands import CommandList, Kind
 from fxdnn.runtime.native import Site
-from fxdnn.runtime.reference.eager import KERNELS, saturate, spelled_gelu
+from fxdnn.runtime.reference.eager import KERNELS, meaning
 from fxdnn.runtime.tensors import TORCH_DTYPES, empty
 
 _ALGORITHMS: dict[str, Callable[..., torch.Tensor]] = {
@@ -23,9 +24,7 @@ _ALGORITHMS: dict[str, Callable[..., torch.Tensor]] = {
     "logistic": torch.sigmoid,
     "leaky_relu": F.leaky_relu,
     "gelu_erf": F.gelu,
-    "spelled_gelu": spelled_gelu,
-    "saturate": saturate,
-    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+    **{name: meaning(FUNCTIONS[name]) for name in ("spelled_gelu", "saturate", "gelu_tanh")},
     "swish": lambda x, alpha: x * (alpha * x).sigmoid(),
     "linear": lambda x, alpha, beta: alpha * x + beta,
     "hardsigmoid": lambda x, alpha, beta: (alpha * x + beta).clamp(0, 1),

@@ -1,6 +1,7 @@
 """What each fx op computes, on PyTorch's kernels. The interpreter and compiled programs share these."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from torch.nn.grad import conv1d_weight, conv2d_weight, conv3d_weight
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.pointwise import PointwiseFunction
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import FxdnnError, at
 from fxdnn.dialects.support.sizes import Bindings, evaluate
@@ -92,31 +94,19 @@ def flat_results(returned: Any) -> list[Any]:
     return [] if returned is None else [returned]
 
 
-def spelled_gelu(x: Tensor) -> Tensor:
-    return x.where(x > 10, F.gelu(x))
-
-
-def saturate(x: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
-    x = x.where(x > low, low)
-    return x.where(x < high, high)
-
-
-_SPECIAL_POINTWISE: dict[str, Kernel] = {
-    **{name: getattr(F, name) for name in ("gelu", "silu", "hardswish", "hardsigmoid", "leaky_relu")},
-    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
-    "spelled_gelu": spelled_gelu,
-    "saturate": saturate,
-}
-# PyTorch's functions take a plain number in these places. Elsewhere it becomes a tensor first.
-_TAKE_NUMBERS = frozenset({"add", "sub", "mul", "div", "pow", "where", "leaky_relu"})
+def meaning(function: PointwiseFunction) -> Kernel:
+    """The function on PyTorch's tensors."""
+    if function.reference:
+        return partial(function.reference, torch)
+    name = function.aten[0].partition(".")[0] if function.aten else function.name
+    return getattr(torch, name, None) or operator_named(f"aten.{name}")
 
 
 def _pointwise(op: fx.PointwiseOp) -> Kernel:
-    name = op.FUNCTION
-    function = _SPECIAL_POINTWISE.get(name) or getattr(torch, name)
-    compares = name in (*fx.COMPARISONS, "logical_not")
+    name, function, compares = op.FUNCTION, meaning(op.function), op.function.predicate
     dtype = TORCH_DTYPES[op.operand_types[0].dtype if compares else op.type.dtype]  # type: ignore[attr-defined]
-    numbers_first = name in _TAKE_NUMBERS and op.type.dtype in FLOATS
+    takes_numbers = op.function.numbers != "tensors"
+    numbers_first = takes_numbers and op.type.dtype in FLOATS
     plain_bounds = name == "clamp" and len(op.operands) == 1
 
     def convert(position: int, value: Any) -> Any:
@@ -124,8 +114,8 @@ def _pointwise(op: fx.PointwiseOp) -> Kernel:
             return value
         if isinstance(value, Tensor):
             return value if value.dtype is dtype else value.to(dtype)
-        keep = numbers_first or (position > 0 and (compares or plain_bounds or name in _TAKE_NUMBERS))
-        return value if keep and name != "where" else torch.full((), value, dtype=dtype)
+        keep = numbers_first or (position > 0 and (takes_numbers or plain_bounds))
+        return value if keep else torch.full((), value, dtype=dtype)
 
     return lambda out, **values: function(*(convert(i, value) for i, value in enumerate(values.values())))
 

@@ -1,13 +1,14 @@
 """What both attention kernels share: their sizes, the strides of their tensors, and the last step of a softmax."""
 
 from fxdnn.dialects.kernel.tiled import AttentionBase
+from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.lowering.codegen.builder import Index, Value
-from fxdnn.lowering.codegen.elementary import exp_of_negative
 from fxdnn.lowering.codegen.frame import KernelFunction
-from fxdnn.lowering.codegen.pointwise import REDUCERS
+from fxdnn.lowering.codegen.reducers import REDUCERS
 
 QUERY, KEY, VALUE, MASK = range(4)
 larger = REDUCERS["max_skipping_nan"].combine
+_exp_of_negative = FUNCTIONS["exp_of_negative"].emit
 _LEAST_NORMAL_LOG = -87.3365
 
 
@@ -29,7 +30,7 @@ class Attention:
     def weight(self, difference: Value) -> Value:
         """The exponential of a score less the largest."""
         # PyTorch's fused attention has no denormal weights, which would slow the products down. A softmax has them.
-        return exp_of_negative(difference, _LEAST_NORMAL_LOG if self.op.empty_rows == "zero" else None)
+        return _exp_of_negative(difference, _LEAST_NORMAL_LOG if self.op.empty_rows == "zero" else None)
 
     def normalizer(self, function: KernelFunction, total: Value) -> Value:
         """The factor for the sums of a row whose weights add up to `total`."""

@@ -6,11 +6,11 @@ from xdsl.ir import BlockArgument, SSAValue
 
 from fxdnn.dialects import kernel
 from fxdnn.dialects.kernel.convolutions import Stage
+from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.codegen.builder import Index, Value
 from fxdnn.lowering.codegen.dtypes import to_f32
 from fxdnn.lowering.codegen.frame import KernelFunction
-from fxdnn.lowering.codegen.pointwise import FUNCTIONS
 from fxdnn.lowering.codegen.vectors import Lanes
 
 Pixel = Sequence[Index]

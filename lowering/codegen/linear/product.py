@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xdsl.ir import BlockArgument, SSAValue
 
 from fxdnn.dialects import kernel
+from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.sizes import evaluate
 from fxdnn.dialects.support.types import DTYPES
 from fxdnn.lowering.codegen.builder import Index, Value
@@ -14,7 +15,6 @@ from fxdnn.lowering.codegen.dtypes import STORAGE, convert, pack, to_f32, unpack
 from fxdnn.lowering.codegen.frame import KernelFunction
 from fxdnn.lowering.codegen.linear.panels import Panels
 from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, covering, prefetch
-from fxdnn.lowering.codegen.pointwise import FUNCTIONS
 from fxdnn.lowering.codegen.vectors import Lanes, vector_loop
 
 _SOURCE = 0

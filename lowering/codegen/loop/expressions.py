@@ -10,7 +10,8 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx, kernel
-from fxdnn.dialects.kernel.spaces import PREDICATES, SIMPLE_POWERS, working_dtype
+from fxdnn.dialects.kernel.spaces import SIMPLE_POWERS, working_dtype
+from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.sizes import Size, product
 from fxdnn.dialects.support.strides import Sizes
 from fxdnn.dialects.support.types import TensorType, tensor
@@ -113,7 +114,7 @@ class Expressions:
         items = items[len(flags) :]
         dtype = _wide(next(item.dtype for item in items if isinstance(item, Node)))
         arguments = flags + [self._as(item, dtype) for item in items]
-        return self._node(function, "bool" if function in PREDICATES else dtype, arguments)
+        return self._node(function, "bool" if FUNCTIONS[function].predicate else dtype, arguments)
 
     def _reduce(self, reducer: str, node: Node) -> Node:
         dtype = _wide(node.dtype)
@@ -154,8 +155,7 @@ class Expressions:
         first = self._as(values[0], dtype)
         if function == "pow" and values[1] in SIMPLE_POWERS:
             return self._simple_power(first, values[1])
-        # These take a number at full precision. All others round it to the tensors' dtype first.
-        exact = function in ("mul", "div", "leaky_relu")
+        exact = op.function.numbers == "exact"
         others = [v if exact and not isinstance(v, SSAValue) else self._as(v, dtype) for v in values[1:]]
         return self._apply(function, first, *others)
 

@@ -23,7 +23,7 @@ from fxdnn.lowering.codegen.loop.axes import Axis, join_short_rows, merged_axes,
 from fxdnn.lowering.codegen.loop.expressions import Expressions, Node, reachable
 from fxdnn.lowering.codegen.loop.points import Point
 from fxdnn.lowering.codegen.loop.sweeps import Sweep, cost, plan_sweeps
-from fxdnn.lowering.codegen.pointwise import REDUCERS
+from fxdnn.lowering.codegen.reducers import REDUCERS
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold, fold_segments, vector_loop
 
 _TILE = 1024

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.sizes import Expr
 from fxdnn.dialects.support.types import DTYPES
 from fxdnn.lowering.codegen.builder import Index, Value
@@ -12,7 +13,6 @@ from fxdnn.lowering.codegen.dtypes import REGISTER, STORAGE, convert, pack, to_f
 from fxdnn.lowering.codegen.frame import KernelFunction
 from fxdnn.lowering.codegen.loop.axes import Axis
 from fxdnn.lowering.codegen.loop.expressions import Access, Node, reachable
-from fxdnn.lowering.codegen.pointwise import FUNCTIONS
 from fxdnn.lowering.codegen.vectors import Lanes
 
 

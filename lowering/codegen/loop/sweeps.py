@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.lowering.codegen.loop.expressions import Access, Node, reachable
-from fxdnn.lowering.codegen.pointwise import FUNCTIONS
 
 _WORTH_KEEPING = 3
 """The cost from which a value is stored and loaded, rather than computed again."""

@@ -6,9 +6,8 @@ import pytest
 import torch
 from kernel_support import as_native, assert_matches, source
 
-from fxdnn.dialects import fx
-from fxdnn.dialects.fx.elementwise import BINARY, UNARY
 from fxdnn.dialects.kernel.spaces import obstacle
+from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.types import ORDINARY
 from fxdnn.runtime.reference.interpreter import interpret
 from fxdnn.runtime.tensors import TORCH_DTYPES
@@ -92,7 +91,7 @@ def check_calls(dtype, calls):
     arguments = dict.fromkeys("xy", f"{dtype}{shape}")
 
     def line(number, call):
-        boolean = call.partition("(")[0] in (*fx.COMPARISONS, "logical_not")
+        boolean = FUNCTIONS[call.partition("(")[0]].predicate
         return f"out{number} = {call} : {'bool' if boolean else dtype}{shape}"
 
     ops = source(arguments, *(line(*item) for item in enumerate(calls))).ops.first.body.ops
@@ -106,7 +105,9 @@ def check_calls(dtype, calls):
 @pytest.mark.parametrize("dtype", sorted(ORDINARY))
 def test_functions_match_eager(dtype):
     # Eager's own gelu of a huge number or infinity depends on its layout.
-    calls = [f"{name}(%x)" for name in UNARY if not name.startswith("gelu")] + [f"{name}(%x, %y)" for name in BINARY]
+    functions = [f for f in FUNCTIONS.values() if f.is_op and "gelu" not in f.name and f.name != "where"]
+    tensors = {"x": "%x", "y": "%y"}
+    calls = [f"{f.name}({', '.join(tensors.get(name, '2') for name in f.parameters)})" for f in functions]
     assert check_calls(dtype, calls) >= 13
 
 

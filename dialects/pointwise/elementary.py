@@ -7,8 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fxdnn.lowering.codegen.builder import Value
-from fxdnn.lowering.codegen.vectors import map_lanes
+from fxdnn.dialects.pointwise.value import Value
 
 
 class _Format(NamedTuple):
@@ -105,6 +104,13 @@ def _patched(result: Value, unusual: Value, general: Callable[[], Value]) -> Val
     function, name = result.function, f"llvm.vector.reduce.or.{unusual.suffix}"
     anywhere = unusual if unusual.lanes == 1 else function.intrinsic(name, [unusual], "i1")
     return function.when(anywhere, lambda: [unusual.select(general(), result)], [result])[0]
+
+
+def _map_lanes(vector: Value, change: Callable[[Value], Value]) -> Value:
+    """Applies scalar code to each lane, in a loop."""
+    if vector.lanes == 1:
+        return change(vector)
+    return vector.function.loop(0, vector.lanes, 1, lambda i, v: [v.with_lane(i, change(v.lane(i)))], [vector])[0]
 
 
 def _normal_exp(x: Value) -> Value:
@@ -220,7 +226,7 @@ def _sine(x: Value, name: str) -> Value:
     r = n.mul_add(-_PI[1], n.mul_add(-_PI[0], wide)).to("f32")
     sine = r * polynomial(r * r, (1.0, *_SIN))
     result = (sine.bitcast("i32") ^ (shifted.bitcast("i64").to("i32") << 31)).bitcast("f32")
-    return _patched(result, abs(x) > 1e6, lambda: map_lanes(x, lambda lane: lane.intrinsic(name)))
+    return _patched(result, abs(x) > 1e6, lambda: _map_lanes(x, lambda lane: lane.intrinsic(name)))
 
 
 def sin(x: Value) -> Value:
