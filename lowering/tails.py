@@ -42,12 +42,14 @@ def links(anchor: SignatureOp, ctx: Lowering) -> Iterator[tuple[Operation, SSAVa
         value = member.results[0]
 
 
-def _terms(anchor: SignatureOp, member: Operation, value: SSAValue) -> list[Term] | Decline:
+def _terms(anchor: SignatureOp, member: Operation, value: SSAValue, for_kernel: bool) -> list[Term] | Decline:
     if tensor(value).dtype != anchor.type.dtype:
         return Decline("nothing follows a conversion")
     if isinstance(anchor, fx.Int8ProductOp):
         return int8_post_ops(member, value)
-    return post_ops_for(member, value) if isinstance(member, fx.PointwiseOp) else NO_IMPLEMENTATION
+    if not isinstance(member, fx.PointwiseOp):
+        return NO_IMPLEMENTATION
+    return post_ops_for(member, value, for_kernel=for_kernel)
 
 
 def prefixes(anchor: SignatureOp, ctx: Lowering, *, for_kernel: bool = False) -> list[Tail]:
@@ -61,7 +63,7 @@ def prefixes(anchor: SignatureOp, ctx: Lowering, *, for_kernel: bool = False) ->
     tail = Tail((), (), anchor.result)
     shorter = [tail]
     for member, value in links(anchor, ctx):
-        more = _terms(anchor, member, value)
+        more = _terms(anchor, member, value, for_kernel)
         if isinstance(more, Decline) or len(tail.terms) + len(more) > onednn.MAX_POST_OPS:
             break
         longer = Tail((*tail.members, member), (*tail.terms, *more), member.results[0])

@@ -1,9 +1,8 @@
 """The onednn dialect: one op for each primitive."""
 
+from fxdnn.dialects.onednn.algorithms import BINARY, ELTWISE
 from fxdnn.dialects.onednn.ops import (
-    BINARY,
     DTYPES,
-    ELTWISE,
     ELTWISE_TERM,
     LONGEST_SUM,
     MAX_POST_OPS,

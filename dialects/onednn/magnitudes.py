@@ -1,15 +1,12 @@
 """How large a primitive's operands may be if no NaN is to reach a post-op that would turn it into a number."""
 
-import math
 from collections.abc import Sequence
 
+from fxdnn.dialects.onednn.algorithms import ELTWISE, LOSE_NAN, POST_OPS
 from fxdnn.dialects.support.literals import Term
 
 LARGEST = float.fromhex("0x1.fffffep127")
 """The largest finite f32."""
-LOSE_NAN = frozenset({"relu", "clip", "hardsigmoid", "logistic", "spelled_gelu"})
-"""The CPU's maximum and minimum drop NaN, as does the scalar `logistic` that some convolutions use. With AVX-512,
-oneDNN's GELU makes a NaN of infinity."""
 
 _MOST_TERMS = 2.0**32
 """Of one element of a product, with a factor to spare for rounding."""
@@ -19,23 +16,7 @@ _LIMITS = [2.0**exponent for exponent in range(47, 15, -1)]
 
 def _after(term: Term, size: float, limit: float) -> float:
     """A bound on a post-op's result, given one on its input and one on its tensor. Infinite if it may make a NaN."""
-    match term.name:
-        case "div" | "sqrt":
-            return math.inf
-        case "add" | "sub" | "sum":
-            return size + limit
-        case "mul":
-            return size * limit
-        case "linear":
-            return size * abs(term.args[0]) + abs(term.args[1])
-        case "leaky_relu":
-            return size * max(1, abs(term.args[0]))
-        case "clip" | "saturate":
-            low, high = term.args
-            return max(abs(min(max(end, low), high)) for end in (-size, size))
-        case "logistic" | "tanh" | "hardsigmoid":
-            return 1
-    return size + 1
+    return POST_OPS[term.name].bound(size, *(term.args if term.name in ELTWISE else [limit]))
 
 
 def safe_magnitude(post_ops: Sequence[Term]) -> float | None:

@@ -7,7 +7,8 @@ from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects.fx.layers import PoolingBase, check_product, require_shape
 from fxdnn.dialects.fx.memory import check_concat
-from fxdnn.dialects.onednn.magnitudes import LARGEST, LOSE_NAN, safe_magnitude
+from fxdnn.dialects.onednn.algorithms import BINARY, ELTWISE, LOSE_NAN
+from fxdnn.dialects.onednn.magnitudes import LARGEST, safe_magnitude
 from fxdnn.dialects.support.base import (
     BOOL,
     FLOAT,
@@ -33,20 +34,10 @@ MAX_POST_OPS = 32
 LONGEST_SUM = 8192
 """Some primitives add all terms into one f32, where more than these can drift by over 1e-4."""
 
-ELTWISE = {
-    **dict.fromkeys(("relu", "logistic", "tanh", "gelu_erf", "spelled_gelu", "gelu_tanh", "abs", "sqrt", "round"), 0),
-    **dict.fromkeys(("leaky_relu", "swish"), 1),
-    **dict.fromkeys(("linear", "clip", "saturate", "hardswish", "hardsigmoid"), 2),
-}
-"""Each algorithm, and how many of oneDNN's `alpha` and `beta` it takes.
-
-To oneDNN, `spelled_gelu` is `gelu_erf` and `saturate` is `clip`. They differ in what `keep_nan` makes of them.
-"""
-BINARY = ("add", "sub", "mul", "div")
-
 
 def _is_eltwise(term: Any) -> bool:
-    return isinstance(term, Term) and ELTWISE.get(term.name) == len(term.args) and all(map(FLOAT.accepts, term.args))
+    is_known = isinstance(term, Term) and term.name in ELTWISE
+    return is_known and ELTWISE[term.name].takes == len(term.args) and all(map(FLOAT.accepts, term.args))
 
 
 def _is_binary(term: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Groups a conv or matmul with the pointwise chain after it, which oneDNN applies as post-ops."""
+"""Groups a conv or matmul with the pointwise chain after it, which oneDNN or a kernel applies as it stores."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.onednn.magnitudes import LOSE_NAN
+from fxdnn.dialects.onednn.algorithms import LOSE_NAN, TERMS
 from fxdnn.dialects.support.literals import Term
 from fxdnn.dialects.support.types import tensor
 from fxdnn.passes.engine.driver import RulePass
@@ -19,21 +19,6 @@ from fxdnn.passes.engine.rules import Decline, Match, Rule, search
 
 ANCHORS = (fx.ConvOp, fx.ConvTransposeOp, fx.LinearOp, fx.WeightOnlyLinearOp, fx.MatmulOp)
 _LARGEST_FLOAT = 3.4e38
-_ACTIVATIONS = {
-    "relu": Term("relu"),
-    "sigmoid": Term("logistic"),
-    "tanh": Term("tanh"),
-    "gelu": Term("gelu_erf"),
-    "spelled_gelu": Term("spelled_gelu"),
-    "gelu_tanh": Term("gelu_tanh"),
-    "silu": Term("swish", (1.0,)),
-    "hardswish": Term("hardswish", (1 / 6, 0.5)),
-    "hardsigmoid": Term("hardsigmoid", (1 / 6, 0.5)),
-    "abs": Term("abs"),
-    "sqrt": Term("sqrt"),
-    "round": Term("round"),
-    "neg": Term("linear", (-1.0, -0.0)),
-}
 
 
 def _is_float32(number: Any) -> bool:
@@ -42,7 +27,7 @@ def _is_float32(number: Any) -> bool:
 
 def _arithmetic(function: str, other: Any, chain_first: bool) -> list[Term] | Decline:
     # Adding -0.0 changes nothing, not even the sign of a zero.
-    negate = [] if chain_first or function != "sub" else [Term("linear", (-1.0, -0.0))]
+    negate = [] if chain_first or function != "sub" else [TERMS["neg"]]
     if function == "div" and not chain_first:
         return Decline("oneDNN cannot divide by the result")
     if isinstance(other, SSAValue):
@@ -73,22 +58,22 @@ def _terms(op: fx.PointwiseOp, chain: SSAValue) -> list[Term] | Decline:
         return _arithmetic(function, others[0] if first is chain else first, first is chain)
     if function == "sigmoid" and _is_magnified(op.result):
         return Decline("oneDNN's sigmoid gives zero for the smallest results, which a later op would show")
-    if function in _ACTIVATIONS:
-        return [_ACTIVATIONS[function]]
-    if function not in ("clamp", "saturate", "leaky_relu"):
-        return Decline(f"oneDNN has no post-op for {function}")
     if not all(isinstance(number, int | float) for number in others):
         return Decline(f"a parameter of {function} is not a literal number")
-    if function != "leaky_relu":
-        term = Term("clip" if function == "clamp" else function, tuple(map(float, others)))
-        return [term] if others[0] <= others[1] else Decline("the bounds of clamp are crossed")
-    if not _is_float32(others[0]) or others[0] == 0:
+    if function in ("clamp", "saturate") and not others[0] <= others[1]:
+        return Decline("the bounds of clamp are crossed")
+    if function == "leaky_relu" and not (_is_float32(others[0]) and others[0]):
         return Decline("the slope of leaky_relu is zero or not finite")
-    return [Term("leaky_relu", (float(others[0]),))]
+    return [Term(TERMS[function].name, TERMS[function].args or tuple(map(float, others)))]
 
 
-def post_ops_for(op: fx.PointwiseOp, chain: SSAValue, strict_nan: bool = False) -> list[Term] | Decline:
-    """The post-ops that take the value `chain` to the op's result. Binary ones hold their other fx operand."""
+def post_ops_for(
+    op: fx.PointwiseOp, chain: SSAValue, strict_nan: bool = False, *, for_kernel: bool = False
+) -> list[Term] | Decline:
+    """The post-ops that take the value `chain` to the op's result. Binary ones hold their other fx operand.
+
+    The tail of a kernel also takes functions that oneDNN lacks. Those need no post-op.
+    """
     source = tensor(chain)
     if sum(operand is chain for operand in op.operands) > 1:
         return Decline(f"both operands of {op.FUNCTION} are the result")
@@ -96,6 +81,9 @@ def post_ops_for(op: fx.PointwiseOp, chain: SSAValue, strict_nan: bool = False) 
         return Decline(f"{op.FUNCTION} mixes dtypes")
     if op.type.shape != source.shape:
         return Decline(f"{op.FUNCTION} broadcasts the result to a larger shape")
+    if op.FUNCTION not in TERMS and op.FUNCTION not in onednn.BINARY:
+        fits = for_kernel and op.function.in_tails and all(isinstance(v, SSAValue | int | float) for v in op.values)
+        return [] if fits else Decline(f"oneDNN has no post-op for {op.FUNCTION}")
     terms = _terms(op, chain)
     if strict_nan and not isinstance(terms, Decline) and terms[-1].name in LOSE_NAN:
         return Decline(f"strict_nan is set, and oneDNN's {terms[-1].name} does not keep NaN")
@@ -132,7 +120,7 @@ class FuseTails(RulePass):
             if users or not isinstance(user, fx.PointwiseOp):
                 yield Decline("the result has several users")
                 break
-            terms = post_ops_for(user, value, self.strict_nan)
+            terms = post_ops_for(user, value, self.strict_nan, for_kernel=True)
             if not isinstance(terms, Decline) and (count := count + len(terms)) > self.max_post_ops:
                 terms = Decline(f"a primitive takes at most {self.max_post_ops} post-ops")
             if isinstance(terms, Decline):

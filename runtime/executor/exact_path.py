@@ -1,14 +1,14 @@
 """What runs in place of a primitive with `keep_nan` whose check has failed."""
 
 import ctypes
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from xdsl.ir import Block, SSAValue
 
 from fxdnn.dialects import fx, onednn
+from fxdnn.dialects.onednn.algorithms import POST_OPS
 from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.literals import Term
@@ -18,18 +18,7 @@ from fxdnn.runtime.native import Site
 from fxdnn.runtime.reference.eager import KERNELS, meaning
 from fxdnn.runtime.tensors import TORCH_DTYPES, empty
 
-_ALGORITHMS: dict[str, Callable[..., torch.Tensor]] = {
-    **{name: getattr(torch, name) for name in (*onednn.BINARY, "relu", "tanh", "abs", "sqrt", "round", "clip")},
-    "sum": torch.add,
-    "logistic": torch.sigmoid,
-    "leaky_relu": F.leaky_relu,
-    "gelu_erf": F.gelu,
-    **{name: meaning(FUNCTIONS[name]) for name in ("spelled_gelu", "saturate", "gelu_tanh")},
-    "swish": lambda x, alpha: x * (alpha * x).sigmoid(),
-    "linear": lambda x, alpha, beta: alpha * x + beta,
-    "hardsigmoid": lambda x, alpha, beta: (alpha * x + beta).clamp(0, 1),
-    "hardswish": lambda x, alpha, beta: x * (alpha * x + beta).clamp(0, 1),
-}
+_ALGORITHMS = {name: each.formula or meaning(FUNCTIONS[each.function]) for name, each in POST_OPS.items()}
 
 
 def _tensor_at(address: int, type: Any) -> torch.Tensor:

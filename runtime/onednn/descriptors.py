@@ -23,12 +23,6 @@ _USER_SCRATCHPAD = 1
 _SRC, _DST, _WEIGHTS, _BIAS, _SCALE, _SHIFT, _POST_OP = 1, 17, 33, 41, 51, 52, 32768
 SCRATCHPAD, SCALES = 80, 4096 | _WEIGHTS
 _DIFF_DST, _DIFF_WEIGHTS = 145, 161
-_ELTWISE = {
-    **{"relu": 32, "leaky_relu": 32, "tanh": 33, "abs": 36, "sqrt": 37, "linear": 38, "hardsigmoid": 40},
-    **{"logistic": 41, "gelu_tanh": 43, "swish": 44, "clip": 46, "gelu_erf": 49, "round": 50, "hardswish": 52},
-    **{"saturate": 46, "spelled_gelu": 49},
-}
-_BINARY = {"add": 0x1FFF0, "mul": 0x1FFF1, "div": 0x1FFF4, "sub": 0x1FFF5}
 _POOLING = {"max": 0x1FF, "average_with_padding": 0x2FF, "average": 0x3FF}
 _SOFTMAX = 0x30000
 _DIRECT = {onednn.ConvolutionOp: 1, onednn.DeconvolutionOp: 10}
@@ -74,7 +68,7 @@ class OpDescriptor:
         """oneDNN's argument number for each operand and result. A sum's operand is the result's memory."""
         roles = {slot.index: _ARGUMENT_OF[name] for name, slot in self.arguments.items() if isinstance(slot, Slot)}
         for position, term in enumerate(self.arguments.get("post_ops", ())):
-            if term.name in _BINARY:
+            if term.name in onednn.BINARY:
                 roles[term.args[0].index] = _POST_OP * (position + 1) | _SRC + 1
         first = _DIFF_WEIGHTS if self.kind is onednn.ConvolutionWeightGradientOp else _DST
         return roles | {len(self.operands) + index: first + index for index in range(len(self.results))}
@@ -87,7 +81,7 @@ class OpDescriptor:
 
 def _eltwise(term: Term) -> tuple[int, c_float, c_float]:
     alpha, beta = (*term.args, 0.0, 0.0)[:2]
-    return _ELTWISE[term.name], c_float(alpha), c_float(beta)
+    return onednn.ELTWISE[term.name].number, c_float(alpha), c_float(beta)
 
 
 def _data_descriptor(operation: OpDescriptor, type: TensorType) -> Handle:
@@ -109,9 +103,9 @@ def _attributes(operation: OpDescriptor) -> Handle:
         for term in terms:
             if term.name == "sum":
                 lib.call("post_ops_append_sum", post_ops, c_float(1), 0, 0)
-            elif term.name in _BINARY:
+            elif term.name in onednn.BINARY:
                 other = _data_descriptor(operation, operation.operands[term.args[0].index])
-                lib.call("post_ops_append_binary", post_ops, _BINARY[term.name], other)
+                lib.call("post_ops_append_binary", post_ops, onednn.BINARY[term.name].number, other)
             else:
                 lib.call("post_ops_append_eltwise", post_ops, *_eltwise(term))
         lib.call("primitive_attr_set_post_ops", attributes, post_ops)
@@ -169,7 +163,7 @@ def _creation_arguments(operation: OpDescriptor, free_weights: bool) -> tuple[An
             algorithm, *scalars = _eltwise(given["algorithm"])
             return "eltwise_forward", *forward, algorithm, x, result, *scalars
         case onednn.BinaryOp:
-            return "binary", lib.engine, _BINARY[given["algorithm"]], x, md["y"], result
+            return "binary", lib.engine, onednn.BINARY[given["algorithm"]].number, x, md["y"], result
         case onednn.LstmOp:
             inputs = (x, md["hidden"], md["cell"], md["input_weights"], md["hidden_weights"], None, None, md["bias"])
             return "lstm_forward", *forward, 2 if given["reverse"] else 1, *inputs, result, *states, 0
