@@ -77,8 +77,11 @@ def natural_layout(result: TensorType, operands: Sequence[TensorType]) -> Tensor
 
 @lowers(fx.FusedOp)
 def lower_loop(op: fx.FusedOp, ctx: Lowering) -> Decline | None:
-    if op.kind != "loop":
-        return Decline("it is not a loop")
+    return _lower_group(op, op.results, ctx) if op.kind == "loop" else Decline("it is not a loop")
+
+
+def _lower_group(op: fx.FusedOp, values: Sequence[SSAValue], ctx: Lowering) -> Decline | None:
+    """`values` are the fx values that the group's results stand for."""
     if not ctx.settings.generated_kernels:
         return Decline("generated kernels are off")
     try:
@@ -87,13 +90,32 @@ def lower_loop(op: fx.FusedOp, ctx: Lowering) -> Decline | None:
         return Decline(str(error))
     operands = [ctx.strided(value) for value in op.operands]
     layouts = [tensor(operand) for operand in operands]
-    results = [ctx.layout_for(value, natural_layout(tensor(value), layouts)) for value in op.results]
+    results = [ctx.layout_for(value, natural_layout(tensor(value), layouts)) for value in values]
     if not all(map(is_plannable, (*layouts, *results))):
         return Decline("a tensor is empty, or its strides depend on data")
     call = ctx.emit(launch(ctx.module, op, operands, results))
-    for value, physical in zip(op.results, call.results, strict=True):
+    for value, physical in zip(values, call.results, strict=True):
         ctx.bind(value, physical)
     return None
+
+
+def lower_rest_of_tail(op: fx.PointwiseOp, ctx: Lowering) -> bool:
+    """Makes one loop of what a primitive has left of its tail, from an op that only kernels take."""
+    tail = next((members for members in ctx.tails.values() if op in members), None)
+    if tail is None or obstacle(op):
+        return False
+    ops: list[Operation] = [op]
+    for member in tail[tail.index(op) + 1 :]:
+        is_ready = all(value.owner is ops[-1] or ctx.is_bound(value) for value in member.operands)
+        if member is not ops[-1].results[0].get_user_of_unique_use() or not is_ready or obstacle(member):
+            break
+        ops.append(member)
+    group = fx.fused("loop", ops, ops[-1].results)
+    group.location = op.location
+    is_lowered = _lower_group(group, ops[-1].results, ctx) is None
+    group.drop_all_references()
+    ctx.absorbed.update(ops if is_lowered else ())
+    return is_lowered
 
 
 def copy_by_kernel(source: SSAValue, type: TensorType, ctx: Lowering) -> SSAValue | None:

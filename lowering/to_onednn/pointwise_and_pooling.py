@@ -9,9 +9,9 @@ from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.types import FLOATS, TensorType, tensor
 from fxdnn.lowering.context import LONG_SUM, NO_IMPLEMENTATION, Lowering, is_plannable, lowers
 from fxdnn.lowering.operands import broadcast_operand
-from fxdnn.lowering.to_kernel.launch import copy_by_kernel
+from fxdnn.lowering.to_kernel.launch import copy_by_kernel, lower_rest_of_tail
 from fxdnn.passes.engine.rules import Decline
-from fxdnn.passes.fuse.tails import post_ops_for
+from fxdnn.passes.fuse.tails import has_post_op, post_ops_for
 
 _MAX_PARTS_BY_KERNEL = 4
 """Each may need code of its own."""
@@ -66,6 +66,8 @@ def _softmax(op: fx.SoftmaxOp, ctx: Lowering) -> Decline | None:
 
 @lowers(fx.PointwiseOp)
 def _pointwise(op: fx.PointwiseOp, ctx: Lowering) -> Decline | None:
+    if not has_post_op(op) and lower_rest_of_tail(op, ctx):
+        return None
     chain = next((value for value in op.operands if tensor(value).shape == op.type.shape), None)
     if chain is None or op.type.dtype not in FLOATS:
         return NO_IMPLEMENTATION

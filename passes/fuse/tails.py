@@ -52,6 +52,10 @@ def _is_magnified(value: SSAValue) -> bool:
     return any(magnifies(use.operation) for use in value.uses)
 
 
+def has_post_op(op: fx.PointwiseOp) -> bool:
+    return op.FUNCTION in TERMS or op.FUNCTION in onednn.BINARY
+
+
 def _terms(op: fx.PointwiseOp, chain: SSAValue) -> list[Term] | Decline:
     function, (first, *others) = op.FUNCTION, op.values
     if function in onednn.BINARY:
@@ -81,7 +85,7 @@ def post_ops_for(
         return Decline(f"{op.FUNCTION} mixes dtypes")
     if op.type.shape != source.shape:
         return Decline(f"{op.FUNCTION} broadcasts the result to a larger shape")
-    if op.FUNCTION not in TERMS and op.FUNCTION not in onednn.BINARY:
+    if not has_post_op(op):
         fits = for_kernel and op.function.in_tails and all(isinstance(v, SSAValue | int | float) for v in op.values)
         return [] if fits else Decline(f"oneDNN has no post-op for {op.FUNCTION}")
     terms = _terms(op, chain)
