@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import statistics
 import time
 from collections import defaultdict
@@ -19,7 +18,6 @@ from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, argument_names, functions, hints, returned
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import describe_location
-from fxdnn.dialects.support.sizes import Bindings
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.executable import Build
 from fxdnn.report.report import Report
@@ -31,35 +29,6 @@ from fxdnn.support.inputs import copies
 _PROFILE_SECONDS = 1.0
 _MIN_RUNS, _MAX_RUNS = 5, 200
 _LOWER = "lower "
-
-
-def _flops(op: SignatureOp, sizes: Bindings) -> int:
-    """Twice the multiplications of a convolution, a product, attention or an LSTM; 0 for other ops."""
-
-    def shape(position: int) -> Any:
-        return tensor(op.operands[position]).bound(sizes).shape
-
-    def outputs() -> Any:
-        return op.type.bound(sizes).shape
-
-    match op:
-        case fx.FusedOp():
-            return sum(_flops(member, sizes) for member in op.members if isinstance(member, SignatureOp))
-        case onednn.ConvolutionOp() | fx.ConvOp():
-            return 2 * math.prod(outputs()) * math.prod(shape(1)) // max(outputs()[1], 1)
-        case onednn.ConvolutionWeightGradientOp() | fx.ConvWeightGradientOp():
-            return 2 * math.prod(outputs()) * math.prod(shape(1)) // max(shape(1)[1], 1)
-        case kernel.WinogradConvOp():
-            return 2 * math.prod(outputs()) * 9 * shape(0)[1]
-        case onednn.DeconvolutionOp() | fx.ConvTransposeOp():
-            return 2 * math.prod(shape(0)) * math.prod(shape(1)) // max(shape(0)[1], 1)
-        case onednn.InnerProductOp() | onednn.MatmulOp() | fx.LinearOp() | fx.WeightOnlyLinearOp() | fx.MatmulOp():
-            return 2 * math.prod(outputs()) * shape(0)[-1]
-        case fx.AttentionOp():
-            return 2 * (math.prod(shape(0)) + math.prod(outputs())) * shape(1)[-2]
-        case onednn.LstmOp() | fx.LstmOp():
-            return 2 * math.prod(shape(0)[:2]) * (math.prod(shape(3)) + math.prod(shape(4)))
-    return 0
 
 
 def _members(op: kernel.LaunchOp, build: Build) -> Sequence[Any]:
@@ -151,7 +120,7 @@ def make_report(
         name, parts = _name_and_parts(op, build)
         result = ", ".join(type.dense().text for type in op.result_types if isinstance(type, TensorType))
         source = describe_location(op.location)
-        flops = sum(_flops(part, sizes) for part in (_members(op, build) if isinstance(op, kernel.LaunchOp) else [op]))
+        flops = sum(part.flops(sizes) for part in (_members(op, build) if isinstance(op, kernel.LaunchOp) else [op]))
         return Row(name, parts, place, result, implementation, source, reason, flops, seconds.get(op))
 
     declines = (Declined(rule, why, describe_location(at)) for rule, why, at in build.log.declines)

@@ -2,6 +2,7 @@
 
 from xdsl.irdl import irdl_op_definition
 
+from fxdnn.dialects.support import flop_counts
 from fxdnn.dialects.support.base import COUNT, TENSOR, Param, option, require
 from fxdnn.dialects.support.sizes import differ
 from fxdnn.dialects.support.types import FLOATS, tensor
@@ -22,6 +23,7 @@ class ConvWeightGradientOp(WindowOp):
     """The gradient of the weight of the `fx.conv` of `x` whose result has this `gradient`."""
 
     name = "fx.conv_weight_gradient"
+    flops = flop_counts.weight_gradient
     x = Param(TENSOR)
     gradient = Param(TENSOR)
     groups = option(COUNT, 1)

@@ -5,6 +5,7 @@ from typing import ClassVar
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
+from fxdnn.dialects.support import flop_counts
 from fxdnn.dialects.support.base import (
     BOOL,
     COUNT,
@@ -70,6 +71,7 @@ class ConvOp(ConvolutionBase):
     """A convolution of `[batch, channels, ...]` with the weight `[out, channels / groups, ...]`."""
 
     name = "fx.conv"
+    flops = flop_counts.convolution
 
     def check(self) -> None:
         self.check_convolution(tensor(self.x), self.type)
@@ -83,6 +85,7 @@ class ConvTransposeOp(ConvolutionBase):
     """
 
     name = "fx.conv_transpose"
+    flops = flop_counts.transposed_convolution
 
     def check(self) -> None:
         self.check_convolution(self.type, tensor(self.x))
@@ -93,6 +96,7 @@ class LinearOp(AutocastOp):
     """`x @ weight.T + bias`, with `x` as `[..., in]`, the weight as `[out, in]` and the bias as `[out]`."""
 
     name = "fx.linear"
+    flops = flop_counts.product
     x = Param(TENSOR)
     weight = Param(TENSOR)
     bias = Param(TENSOR.or_none(), None)
@@ -122,6 +126,7 @@ class MatmulOp(AutocastOp):
     """`a @ b` on operands of one rank, whose batch axes broadcast."""
 
     name = "fx.matmul"
+    flops = flop_counts.product
     a = Param(TENSOR)
     b = Param(TENSOR)
 
@@ -139,6 +144,7 @@ class AttentionOp(AutocastOp):
     """
 
     name = "fx.attention"
+    flops = flop_counts.attention
     query = Param(TENSOR)
     key = Param(TENSOR)
     value = Param(TENSOR)
@@ -182,6 +188,7 @@ class LstmOp(SignatureOp):
     """
 
     name = "fx.lstm"
+    flops = flop_counts.lstm
     RESULTS: ClassVar[int | None] = 3
     x = Param(TENSOR)
     hidden = Param(TENSOR)

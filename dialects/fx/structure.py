@@ -27,7 +27,7 @@ from fxdnn.dialects.support.base import (
 )
 from fxdnn.dialects.support.blocks import PHASE, HoldsOps, Marker, Unordered
 from fxdnn.dialects.support.literals import FunctionRef, leaves
-from fxdnn.dialects.support.sizes import SYMBOL
+from fxdnn.dialects.support.sizes import SYMBOL, Bindings
 from fxdnn.dialects.support.types import ScalarType, symbols_of
 
 
@@ -134,6 +134,9 @@ class FusedOp(ValueListOp, HoldsOps):
     def symbols(self) -> frozenset[str]:
         inner = (op.symbols for op in self.members if isinstance(op, SignatureOp))
         return frozenset().union(*map(symbols_of, self.result_types), *inner)
+
+    def flops(self, sizes: Bindings) -> int:
+        return sum(op.flops(sizes) for op in self.members if isinstance(op, SignatureOp))
 
     def check(self) -> None:
         block = self.body.block

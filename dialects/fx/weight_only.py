@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects.fx.layers import AutocastOp, require_shape
+from fxdnn.dialects.support import flop_counts
 from fxdnn.dialects.support.base import TENSOR, Param, SignatureOp, one_of, option, require
 from fxdnn.dialects.support.sizes import Size, evaluate
 from fxdnn.dialects.support.types import TensorType, tensor
@@ -46,6 +47,7 @@ class WeightOnlyLinearOp(AutocastOp):
     """
 
     name = "fx.weight_only_linear"
+    flops = flop_counts.product
     x = Param(TENSOR)
     weight = Param(TENSOR)
     bias = Param(TENSOR.or_none(), None)

@@ -11,6 +11,7 @@ from fxdnn.dialects import fx
 from fxdnn.dialects.fx.layers import require_shape
 from fxdnn.dialects.kernel.ops import ReadableOp
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
+from fxdnn.dialects.support import flop_counts
 from fxdnn.dialects.support.base import BOOL, TENSOR, Param, SignatureOp, option, require
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.dialects.support.windows import WindowOp
@@ -94,6 +95,7 @@ class WinogradConvOp(WindowOp):
     """
 
     name = "kernel.winograd_conv"
+    flops = flop_counts.convolution_3x3
     x = Param(TENSOR)
     weights = Param(TENSOR)
     bias = Param(TENSOR.or_none(), None)

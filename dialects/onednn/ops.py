@@ -9,6 +9,7 @@ from fxdnn.dialects.fx.layers import PoolingBase, check_product, require_shape
 from fxdnn.dialects.fx.memory import check_concat
 from fxdnn.dialects.onednn.algorithms import BINARY, ELTWISE, LOSE_NAN
 from fxdnn.dialects.onednn.magnitudes import LARGEST, safe_magnitude
+from fxdnn.dialects.support import flop_counts
 from fxdnn.dialects.support.base import (
     BOOL,
     FLOAT,
@@ -188,6 +189,7 @@ class ConvolutionOp(ConvolutionBase):
     """A convolution with the weights `[out, in, ...]`, or `[groups, out, in, ...]`."""
 
     name = "onednn.convolution"
+    flops = flop_counts.convolution
 
     def check(self) -> None:
         self.check_window(tensor(self.x), self.check_channels(), self.type)
@@ -198,6 +200,7 @@ class DeconvolutionOp(ConvolutionBase):
     """A transposed convolution, with its weights ordered as a convolution's."""
 
     name = "onednn.deconvolution"
+    flops = flop_counts.transposed_convolution
 
     def check(self) -> None:
         self.check_window(self.type, self.check_channels(), tensor(self.x))
@@ -208,6 +211,7 @@ class ConvolutionWeightGradientOp(PrimitiveOp, WindowOp):
     """The gradient of the weights of the convolution of `x` whose result has this `gradient`."""
 
     name = "onednn.convolution_weight_gradient"
+    flops = flop_counts.weight_gradient
     WEIGHTS: ClassVar[tuple[str, ...]] = ("result",)
     x = Param(TENSOR)
     gradient = Param(TENSOR)
@@ -222,6 +226,7 @@ class InnerProductOp(ScaledOp):
     """`x[rows, in] @ weights[out, in].T + bias[out]`."""
 
     name = "onednn.inner_product"
+    flops = flop_counts.product
     WEIGHTS: ClassVar[tuple[str, ...]] = ("weights",)
     x = Param(TENSOR)
     weights = Param(TENSOR)
@@ -240,6 +245,7 @@ class MatmulOp(PostOpsOp):
     """`x @ weights + bias`, all of one rank. Batch axes and the bias broadcast."""
 
     name = "onednn.matmul"
+    flops = flop_counts.product
     WEIGHTS: ClassVar[tuple[str, ...]] = ("weights",)
     x = Param(TENSOR)
     weights = Param(TENSOR)
@@ -367,6 +373,7 @@ class LstmOp(PrimitiveOp):
     """
 
     name = "onednn.lstm"
+    flops = flop_counts.lstm
     RESULTS: ClassVar[int | None] = 3
     WEIGHTS: ClassVar[tuple[str, ...]] = ("input_weights", "hidden_weights")
     x = Param(TENSOR)

@@ -29,7 +29,7 @@ from fxdnn.dialects.support.literals import (
     parse_literal,
     print_literal,
 )
-from fxdnn.dialects.support.sizes import Expr, Size
+from fxdnn.dialects.support.sizes import Bindings, Expr, Size
 from fxdnn.dialects.support.types import TensorType, symbols_of, tensor
 
 T = TypeVar("T")
@@ -254,6 +254,10 @@ class SignatureOp(IRDLOperation):
         result_types = self.result_types if type is None else type
         regions = [region.clone() for region in self.regions]
         return self.__class__(type=result_types, regions=regions, **(self.arguments | named))
+
+    def flops(self, sizes: Bindings) -> int:
+        """Twice its multiplications, for an op that is mostly products; 0 for any other."""
+        return 0
 
     def check(self) -> None:
         """Verifies what is particular to the op. Every argument is already of its declared kind."""
