@@ -33,8 +33,10 @@ PASSES = {
     "fx-split-attention": "lowering.to_kernel.split_attention:SplitAttention",
     "fx-update-in-place": "passes.simplify.update_in_place:UpdateInPlace",
     "int8-for-host": "pipeline:Int8ForHost",
+    "kernel-schedule": "lowering.codegen.cost_rules:ScheduleKernels",
     "kernel-to-llvm": "lowering.codegen.to_llvm:KernelToLlvm",
     "lower-for-host": "pipeline:LowerForHost",
     "lower-to-onednn": "lowering.lower:LowerToOnednn",
     "onednn-side-by-side": "lowering.to_onednn.side_by_side:RunSideBySide",
+    "schedule-for-host": "pipeline:ScheduleForHost",
 }

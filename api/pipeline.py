@@ -11,9 +11,11 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException, PassFailedException
 
 from fxdnn.catalog import PASSES
+from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.extensions import installed, rule_pass
 from fxdnn.lowering.choices import by_cost_rules
+from fxdnn.lowering.codegen.cost_rules import SchedulingPass
 from fxdnn.lowering.context import Chooser
 from fxdnn.lowering.lower import LoweringPass
 from fxdnn.lowering.target import NoOnednn, Target
@@ -91,6 +93,18 @@ class Int8ForHost(Int8Products):
         return None if uses_onednn() and has_vnni() else "without VNNI, oneDNN's int8 products can saturate"
 
 
+@dataclass(frozen=True)
+class ScheduleForHost(SchedulingPass):
+    """Does what `kernel-schedule` does, for this machine's CPU. It imports llvmlite."""
+
+    name = "schedule-for-host"
+
+    def make_isa(self) -> Isa:
+        from fxdnn.runtime.jit.compiler import host_isa
+
+        return host_isa()
+
+
 def _added_at(point: str) -> list[ModulePass]:
     return [step for found in installed() for step in found.extension.passes.get(point, ())]
 
@@ -141,7 +155,9 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (fuses, [FuseTails()]),
         (generates, [MoveViews(), FuseLoops()]),
         (full, [Order(strategy="memory")]),
-        (True, [*_added_at("before-lowering"), lower, *_added_at("after-lowering")]),
+        (True, [*_added_at("before-lowering"), lower]),
+        (generates, [ScheduleForHost()]),
+        (True, _added_at("after-lowering")),
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (full and native, [RunSideBySide()]),
         (full and options.dedup, [Deduplicate()]),

@@ -95,6 +95,7 @@ def describe_passes() -> str:
 
 def _named(name: str, options: Options) -> Iterator[ModulePass]:
     # Imported late, since this loads every pass.
+    from fxdnn.lowering.codegen.cost_rules import ScheduleKernels, SchedulingPass
     from fxdnn.lowering.context import Settings
     from fxdnn.lowering.lower import LoweringPass, LowerToOnednn
     from fxdnn.pipeline import Int8ForHost, check_names, default_pipeline
@@ -107,6 +108,8 @@ def _named(name: str, options: Options) -> Iterator[ModulePass]:
             continue  # That machine has no VNNI, whatever this one has.
         if isinstance(step, LoweringPass) and name.endswith("-fixed"):
             step = LowerToOnednn(**{field.name: getattr(step, field.name) for field in dataclasses.fields(Settings)})
+        if isinstance(step, SchedulingPass) and name.endswith("-fixed"):
+            step = ScheduleKernels()
         yield step
 
 

@@ -16,6 +16,7 @@ from fxdnn.dialects.kernel.ops import (
     find_definition,
 )
 from fxdnn.dialects.kernel.row_attention import RowAttentionOp
+from fxdnn.dialects.kernel.schedules import ScheduleAttr
 from fxdnn.dialects.kernel.tiled import AttentionOp, LinearOp, UnpackOp
 
 __all__ = [
@@ -55,5 +56,5 @@ KERNEL = Dialect(
         NativeOp,
         InstructionOp,
     ],
-    [],
+    [ScheduleAttr],
 )

@@ -10,6 +10,7 @@ from xdsl.irdl import irdl_op_definition
 from fxdnn.dialects import fx
 from fxdnn.dialects.fx.layers import require_shape
 from fxdnn.dialects.kernel.ops import ReadableOp
+from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, UNROLL, Fields, among, between, tile
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
 from fxdnn.dialects.support import flop_counts
 from fxdnn.dialects.support.base import BOOL, TENSOR, Param, SignatureOp, option, require
@@ -127,6 +128,12 @@ class WinogradOp(StagedOp):
 
     name = "kernel.winograd"
 
+    @property
+    def schedule_fields(self) -> Fields:
+        # Two of the widest vectors fill a panel.
+        fields: Fields = {"tile": tile(2), "block_tiles": between(1, 256), "unroll": UNROLL, "direct_rows": among(4, 8)}
+        return fields | THREAD_SPLIT
+
     def check(self) -> None:
         self.check_stages(WinogradConvOp)
         require(len(self.stages) == 1, "holds one convolution")
@@ -177,6 +184,16 @@ class DepthwiseOp(StagedOp):
     """
 
     name = "kernel.depthwise"
+
+    @property
+    def schedule_fields(self) -> Fields:
+        return {
+            "tile_before": tile(),
+            "windows": between(1, 16),
+            "tile_after": tile(),
+            "unroll": UNROLL,
+            **THREAD_SPLIT,
+        }
 
     @property
     def parts(self) -> tuple[Stage | None, Stage, Stage | None]:

@@ -26,6 +26,7 @@ from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, NoTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects.fx.structure import ValueListOp
+from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, Fields, Schedule, ScheduleAttr, among, between
 from fxdnn.dialects.kernel.spaces import Space, common_space
 from fxdnn.dialects.support.base import COUNT, TENSOR, Kind, Param, SignatureOp, require
 from fxdnn.dialects.support.blocks import HoldsOps
@@ -55,6 +56,9 @@ class DefinitionOp(IRDLOperation):
     def check(self) -> None:
         raise NotImplementedError
 
+    def check_schedule(self) -> None:
+        """Runs after `check`, since what a schedule may hold depends on the region."""
+
     def verify_(self) -> None:
         try:
             for type in (*self.inputs, *self.outputs):
@@ -62,6 +66,7 @@ class DefinitionOp(IRDLOperation):
                 require(plain, f"takes and returns strided tensors of real numbers or bool, not {type}")
             require(all(0 not in type.strides for type in self.outputs), "a result cannot be a broadcast")
             self.check()
+            self.check_schedule()
         except VerifyException as error:
             raise VerifyException(f"{self.name} @{self.sym_name.data}: {error}") from None
 
@@ -71,11 +76,25 @@ class ReadableOp(DefinitionOp, HoldsOps):
 
     PROLOGUE: ClassVar[int] = 0
     """How many of the first ops only say how an operand is packed."""
+    schedule = opt_prop_def(ScheduleAttr)
     traits = traits_def(IsolatedFromAbove(), SymbolOpInterface(), HasParent(ModuleOp))
 
     def __init__(self, name: str, body: Region, outputs: Sequence[Attribute]) -> None:
         signature = FunctionType.from_lists(body.blocks[0].arg_types if body.blocks else (), outputs)
         super().__init__(properties={"sym_name": StringAttr(name), "function_type": signature}, regions=[body])
+
+    @property
+    def schedule_fields(self) -> Fields:
+        """What a schedule of this kernel may hold."""
+        return THREAD_SPLIT
+
+    @property
+    def scheduled(self) -> Schedule:
+        return {} if self.schedule is None else self.schedule.fields
+
+    def check_schedule(self) -> None:
+        if self.schedule is not None:
+            self.schedule.check(self.schedule_fields)
 
     def check(self) -> None:
         require(tuple(self.body.block.arg_types) == self.inputs, "the region's arguments must match the signature")
@@ -96,7 +115,12 @@ class ReadableOp(DefinitionOp, HoldsOps):
         arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, argument)
         parser.parse_punctuation("->")
         outputs = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-        return cls(name, parser.parse_region(arguments), outputs)
+        schedule = (
+            ScheduleAttr(ScheduleAttr.parse_parameter(parser)) if parser.parse_optional_keyword("schedule") else None
+        )
+        definition = cls(name, parser.parse_region(arguments), outputs)
+        definition.schedule = schedule
+        return definition
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
@@ -105,6 +129,10 @@ class ReadableOp(DefinitionOp, HoldsOps):
             printer.print_list(self.body.block.args, printer.print_block_argument)
         printer.print_string(" -> ")
         printer.print_list(self.outputs, printer.print_attribute)
+        if self.schedule is not None:
+            with printer.indented(2):
+                printer.print_string("\nschedule")
+                self.schedule.print_parameter(printer)
         printer.print_string(" ")
         printer.print_region(self.body, print_entry_block_args=False)
 
@@ -117,6 +145,14 @@ class LoopOp(ReadableOp):
     """
 
     name = "kernel.loop"
+
+    @property
+    def schedule_fields(self) -> Fields:
+        factors = among(1, 2, 4, 8).list()
+        unroll = Kind[Any](
+            f"{factors.description}, and not empty", lambda value: factors.accepts(value) and bool(value)
+        )
+        return {"span": between(1, 1 << 20), "unroll": unroll, "sum_block": between(2, 4096), **THREAD_SPLIT}
 
     @property
     def space(self) -> Space:

@@ -3,6 +3,7 @@
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, Fields
 from fxdnn.dialects.kernel.tiled import AttentionBase
 
 _FEW_QUERIES = range(6)
@@ -18,3 +19,7 @@ class RowAttentionOp(AttentionBase):
     """One `fx.attention` that takes its queries one at a time, and reads keys and values where they lie."""
 
     name = "kernel.row_attention"
+
+    @property
+    def schedule_fields(self) -> Fields:
+        return self.BLOCKS | THREAD_SPLIT

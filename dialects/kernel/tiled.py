@@ -8,6 +8,7 @@ from xdsl.irdl import irdl_op_definition
 from fxdnn.dialects import fx
 from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES, check_narrow_weights
 from fxdnn.dialects.kernel.ops import ReadableOp
+from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, UNROLL, Fields, between, multiple_of, tile
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
 from fxdnn.dialects.support.base import TENSOR, Param, SignatureOp, require
 from fxdnn.dialects.support.sizes import Expr, evaluate
@@ -38,6 +39,8 @@ def attention_obstacle(op: fx.AttentionOp) -> str | None:
 class AttentionBase(ReadableOp):
     """A kernel that holds one `fx.attention`."""
 
+    BLOCKS: ClassVar[Fields] = {"value_vectors": between(1, 8), "key_block": between(1, 4096), "run": between(1, 256)}
+
     @property
     def attention(self) -> fx.AttentionOp:
         return self.members[0]  # type: ignore[return-value]
@@ -58,6 +61,10 @@ class AttentionOp(AttentionBase):
 
     name = "kernel.attention"
 
+    @property
+    def schedule_fields(self) -> Fields:
+        return {"tile": tile(), **self.BLOCKS, "unroll": UNROLL, **THREAD_SPLIT}
+
 
 def can_pair(dtype: str, inputs: int, groups: int) -> bool:
     return dtype in ("i8", "ui8") and inputs % (groups * PAIRED_BLOCK) == 0
@@ -76,6 +83,25 @@ class UnpackOp(SignatureOp):
     values = Param(TENSOR)
     scales = Param(TENSOR.or_none(), None)
     offsets = Param(TENSOR.or_none(), None)
+
+    @property
+    def in_pairs(self) -> bool:
+        return tensor(self.values).rank == 4
+
+    @property
+    def group(self) -> int:
+        """How many inputs share a scale; 0 if there is none, or if one for each output can be applied to its sum."""
+        groups = evaluate(tensor(self.scales).shape[1], {}) if self.scales else 0
+        return 0 if groups <= (self.offsets is None) else evaluate(self.type.shape[1], {}) // groups
+
+    @property
+    def unit(self) -> int:
+        """The inputs that are widened together, and that a K block therefore cannot part."""
+        return self.group or (8 if tensor(self.values).dtype == "ui8" else 4)
+
+    @property
+    def streamed_unit(self) -> int:
+        return self.group or PAIRED_BLOCK
 
     def check(self) -> None:
         shape = self.type.shape
@@ -112,6 +138,21 @@ class LinearOp(ReadableOp):
     @property
     def weights(self) -> UnpackOp:
         return self.members[0]  # type: ignore[return-value]
+
+    @property
+    def schedule_fields(self) -> Fields:
+        return {
+            "tile": tile(),
+            "k_block": multiple_of(self.weights.unit),
+            "block_tiles": between(1, 256),
+            "unroll": UNROLL,
+            "streamed_rows": between(0, 8),
+            "streams": between(1, 8),
+            "streamed_sums": between(1, 32),
+            "streamed_k_block": multiple_of(self.weights.streamed_unit),
+            "prefetch": between(0, 1 << 20),
+            **THREAD_SPLIT,
+        }
 
     @property
     def tail(self) -> list[fx.PointwiseOp]:

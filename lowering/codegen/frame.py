@@ -75,6 +75,7 @@ class Frame:
         count: Callable[[KernelFunction], Index],
         cost: Size,
         work: Callable[[KernelFunction, Value, Value], None],
+        parallel_from: int = PARALLEL_COST,
     ) -> None:
         """Makes the entry run `work(function, begin, end)` on ranges that cover `count(function)` items.
 
@@ -104,9 +105,9 @@ class Frame:
 
         items, total_cost = count(entry), entry.size(cost)
         if isinstance(items, int) and isinstance(total_cost, int):
-            (on_all_threads if items > 1 and total_cost >= PARALLEL_COST else on_this_thread)()
+            (on_all_threads if items > 1 and total_cost >= parallel_from else on_this_thread)()
         else:
-            worthwhile = (entry.index(items) > 1) & (entry.index(total_cost) >= PARALLEL_COST)
+            worthwhile = (entry.index(items) > 1) & (entry.index(total_cost) >= parallel_from)
             entry.when(worthwhile, on_all_threads)
             entry.when(~worthwhile, on_this_thread)
 

@@ -1,12 +1,17 @@
-"""The register tile of a matrix product in f32: a few rows by a few vectors of sums, kept in registers."""
+"""The table of micro-kernels, and the register tile of a matrix product, which keeps its sums in registers."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
-from fxdnn.dialects.support.sizes import Size
-from fxdnn.lowering.codegen.builder import Function, Index, Value, Values, least
+from xdsl.dialects import llvm
+
+from fxdnn.dialects.kernel.isa import ISAS, Isa
+from fxdnn.dialects.support.types import DTYPES
+from fxdnn.lowering.codegen.builder import Function, Index, Value, Values
+from fxdnn.lowering.codegen.dtypes import STORAGE, unpack
 from fxdnn.lowering.codegen.vectors import Lanes
 
 LINE = 64
@@ -45,46 +50,14 @@ def covering(count: Index, size: Index) -> Any:
     return (count + (size - 1)) // size
 
 
-def largest_tile(lanes: int, vectors: int | None = None) -> Tile:
-    """The tile that fills the registers, of which there are 32 with 16 lanes and 16 otherwise."""
-    registers = 32 if lanes == 16 else 16
-    vectors = vectors or registers // 8
-    # One step also holds a row of the panel and a broadcast. Each row's address takes a general register.
-    return Tile(min((registers - vectors - 1) // vectors, 8), vectors, lanes)
-
-
-def fitting_vectors(columns: Size, lanes: int, rows: int | None = None) -> int:
-    """The width of tile that covers so many columns soonest, if it has `rows` or as many as the registers hold."""
-    widest = largest_tile(lanes).vectors
-
-    def time(vectors: int) -> float:
-        # Beside its multiplications, a step waits a little for each broadcast, and longer for each vector.
-        height = rows or largest_tile(lanes, vectors).rows
-        return covering(columns, vectors * lanes) * (vectors + 0.2 + vectors / height)  # type: ignore[arg-type]
-
-    return min(range(widest, 0, -1), key=time) if isinstance(columns, int) else widest
-
-
-def runs(
-    begin: Value, end: Value, length: Index, body: Callable[[Value, Value, Value], None], most: int | None = None
-) -> None:
-    """Covers a range of items, which lie in lines of `length`, with `body(line, first, count)`."""
-
-    def run(item: Value) -> tuple[Value, Values]:
-        first = item % length
-        count: Any = least(end - item, length - first)
-        count = count if most is None else covering(count, covering(count, most))
-        body(item // length, first, count)
-        return item + count < end, [item + count]
-
-    begin.function.repeat(begin < end, run, [begin])
-
-
 class Stream(NamedTuple):
     """Memory that is `step` bytes further on at each step of a product."""
 
     address: Value
     step: Index
+    dtype: str = "f32"
+    across: Index = 1
+    """The elements from one lane of a vector to the next."""
 
 
 def prefetch(address: Value) -> None:
@@ -93,15 +66,45 @@ def prefetch(address: Value) -> None:
     address.function.void_intrinsic("llvm.prefetch.p0", (address, read, second_level, data))
 
 
+class MicroKernel(NamedTuple):
+    """One step of a product: a number of the left operand times a vector of the right one, added to the sums."""
+
+    broadcast: Callable[[Value, int], Value]
+    """From the number's address and the lanes of the sums, to the left factor."""
+    accumulate: Callable[[Value, Value, Value], Value]
+    """From the left factor, the right one and the sums, to the new sums."""
+
+
+def _broadcast_pair(address: Value, lanes: int) -> Value:
+    return address.function.emit(llvm.BitcastOp, (address.load("i32").splat(lanes),), "i16", 2 * lanes)
+
+
+def _add_pairs(left: Value, right: Value, sums: Value) -> Value:
+    """LLVM makes one dot-product instruction of this."""
+    products = right.to("i32") * left.to("i32")
+    return sums + (products.shuffle(range(0, products.lanes, 2)) + products.shuffle(range(1, products.lanes, 2)))
+
+
+_IN_F32 = MicroKernel(lambda address, lanes: address.load("f32").splat(lanes), Value.mul_add)
+_DOT_PRODUCTS = {"i16": MicroKernel(_broadcast_pair, _add_pairs)}
+
+MICRO_KERNELS: dict[tuple[Isa, str, str], MicroKernel] = {
+    **{(isa, "f32", right): _IN_F32 for isa in ISAS.values() for right in ("f32", "bf16", "f16")},
+    **{(isa, dtype, dtype): _DOT_PRODUCTS[dtype] for isa in ISAS.values() for dtype in isa.dot_products},
+}
+"""By the CPU and the dtypes of the left and the right operand. Narrow floats are widened as they are loaded."""
+
+
 def multiply(
+    isa: Isa,
     sums: Sums,
     rows: Sequence[Stream],
     panel: Stream | Sequence[Stream],
     depth: Index,
     *,
+    unroll: int,
     columns: Sequence[Lanes] | None = None,
     ahead: Sequence[Stream] = (),
-    unroll: int = 4,
 ) -> Sums:
     """`sums + rows @ panel`, in `depth` steps.
 
@@ -109,10 +112,38 @@ def multiply(
     a list gives each vector its own stream. It also prefetches from each of `ahead`.
     For a tile with too few rows, repeat the last and ignore its sums.
     """
-    function, vectors, lanes = sums[0][0].function, len(sums[0]), sums[0][0].lanes
+    vectors, lanes = len(sums[0]), sums[0][0].lanes
     active = columns or [Lanes(lanes)] * vectors
     if isinstance(panel, Stream):
-        panel = [Stream(panel.address.advanced(4 * lanes * n), panel.step) for n in range(vectors)]
+        distance = panel.across * (DTYPES[panel.dtype].bytes * lanes)
+        panel = [panel._replace(address=panel.address.advanced(distance * n)) for n in range(vectors)]
+    # A tile that was chosen for a CPU with more registers is computed in parts, which is faster than spilling it.
+    height, width = len(rows), vectors
+    while not isa.holds(height, width):
+        height, width = (height, covering(width, 2)) if width > 2 else (covering(height, 2), width)
+    result: Sums = [[] for _ in rows]
+    for top, left in product(range(0, len(rows), height), range(0, vectors, width)):
+        down, across = slice(top, top + height), slice(left, left + width)
+        part = [row[across] for row in sums[down]]
+        fetched = () if top or left else ahead
+        part = _register_tile(isa, part, rows[down], panel[across], active[across], fetched, depth, unroll)
+        for row, new in zip(result[down], part, strict=True):
+            row += new
+    return result
+
+
+def _register_tile(
+    isa: Isa,
+    sums: Sums,
+    rows: Sequence[Stream],
+    panel: Sequence[Stream],
+    active: Sequence[Lanes],
+    ahead: Sequence[Stream],
+    depth: Index,
+    unroll: int,
+) -> Sums:
+    function, vectors, lanes, dtype = sums[0][0].function, len(sums[0]), sums[0][0].lanes, panel[0].dtype
+    kernel = MICRO_KERNELS[isa, rows[0].dtype, dtype]
 
     def steps(count: int, first: Index, flat: Values) -> Values:
         def at(stream: Stream, offset: int) -> Value:
@@ -123,10 +154,11 @@ def multiply(
             for stream in ahead:
                 if offset == 0 or (isinstance(stream.step, int) and offset * stream.step % LINE < stream.step):
                     prefetch(at(stream, offset))
-            right = [part.load(at(stream, offset), "f32") for stream, part in zip(panel, active, strict=True)]
-            left = (at(row, offset).load("f32").splat(lanes) for row in rows)
+            parts = zip(panel, active, strict=True)
+            right = [unpack(part.load(at(s, offset), STORAGE[dtype], s.across), dtype) for s, part in parts]
+            left = (kernel.broadcast(at(row, offset), lanes) for row in rows)
             pairs = ((a, b) for a in left for b in right)
-            flat = [a.mul_add(b, total) for (a, b), total in zip(pairs, flat, strict=True)]
+            flat = [kernel.accumulate(a, b, total) for (a, b), total in zip(pairs, flat, strict=True)]
         return flat
 
     whole = depth // unroll * unroll

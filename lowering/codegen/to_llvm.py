@@ -9,12 +9,15 @@ from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import PassFailedException
 
 from fxdnn.dialects import kernel
+from fxdnn.dialects.kernel.isa import ISAS, Isa
+from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.lowering.codegen.attention import row_attention, tiled_attention
 from fxdnn.lowering.codegen.convolution import depthwise, winograd
+from fxdnn.lowering.codegen.cost_rules import schedule_for
 from fxdnn.lowering.codegen.linear import tiled
 from fxdnn.lowering.codegen.loop import nest
 
-GENERATORS: dict[type[kernel.DefinitionOp], Callable[[Any, int], kernel.NativeOp]] = {
+GENERATORS: dict[type[kernel.DefinitionOp], Callable[[Any, Isa, Schedule], kernel.NativeOp]] = {
     kernel.LoopOp: nest.generate,
     kernel.AttentionOp: tiled_attention.generate,
     kernel.RowAttentionOp: row_attention.generate,
@@ -22,7 +25,7 @@ GENERATORS: dict[type[kernel.DefinitionOp], Callable[[Any, int], kernel.NativeOp
     kernel.WinogradOp: winograd.generate,
     kernel.DepthwiseOp: depthwise.generate,
 }
-"""For each kind of definition, a function from it and the number of lanes to its native form."""
+"""For each kind of definition, a function from it, the CPU and its schedule to its native form."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,8 @@ class KernelToLlvm(ModulePass):
     """The f32 elements in a vector register: 4, 8 or 16. Code for any width runs on any CPU."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if self.lanes not in (4, 8, 16):
+        isa = next((isa for isa in ISAS.values() if isa.lanes == self.lanes), None)
+        if isa is None:
             raise PassFailedException(f"{self.name}: lanes must be 4, 8 or 16, not {self.lanes}")
         definitions = [child for child in op.ops if isinstance(child, kernel.DefinitionOp)]
         others = (child for child in op.ops if not isinstance(child, kernel.DefinitionOp))
@@ -43,5 +47,6 @@ class KernelToLlvm(ModulePass):
         for definition in definitions:
             if definition.sym_name.data not in launched:
                 Rewriter.erase_op(definition)
-            elif not isinstance(definition, kernel.NativeOp):
-                Rewriter.replace_op(definition, GENERATORS[type(definition)](definition, self.lanes))
+            elif isinstance(definition, kernel.ReadableOp):
+                native = GENERATORS[type(definition)](definition, isa, schedule_for(definition, isa))
+                Rewriter.replace_op(definition, native)

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary, finalize
 
 import llvmlite.binding as llvm
 
+from fxdnn.dialects.kernel.isa import AVX2, AVX512, SSE41, Isa
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.runtime import disk_cache, openmp
 
@@ -42,10 +43,14 @@ def _features() -> dict[str, bool]:
     return {name: present and not name.startswith(off) for name, present in _host_features().items()}
 
 
-def host_lanes() -> int:
-    """The f32 elements in the widest vector register that may be used."""
+def host_isa() -> Isa:
+    """The widest that may be used."""
     features = _features()
-    return 16 if features.get("avx512bw") else 8 if features.get("avx2") else 4
+    return AVX512 if features.get("avx512bw") else AVX2 if features.get("avx2") else SSE41
+
+
+def host_lanes() -> int:
+    return host_isa().lanes
 
 
 def machine() -> str:

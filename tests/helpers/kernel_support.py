@@ -7,6 +7,7 @@ from xdsl.ir import Block
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.functions import functions, make_function, returned
+from fxdnn.dialects.kernel.isa import ISAS
 from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.to_kernel.launch import launch
 from fxdnn.runtime.jit.compiler import host_lanes
@@ -52,3 +53,9 @@ def assert_matches(native, reference, *arguments, exact=False):
     for got, want in zip(interpret(native, *arguments), interpret(reference, *arguments), strict=True):
         tolerance = 0 if exact else TOLERANCE.get(want.dtype, 0) / 4
         torch.testing.assert_close(got, want, rtol=tolerance, atol=tolerance, equal_nan=True)
+
+
+def generate_for(monkeypatch, lanes):
+    """Makes compiled models schedule and generate their kernels as on a CPU with so many lanes."""
+    (isa,) = (isa for isa in ISAS.values() if isa.lanes == lanes)
+    monkeypatch.setattr("fxdnn.runtime.jit.compiler.host_isa", lambda: isa)

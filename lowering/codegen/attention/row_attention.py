@@ -6,24 +6,20 @@ that stay in the first-level cache from row to row. Nothing is packed: a score i
 
 from __future__ import annotations
 
-import math
 import operator
 
 from fxdnn.dialects import kernel
+from fxdnn.dialects.kernel.isa import Isa
+from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.support.sizes import product
 from fxdnn.dialects.support.types import DTYPES
-from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, VALUE, Attention, larger
+from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, RESULT, VALUE, Attention, OnlineSoftmax
 from fxdnn.lowering.codegen.builder import Index, Value, Values, least
-from fxdnn.lowering.codegen.dtypes import STORAGE, convert, pack, to_f32, unpack
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
-from fxdnn.lowering.codegen.micro_kernels import LINE, covering, prefetch, runs
-from fxdnn.lowering.codegen.vectors import Lanes, exchanged, first_lanes, fold, vector_loop
-
-_BLOCK_BYTES = 24 * 1024
-"""The room for one block of keys and values."""
-_LONGEST_RUN = 32
-_SUMS_AT_ONCE = 8
-"""The vectors of one row's result that stay in registers while it goes through a block."""
+from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, Tile, covering, multiply
+from fxdnn.lowering.codegen.threads import runs, split
+from fxdnn.lowering.codegen.vectors import Lanes, exchanged, first_lanes, vector_loop
+from fxdnn.lowering.codegen.views import View
 
 
 def _totals(vectors: Values) -> Value:
@@ -37,18 +33,18 @@ def _totals(vectors: Values) -> Value:
 class _Plan(Attention):
     """The sizes. A thread's scratch memory holds one block's weights, and then the state of each row of its run."""
 
-    def __init__(self, definition: kernel.RowAttentionOp, lanes: int) -> None:
-        super().__init__(definition, lanes)
-        size, value_size = self.size, self.value_size
+    def __init__(self, definition: kernel.RowAttentionOp, isa: Isa, schedule: Schedule) -> None:
+        super().__init__(definition, isa)
+        lanes = isa.lanes
         self.rows = self.group * self.queries
         """The rows that share one head of keys."""
-        pair = (size + value_size) * DTYPES[self.types[KEY].dtype].bytes
-        self.block = min(covering(_BLOCK_BYTES // pair, lanes) * lanes, 256)
-        # In floats: the largest score so far, the totals lane by lane, the query, and the sums of values.
-        self.total, self.query = lanes, 2 * lanes
-        self.sums = self.query + covering(size, lanes) * lanes
-        self.state = self.sums + covering(value_size, lanes) * lanes
-        self.scratch = 4 * (self.block + _LONGEST_RUN * self.state)
+        self.block, self.run = covering(schedule["key_block"], lanes) * lanes, schedule["run"]
+        self.columns = schedule["value_vectors"] * lanes
+        # In floats: the state of the softmax, and then the query.
+        self.width = covering(self.value_size, lanes) * lanes
+        self.query = 2 * lanes + self.width
+        self.state = self.query + covering(self.size, lanes) * lanes
+        self.scratch = 4 * (self.block + self.run * self.state)
 
 
 class _Row:
@@ -59,81 +55,40 @@ class _Row:
         shared, queries = function.size(plan.shared), function.size(plan.queries)
         batch, key_head, self._query = line // shared, line % shared, row % queries
         own = (batch, key_head * plan.group + row // queries, self._query)
-        self._starts = [
-            self._advanced(function.buffer(n), n, (batch, key_head, 0) if n in (KEY, VALUE) else own)
+        self._views = [
+            plan.view(function, n).at(*((batch, key_head) if n in (KEY, VALUE) else own))
             for n in range(len(plan.types))
         ]
-        self._base = function.scratch.advanced(4 * plan.block).advanced(slot * (4 * plan.state))
-        self._lowest = function.constant(-math.inf, "f32", plan.lanes)
-        self._zero = function.constant(0, "f32", plan.lanes)
+        self._state = function.scratch.advanced(4 * plan.block).advanced(slot * (4 * plan.state))
+        self._weights = View(function.scratch, "f32", (0, 1))
+        self._softmax = OnlineSoftmax(plan, function, plan.width)
 
-    def _stride(self, position: int, axis: int) -> Index:
-        return self.plan.stride(self.function, position, axis)
-
-    def _advanced(self, address: Value, position: int, indices: tuple[Index, ...]) -> Value:
-        size = DTYPES[self.plan.types[position].dtype].bytes
-        for axis, index in enumerate(indices):
-            address = address.advanced(index * (self._stride(position, axis) * size))
-        return address
-
-    def _load(self, position: int, row: Index, column: Index, active: Lanes) -> Value:
-        dtype, address = self.plan.types[position].dtype, self._starts[position]
-        address = self._advanced(address, position, (0, 0, row, column))
-        value = unpack(active.load(address, STORAGE[dtype], self._stride(position, 3)), dtype)
-        return value if dtype == "bool" else value.to("f32")
-
-    def _state(self, offset: Index) -> Value:
-        return self._base.advanced(offset * 4)
-
-    def _weight(self, key: Index) -> Value:
-        return self.function.scratch.advanced(key * 4)
-
-    def _prefetch(self, position: int, key: Index) -> None:
-        type = self.plan.types[position]
-        if type.strides[3] == 1:
-            address = self._advanced(self._starts[position], position, (0, 0, key))
-            for offset in range(0, type.shape[3] * DTYPES[type.dtype].bytes, LINE):  # type: ignore[arg-type]
-                prefetch(address.advanced(offset))
+    def _wide_query(self, column: Index) -> Value:
+        return self._state.advanced((self.plan.query + column) * 4)
 
     def begin(self) -> None:
-        plan, lanes = self.plan, self.lanes
-
         def widen(column: Index, active: Lanes) -> None:
-            self._state(plan.query + column).store(self._load(QUERY, 0, column, active))
+            self._wide_query(column).store(self._views[QUERY].load(active, column))
 
-        self._state(0).store(self._lowest)
-        self._state(plan.total).store(self._zero)
-        vector_loop(self.function, plan.size, lanes, widen)
-        self.function.loop(plan.sums, plan.state, lanes, lambda offset: self._state(offset).store(self._zero))
+        self._softmax.reset(self._state)
+        vector_loop(self.function, self.plan.size, self.lanes, widen)
 
     def attend(self, start: Index, count: Index, rows: Value) -> None:
         """Takes in one block. Hidden keys are not skipped: in eager, a NaN among them reaches the result.
 
         Meanwhile it asks for the next block. Each of the run's `rows` asks for some keys, so that reads never pause.
         """
-        function, lanes = self.function, self.lanes
+        plan, function, lanes, softmax = self.plan, self.function, self.lanes, self._softmax
 
-        def score(key: Index, peak: Value) -> Values:
-            first = start + self.plan.block + key
-            function.loop(self._slot, lanes, rows, lambda n: self._prefetch(KEY, first + n))  # type: ignore[arg-type]
-            scores = self._masked(self._products(start + key, count - key), start + key, count - key)
-            self._weight(key).store(scores)
-            return [larger(peak, scores)]
+        def scores(_: int, key: Index) -> Value:
+            first, left, later = start + key, count - key, start + plan.block + key
+            function.loop(self._slot, lanes, rows, lambda n: self._views[KEY].prefetch(plan.size, later + n))  # type: ignore[arg-type]
+            products = self._products(first, left)
+            mask = self._views[MASK].load(first_lanes(function, left, lanes), first) if plan.op.mask else None
+            bias = None if mask is None else softmax.bias(mask)
+            return softmax.scores(products, bias, least(left, self._query + 1 - first) if plan.op.causal else left)
 
-        def soften(key: Index, total: Value) -> Values:
-            weights = self.plan.weight(self._weight(key).load("f32", lanes) - shift)
-            self._weight(key).store(weights)
-            return [total + weights]
-
-        before = self._state(0).load("f32", lanes)
-        peak = fold(function.loop(0, count, lanes, score, [before])[0], larger).splat(lanes)
-        shift = peak.eq(self._lowest).select(0.0, peak)
-        factor = self.plan.weight(before - shift)
-        totals = self._state(self.plan.total)
-        (total,) = function.loop(0, count, lanes, soften, [self._zero])
-        totals.store(totals.load("f32", lanes).mul_add(factor, total))
-        self._state(0).store(peak)
-        self._add_values(start, count, factor)
+        self._add_values(start, count, softmax.weigh([self._state], count, scores, self._weights))
 
     def _products(self, first: Index, left: Index) -> Value:
         """Of the query and one key for each lane. Past the `left` keys that there are, the last one repeats."""
@@ -141,65 +96,37 @@ class _Row:
         keys = [first + least(n, left - 1) for n in range(lanes)]
 
         def step(column: Index, active: Lanes, *sums: Value) -> Values:
-            query = self._state(plan.query + column).load("f32", lanes)
-            parts = (self._load(KEY, key, column, active) for key in keys)
+            query = self._wide_query(column).load("f32", lanes)
+            parts = (self._views[KEY].load(active, key, column) for key in keys)
             return [query.mul_add(part, total) for part, total in zip(parts, sums, strict=True)]
 
-        return _totals(vector_loop(self.function, plan.size, lanes, step, [self._zero] * lanes))
+        zeros = [self.function.constant(0, "f32", lanes)] * lanes
+        return _totals(vector_loop(self.function, plan.size, lanes, step, zeros))
 
-    def _masked(self, products: Value, first: Index, left: Index) -> Value:
-        op, function, lanes = self.plan.op, self.function, self.lanes
-        scores = products * to_f32(op.scale)
-        if op.mask is not None:
-            mask = self._load(MASK, 0, first, first_lanes(function, left, lanes))
-            if mask.kind != "i1":
-                scores += mask
-            else:
-                # PyTorch's own attention adds even a bool mask, whereas `masked_fill` also hides a NaN.
-                scores = mask.select(scores, self._lowest if op.empty_rows == "nan" else scores + self._lowest)
-        visible = least(left, self._query + 1 - first) if op.causal else left
-        return first_lanes(function, visible, lanes).keep(scores, self._lowest)
-
-    def _add_values(self, start: Index, count: Index, factor: Value) -> None:
-        plan, function, lanes = self.plan, self.function, self.lanes
+    def _add_values(self, start: Index, count: Index, factors: Values) -> None:
+        plan, function, lanes, values = self.plan, self.function, self.lanes, self._views[VALUE]
+        later = values.stream(start + plan.block)
+        lines = range(0, plan.value_size * DTYPES[values.dtype].bytes, LINE) if values.strides[1] == 1 else ()
+        ahead = [Stream(later.address.advanced(offset), later.step) for offset in lines]
 
         def panel(first: Index, width: int) -> None:
-            offsets = range(0, width, lanes)
+            active = [first_lanes(function, width - n, lanes) for n in range(0, width, lanes)]
+            right = values.stream(start)._replace(address=values.address(start, first))
+            zeros, left = Tile(1, len(active), lanes).zeros(function), [self._weights.stream(0, 0)]
+            parts = multiply(plan.isa, zeros, left, right, count, unroll=1, columns=active, ahead=ahead)
+            self._softmax.add([self._state], factors, first, parts)
 
-            def step(key: Index, *sums: Value) -> Values:
-                weight = self._weight(key).load("f32").splat(lanes)
-                self._prefetch(VALUE, start + plan.block + key)
-                parts = (
-                    self._load(VALUE, start + key, first + n, first_lanes(function, width - n, lanes)) for n in offsets
-                )
-                return [weight.mul_add(part, total) for part, total in zip(parts, sums, strict=True)]
-
-            # Summing each block apart bounds the rounding error at any length.
-            for n, total in zip(offsets, function.loop(0, count, 1, step, [self._zero] * len(offsets)), strict=True):
-                place = self._state(first + (plan.sums + n))
-                place.store(place.load("f32", lanes).mul_add(factor, total))
-
-        width = _SUMS_AT_ONCE * lanes
-        whole = plan.value_size // width * width
-        function.loop(0, whole, width, lambda first: panel(first, width))
+        whole = plan.value_size // plan.columns * plan.columns
+        function.loop(0, whole, plan.columns, lambda first: panel(first, plan.columns))
         if whole < plan.value_size:
             panel(whole, plan.value_size - whole)
 
     def finish(self) -> None:
-        plan, function, lanes = self.plan, self.function, self.lanes
-        result, total = len(plan.types) - 1, fold(self._state(plan.total).load("f32", lanes), operator.add)
-        factor, dtype = plan.normalizer(self.function, total), plan.types[result].dtype
-
-        def step(column: Index, active: Lanes) -> None:
-            value = convert(self._state(plan.sums + column).load("f32", lanes) * factor, dtype)
-            address = self._advanced(self._starts[result], result, (0, 0, 0, column))
-            active.store(address, pack(value, dtype), self._stride(result, 3))
-
-        vector_loop(function, plan.value_size, lanes, step)
+        self._softmax.finish(self._state, self._views[RESULT])
 
 
-def generate(definition: kernel.RowAttentionOp, lanes: int) -> kernel.NativeOp:
-    plan = _Plan(definition, lanes)
+def generate(definition: kernel.RowAttentionOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+    plan = _Plan(definition, isa, schedule)
     frame, rows = Frame(definition, plan.scratch), product((plan.batch, plan.shared, plan.rows))
 
     def work(function: KernelFunction, begin: Value, end: Value) -> None:
@@ -216,8 +143,8 @@ def generate(definition: kernel.RowAttentionOp, lanes: int) -> kernel.NativeOp:
             function.loop(0, count, 1, lambda slot: row(slot).finish())
 
         keys = function.size(plan.keys)
-        runs(begin, end, function.size(plan.rows), run, _LONGEST_RUN)
+        runs(begin, end, function.size(plan.rows), run, plan.run)
 
     cost = 2 * rows * plan.keys * (plan.size + plan.value_size)
-    frame.parallel(lambda function: function.size(rows), cost, work)
+    split(frame, schedule, lambda function: function.size(rows), cost, work)
     return frame.finish(frame.entry.constant(0, "i32"))

@@ -14,46 +14,35 @@ from functools import reduce
 from itertools import accumulate
 
 from fxdnn.dialects import kernel
+from fxdnn.dialects.kernel.isa import Isa
+from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.support.sizes import Size, product
-from fxdnn.dialects.support.types import DTYPES
-from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, VALUE, Attention, larger
+from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, RESULT, VALUE, Attention, OnlineSoftmax
 from fxdnn.lowering.codegen.builder import Index, Value, Values, greatest, least
-from fxdnn.lowering.codegen.dtypes import STORAGE, convert, pack, to_f32, unpack
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import (
-    LINE,
     Stream,
     Tile,
     covering,
-    fitting_vectors,
-    largest_tile,
     multiply,
-    prefetch,
-    runs,
     store,
 )
+from fxdnn.lowering.codegen.threads import runs, split
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold, transposed, vector_loop
-
-_BLOCK_FLOATS = 32768
-"""The room for one block of keys and values, a fraction of any second-level cache."""
-_TILES_IN_RUN = 48
+from fxdnn.lowering.codegen.views import View
 
 
 class _Plan(Attention):
     """The sizes of tiles and blocks, and where each array lies in a thread's scratch memory."""
 
-    def __init__(self, definition: kernel.AttentionOp, lanes: int) -> None:
-        super().__init__(definition, lanes)
-        size, value_size = self.size, self.value_size
-        self.rows = min(largest_tile(lanes).rows, self.queries if isinstance(self.queries, int) else 1 << 30)
-        self.score_tile = Tile(self.rows, fitting_vectors(self.keys, lanes, self.rows), lanes)
-        self.value_tile = Tile(self.rows, fitting_vectors(value_size, lanes, self.rows), lanes)
-        self.width = covering(value_size, self.value_tile.columns) * self.value_tile.columns
-        panels = covering(min(_BLOCK_FLOATS // (size + self.width), 256), self.score_tile.columns)
-        if isinstance(self.keys, int):
-            panels = min(panels, covering(self.keys, self.score_tile.columns))
-        self.block = panels * self.score_tile.columns
-        self.run = min(_TILES_IN_RUN, _BLOCK_FLOATS // (self.rows * self.width))
+    def __init__(self, definition: kernel.AttentionOp, isa: Isa, schedule: Schedule) -> None:
+        super().__init__(definition, isa)
+        size, lanes, (self.rows, vectors) = self.size, isa.lanes, schedule["tile"]
+        self.score_tile = Tile(self.rows, vectors, lanes)
+        self.value_tile = Tile(self.rows, schedule["value_vectors"], lanes)
+        self.width = covering(self.value_size, self.value_tile.columns) * self.value_tile.columns
+        self.block = covering(schedule["key_block"], self.score_tile.columns) * self.score_tile.columns
+        self.run, self.unroll = schedule["run"], schedule["unroll"]
         self.depth: int = covering(size, lanes) * lanes
         self.widens = self.types[QUERY].dtype != "f32"
         floats = {
@@ -76,38 +65,19 @@ class _Head:
 
     def __init__(self, plan: _Plan, function: KernelFunction, number: Value) -> None:
         self.plan, self.function, self.lanes = plan, function, plan.lanes
-        self._batch, self._head = number // function.size(plan.heads), number % function.size(plan.heads)
-        self._lowest = function.constant(-math.inf, "f32", plan.lanes)
+        batch, head = number // function.size(plan.heads), number % function.size(plan.heads)
         self._zero = function.constant(0, "f32", plan.lanes)
-        self._starts = [self._start(position) for position in range(len(plan.types))]
-
-    def _stride(self, position: int, axis: int) -> Index:
-        return self.plan.stride(self.function, position, axis)
-
-    def _start(self, position: int) -> Value:
-        head = self._head // self.plan.group if position in (KEY, VALUE) else self._head
-        offset = self._batch * self._stride(position, 0) + head * self._stride(position, 1)
-        return self.function.buffer(position).advanced(offset * DTYPES[self.plan.types[position].dtype].bytes)
-
-    def _element(self, position: int, row: Index, column: Index = 0) -> Value:
-        size = DTYPES[self.plan.types[position].dtype].bytes
-        address = self._starts[position].advanced(row * (self._stride(position, 2) * size))
-        return address.advanced(column * (self._stride(position, 3) * size))
-
-    def _load(self, position: int, row: Index, column: Index, active: Lanes) -> Value:
-        dtype = self.plan.types[position].dtype
-        return unpack(
-            active.load(self._element(position, row, column), STORAGE[dtype], self._stride(position, 3)), dtype
-        )
+        self._softmax = OnlineSoftmax(plan, function, plan.width)
+        self._views = [
+            plan.view(function, n).at(batch, head // plan.group if n in (KEY, VALUE) else head)
+            for n in range(len(plan.types))
+        ]
+        self._scores, self._bias = (View(self._scratch(array), "f32", (plan.block, 1)) for array in ("scores", "bias"))
 
     def _scratch(self, array: str, offset: Index = 0) -> Value:
         return self.function.scratch.advanced(self.plan.starts[array]).advanced(offset * 4)
 
-    def _cell(self, array: str, row: int, key: Index) -> Value:
-        return self._scratch(array, key).advanced(4 * row * self.plan.block)
-
     def _state(self, row: Index) -> Value:
-        """A query's largest score so far, its totals lane by lane, and its sums of values."""
         return self._scratch("state", row * (self.plan.width + 2 * self.lanes))
 
     def attend(self, first_tile: Value, tiles: Value) -> None:
@@ -121,16 +91,12 @@ class _Head:
             finite = fold(poison, operator.add).eq(0)
             function.loop(0, tiles * plan.rows, plan.rows, lambda row: self._tile(first, row, start, count, finite))
 
-        function.loop(0, tiles * plan.rows, 1, self._reset)
+        function.loop(0, tiles * plan.rows, 1, lambda row: self._softmax.reset(self._state(row)))
         function.loop(0, keys, plan.block, block)
         rows = least(tiles * plan.rows, function.size(plan.queries) - first)
-        function.loop(0, rows, 1, lambda row: self._finish(row, first + row))
-
-    def _reset(self, row: Index) -> None:
-        state, size = self._state(row), 4 * self.lanes
-        state.store(self._lowest)
-        for offset in range(size, 4 * self.plan.width + 2 * size, size):
-            state.advanced(offset).store(self._zero)
+        function.loop(
+            0, rows, 1, lambda row: self._softmax.finish(self._state(row), self._views[RESULT].at(first + row))
+        )
 
     def _pack_keys(self, start: Index, count: Index) -> Value:
         """Writes panels `[size, columns]`, filled up with the last key. Returns zeros if all numbers are finite."""
@@ -142,7 +108,7 @@ class _Head:
 
             def square(column: Index, poison: Value) -> Values:
                 active = Lanes(lanes) if depth == plan.size else first_lanes(function, plan.size - column, lanes)
-                rows = [self._load(KEY, start + least(key + n, count - 1), column, active) for n in range(lanes)]
+                rows = [self._views[KEY].load(active, start + least(key + n, count - 1), column) for n in range(lanes)]
                 for n, line in enumerate(transposed(rows)):
                     target.advanced(column * (4 * columns)).advanced(4 * columns * n).store(line)
                 return [reduce(operator.add, rows).mul_add(0.0, poison)]
@@ -156,10 +122,10 @@ class _Head:
         plan, lanes, columns = self.plan, self.lanes, self.plan.value_tile.columns
 
         def row(key: Index, poison: Value) -> Values:
-            parts = []
+            parts, values = [], self._views[VALUE].at(start + key)
             for column in range(0, plan.width, lanes):
                 active = first_lanes(self.function, plan.value_size - column, lanes)
-                parts.append(self._load(VALUE, start + key, column, active) if column < plan.value_size else self._zero)
+                parts.append(values.load(active, column) if column < plan.value_size else self._zero)
                 place = column // columns * columns * plan.block + column % columns
                 self._scratch("values", key * columns).advanced(4 * place).store(parts[-1])
             return [reduce(operator.add, parts).mul_add(0.0, poison)]
@@ -182,19 +148,16 @@ class _Head:
         def visible() -> None:
             function.loop(0, plan.rows, 1, lambda n: self._prefetch(first + row + n))
             self._score(queries, reach)
-            self._add_values(row, reach, self._soften(queries, row, start, reach))
+            top = self._state(row)
+            states = [top.advanced(4 * n * (plan.width + 2 * self.lanes)) for n in range(plan.rows)]
+            self._add_values(states, reach, self._weigh(queries, states, start, reach))
 
         function.when(reach > 0, visible)
 
     def _prefetch(self, query: Index) -> None:
         """Asks for a row of the result and a query of the next tile, which lie too far apart for the CPU to guess."""
-        plan = self.plan
-        for position, row, size in (
-            (QUERY, query + plan.rows, plan.size),
-            (len(plan.types) - 1, query, plan.value_size),
-        ):
-            for column in range(0, size, LINE // DTYPES[plan.types[position].dtype].bytes):
-                prefetch(self._element(position, row, column))
+        self._views[QUERY].prefetch(self.plan.size, query + self.plan.rows)
+        self._views[RESULT].prefetch(self.plan.value_size, query)
 
     def _stage_mask(self, queries: Sequence[Index], start: Index, count: Index) -> Value:
         """Writes the mask as numbers to add. Returns a number of keys after which it hides all."""
@@ -202,13 +165,9 @@ class _Head:
         def step(key: Index, active: Lanes, reach: Value) -> Values:
             shown = []
             for row, query in enumerate(queries):
-                if self.plan.types[MASK].dtype == "bool":
-                    shown.append(self._load(MASK, query, start + key, active))
-                    bias = shown[-1].select(0.0, self._lowest)
-                else:
-                    bias = self._load(MASK, query, start + key, active)
-                    shown.append(bias.ne(self._lowest))
-                self._cell("bias", row, key).store(bias)
+                mask = self._views[MASK].load(active, query, start + key)
+                shown.append(mask if mask.kind == "i1" else mask.ne(-math.inf))
+                self._bias.store(Lanes(self.lanes), self._softmax.bias(mask), row, key)
             anywhere = reduce(operator.or_, shown)
             seen = self.function.intrinsic(f"llvm.vector.reduce.or.{anywhere.suffix}", [anywhere], "i1")
             return [seen.select(key + self.lanes, reach)]
@@ -219,12 +178,12 @@ class _Head:
         """The queries in f32: where they lie, or widened into scratch memory."""
         plan = self.plan
         if not plan.widens:
-            return [Stream(self._element(QUERY, query), 4 * self._stride(QUERY, 3)) for query in queries]
+            return [self._views[QUERY].stream(query, 0) for query in queries]
         rows = [self._scratch("queries", n * plan.depth) for n in range(plan.rows)]
 
         def step(column: Index, active: Lanes) -> None:
             for row, query in zip(rows, queries, strict=True):
-                row.advanced(column * 4).store(self._load(QUERY, query, column, active))
+                row.advanced(column * 4).store(self._views[QUERY].load(active, query, column))
 
         vector_loop(self.function, plan.size, self.lanes, step)
         return [Stream(row, 4) for row in rows]
@@ -234,85 +193,36 @@ class _Head:
 
         def panel(key: Index) -> None:
             keys = Stream(self._scratch("keys", key * plan.depth), 4 * tile.columns)
-            store(
-                multiply(tile.zeros(self.function), rows, keys, plan.size), self._scratch("scores", key), 4 * plan.block
-            )
+            products = multiply(plan.isa, tile.zeros(self.function), rows, keys, plan.size, unroll=plan.unroll)
+            store(products, self._scores.address(0, key), 4 * plan.block)
 
         self.function.loop(0, reach, tile.columns, panel)
 
-    def _soften(self, queries: Sequence[Index], row: Index, start: Index, reach: Index) -> Values:
-        """Turns the scores into weights. Returns for each query the factor by which its earlier sums shrink."""
-        op, function, lanes = self.plan.op, self.function, self.lanes
+    def _weigh(self, queries: Sequence[Index], states: Values, start: Index, reach: Index) -> Values:
+        op, whole = self.plan.op, Lanes(self.lanes)
         ends = [least(reach, query + 1 - start) if op.causal else reach for query in queries]
-        states = [self._state(row + n) for n in range(len(queries))]
 
-        def masked(n: int, key: Index) -> Value:
-            score = self._cell("scores", n, key).load("f32", lanes) * to_f32(op.scale)
-            if op.mask is not None:
-                bias = self._cell("bias", n, key).load("f32", lanes)
-                # PyTorch's own attention adds even a bool mask, whereas `masked_fill` also hides a NaN.
-                fills = op.empty_rows == "nan" and self.plan.types[MASK].dtype == "bool"
-                score = bias.eq(0).select(score, bias) if fills else score + bias
-            if not (isinstance(ends[n], int) and ends[n] % lanes == 0):
-                score = first_lanes(function, ends[n] - key, lanes).keep(score, self._lowest)
-            self._cell("scores", n, key).store(score)
-            return score
+        def scores(n: int, key: Index) -> Value:
+            end, products = ends[n], self._scores.load(whole, n, key)
+            visible = self.lanes if isinstance(end, int) and end % self.lanes == 0 else end - key
+            return self._softmax.scores(products, self._bias.load(whole, n, key) if op.mask else None, visible)
 
-        def weighted(n: int, key: Index) -> Value:
-            weight = self.plan.weight(self._cell("scores", n, key).load("f32", lanes) - shifts[n])
-            self._cell("scores", n, key).store(weight)
-            return weight
+        return self._softmax.weigh(states, reach, scores, self._scores)
 
-        before = [state.load("f32", lanes) for state in states]
-        peaks = function.loop(
-            0, reach, lanes, lambda k, *tops: [larger(t, masked(n, k)) for n, t in enumerate(tops)], before
-        )
-        peaks = [fold(peak, larger).splat(lanes) for peak in peaks]
-        shifts = [peak.eq(self._lowest).select(0.0, peak) for peak in peaks]
-        factors = [self.plan.weight(old - shift) for old, shift in zip(before, shifts, strict=True)]
-        totals = function.loop(
-            0,
-            reach,
-            lanes,
-            lambda k, *sums: [s + weighted(n, k) for n, s in enumerate(sums)],
-            [self._zero] * len(states),
-        )
-        for state, peak, total, factor in zip(states, peaks, totals, factors, strict=True):
-            state.store(peak)
-            state.advanced(4 * lanes).store(state.advanced(4 * lanes).load("f32", lanes).mul_add(factor, total))
-        return factors
-
-    def _add_values(self, row: Index, reach: Index, factors: Values) -> None:
-        plan, tile, lanes = self.plan, self.plan.value_tile, self.lanes
-        weights = [Stream(self._cell("scores", n, 0), 4) for n in range(plan.rows)]
-        step = 4 * (plan.width + 2 * lanes)
+    def _add_values(self, states: Values, reach: Index, factors: Values) -> None:
+        plan, tile = self.plan, self.plan.value_tile
+        weights = [self._scores.stream(n, 0) for n in range(plan.rows)]
 
         def panel(column: Index) -> None:
-            corner = self._state(row).advanced(4 * (2 * lanes + column))
             values = Stream(self._scratch("values", column * plan.block), 4 * tile.columns)
-            # Summing each block apart bounds the rounding error at any length.
-            parts = multiply(tile.zeros(self.function), weights, values, reach)
-            lines = zip(tile.load(corner, step), factors, parts, strict=True)
-            sums = [[a.mul_add(factor, b) for a, b in zip(old, new, strict=True)] for old, factor, new in lines]
-            store(sums, corner, step)
+            parts = multiply(plan.isa, tile.zeros(self.function), weights, values, reach, unroll=plan.unroll)
+            self._softmax.add(states, factors, column, parts)
 
         self.function.loop(0, plan.width, tile.columns, panel)
 
-    def _finish(self, row: Index, query: Index) -> None:
-        plan, lanes, state = self.plan, self.lanes, self._state(row)
-        result, total = len(plan.types) - 1, fold(state.advanced(4 * lanes).load("f32", lanes), operator.add)
-        factor, dtype = plan.normalizer(self.function, total), plan.types[result].dtype
 
-        def step(column: Index, active: Lanes) -> None:
-            sums = state.advanced(4 * (2 * lanes + column)).load("f32", lanes)
-            rounded = pack(convert(sums * factor, dtype), dtype)
-            active.store(self._element(result, query, column), rounded, self._stride(result, 3))
-
-        vector_loop(self.function, plan.value_size, lanes, step)
-
-
-def generate(definition: kernel.AttentionOp, lanes: int) -> kernel.NativeOp:
-    plan = _Plan(definition, lanes)
+def generate(definition: kernel.AttentionOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+    plan = _Plan(definition, isa, schedule)
     frame, heads = Frame(definition, plan.scratch), plan.batch * plan.heads
 
     def work(function: KernelFunction, begin: Value, end: Value) -> None:
@@ -322,5 +232,5 @@ def generate(definition: kernel.AttentionOp, lanes: int) -> kernel.NativeOp:
         runs(begin, end, plan.tiles(function), run, plan.run)
 
     cost: Size = product((heads, plan.queries + 16, plan.keys, plan.size + plan.value_size))
-    frame.parallel(lambda function: function.size(heads) * plan.tiles(function), cost, work)
+    split(frame, schedule, lambda function: function.size(heads) * plan.tiles(function), cost, work)
     return frame.finish(frame.entry.constant(0, "i32"))

@@ -6,37 +6,22 @@ for padding, and hands each new depthwise row straight to the last stage. So the
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from itertools import product
 from typing import Any
 
 from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.kernel.convolutions import Stage, is_stem
+from fxdnn.dialects.kernel.isa import Isa
+from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.codegen.builder import Index, Value, Values, least
-from fxdnn.lowering.codegen.convolution.images import argument, at_pixel, result_at, tail_at
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, Tile, covering, multiply
+from fxdnn.lowering.codegen.tails import CHANNELS_LAST, argument, tail_at
+from fxdnn.lowering.codegen.threads import split
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, vector_loop
-
-_WINDOWS = 4
-"""How many neighbouring depthwise windows share their loads."""
-
-Row = Callable[[Index], Value]
-"""From a column to the address of that pixel."""
-
-
-def _register_tile(pixels: int, channels: int, lanes: int) -> Tile:
-    """The tile that covers a row fastest. The last tile on each axis overlaps the one before it."""
-    registers, vectors = 32 if lanes == 16 else 16, covering(channels, lanes)
-    shapes = product(range(1, min(pixels, 12) + 1), range(1, min(vectors, 4) + 1))
-
-    def cost(tile: Tile) -> float:
-        # Fewer than 8 sums wait for each other.
-        step = max(tile.rows * tile.vectors, 8) + (tile.rows + tile.vectors) / 2
-        return covering(pixels, tile.rows) * covering(vectors, tile.vectors) * step
-
-    return min((Tile(rows, n, lanes) for rows, n in shapes if (rows + 1) * n < registers), key=cost)
+from fxdnn.lowering.codegen.views import View
 
 
 def _cover(function: KernelFunction, count: int, step: int, body: Callable[[Index], Values | None]) -> None:
@@ -45,8 +30,8 @@ def _cover(function: KernelFunction, count: int, step: int, body: Callable[[Inde
 
 
 class _Generator:
-    def __init__(self, definition: kernel.DepthwiseOp, lanes: int) -> None:
-        self.definition, self.lanes = definition, lanes
+    def __init__(self, definition: kernel.DepthwiseOp, isa: Isa, schedule: Schedule) -> None:
+        self.definition, self.isa, self.lanes, self.schedule = definition, isa, isa.lanes, schedule
         self.before, self.middle, self.after = definition.parts
         conv: Any = self.middle.conv
         self.conv, self.window = conv, conv.window()
@@ -74,17 +59,19 @@ class _Generator:
     def _bias(self, function: KernelFunction, conv: fx.ConvOp, channel: Index, active: Lanes) -> Value:
         if conv.bias is None:
             return function.constant(0, "f32", self.lanes)
-        return active.load(argument(function, conv.bias).advanced(channel * 4), "f32")
+        return argument(function, conv.bias).load(active, channel)
 
     def _dense(
-        self, function: KernelFunction, stage: Stage, place: tuple[Index, Index], source: Row, target: Row
+        self, function: KernelFunction, stage: Stage, place: tuple[Index, Index], source: View, target: View
     ) -> None:
         """One row of a 1x1 convolution, or of the stem from its lines."""
         conv: Any = stage.conv
         shape: Any = tensor(conv.weight).shape
         (outputs, inputs, down, across), pixels = shape, conv.type.shape[3]
-        depth, step, stride = inputs * down, self.line_bytes if conv is self.stem else 4, conv.window()["stride"][1]
-        tile = _register_tile(pixels, outputs, self.lanes)
+        depth, stride = inputs * down, conv.window()["stride"][1]
+        height, width = self.schedule["tile_before" if stage is self.before else "tile_after"]
+        tile = Tile(min(height, pixels), min(width, covering(outputs, self.lanes)), self.lanes)
+        unroll = math.gcd(self.schedule["unroll"], depth)
 
         def one_tile(column: Index, first: Index) -> None:
             channels = [first + n * self.lanes for n in range(tile.vectors)]
@@ -93,36 +80,33 @@ class _Generator:
             columns = [column + n for n in range(tile.rows)]
             sums = [bias] * tile.rows
             for tap in range(across):
-                start = argument(function, conv.weight).advanced((first + tap * depth * outputs) * 4)
-                rows = [Stream(source(x * stride + tap), step) for x in columns]
-                sums = multiply(sums, rows, Stream(start, 4 * outputs), depth, columns=active, unroll=2 - depth % 2)
+                start = argument(function, conv.weight).base.advanced((first + tap * depth * outputs) * 4)
+                rows = [source.stream(x * stride + tap, 0) for x in columns]
+                sums = multiply(self.isa, sums, rows, Stream(start, 4 * outputs), depth, columns=active, unroll=unroll)
             for x, vectors in zip(columns, sums, strict=True):
-                tail, address = tail_at(function, stage, (*place, x)), target(x)
+                tail, pixel = tail_at(function, stage.tail, (*place, x), CHANNELS_LAST), target.at(x)
                 for vector, channel, lanes in zip(vectors, channels, active, strict=True):
-                    lanes.store(address.advanced(channel * 4), tail(vector, channel, lanes))
+                    pixel.store(lanes, tail(vector, channel, lanes), channel)
 
         padded = covering(outputs, self.lanes) * self.lanes
         _cover(function, pixels, tile.rows, lambda x: _cover(function, padded, tile.columns, lambda n: one_tile(x, n)))
 
-    def _stem_lines(self, function: KernelFunction, image: Index, row: Index) -> Row:
+    def _stem_lines(self, function: KernelFunction, image: Index, row: Index) -> View:
         """Copies what one row of the stem sees, with its padding: a line for each row of the window and channel."""
         window, source, lines = self.stem.window(), tensor(self.stem.x), function.scratch.advanced(self.ring_bytes)
         shape: Any = tensor(self.stem.weight).shape
         (_, inputs, down, _), (top, left) = shape, window["pad_before"]
-        between_channels, between_columns = (function.size(source.strides[axis]) for axis in (1, 3))
 
         def line(number: Index) -> None:
             y = function.index(row * window["stride"][0] + number // inputs - top)
-            start = at_pixel(argument(function, self.stem.x), source, (image, y, 0))
-            start = start.advanced(number % inputs * between_channels * 4)
+            pixels = argument(function, self.stem.x).at(image, number % inputs, y)
             target, inside = (
                 lines.advanced(number * self.line_bytes + 4 * left),
                 y.below(function.size(source.shape[2])),
             )
 
             def copy(x: Index, active: Lanes) -> None:
-                pixels = active.load(start.advanced(x * between_columns * 4), "f32", between_columns)
-                active.store(target.advanced(x * 4), pixels)
+                active.store(target.advanced(x * 4), pixels.load(active, x))
 
             def clear(x: Index, active: Lanes) -> None:
                 active.store(target.advanced(x * 4), function.constant(0, "f32"))
@@ -132,22 +116,22 @@ class _Generator:
             function.when(~inside, lambda: vector_loop(function, width, self.lanes, clear))
 
         function.loop(0, down * inputs, 1, line)
-        return lambda column: lines.advanced(column * 4)
+        return View(lines, "f32", (1, self.line_bytes // 4))
 
-    def _copy(self, function: KernelFunction, source: Row, target: Row) -> None:
+    def _copy(self, function: KernelFunction, source: View, target: View) -> None:
         def step(column: Index, channel: Index) -> None:
-            vector = self._lanes(function, self.channels, channel).load(source(column).advanced(channel * 4), "f32")
-            target(column).advanced(channel * 4).store(vector)
+            vector = source.load(self._lanes(function, self.channels, channel), column, channel)
+            target.store(Lanes(self.lanes), vector, column, channel)
 
         function.loop(0, self.source[3], 1, lambda x: function.loop(0, self.channels, self.lanes, lambda n: step(x, n)))
 
-    def _depthwise(self, function: KernelFunction, place: tuple[Index, Index], lines: Values, target: Row) -> None:
+    def _depthwise(self, function: KernelFunction, place: tuple[Index, Index], lines: Values, target: View) -> None:
         """One row, from the padded `lines` that its windows cover."""
-        count, stride, across = min(_WINDOWS, self.width), self.window["stride"][1], self.taps[1]
+        count, stride, across = min(self.schedule["windows"], self.width), self.window["stride"][1], self.taps[1]
 
         def step(column: Index, channel: Index) -> None:
             active = self._lanes(function, self.channels, channel)
-            weights = argument(function, self.conv.weight).advanced(channel * 4)
+            weights = argument(function, self.conv.weight).base.advanced(channel * 4)
             sums = [self._bias(function, self.conv, channel, active)] * count
             offset = column * (stride * self.pixel_bytes) + channel * 4
             for i, line in enumerate(lines):
@@ -161,8 +145,8 @@ class _Generator:
                         if 0 <= x - n * stride < across:
                             sums[n] = pixel.mul_add(taps[x - n * stride], sums[n])
             for n, total in enumerate(sums):
-                tail = tail_at(function, self.middle, (*place, column + n))
-                active.store(target(column + n).advanced(channel * 4), tail(total, channel, active))
+                tail = tail_at(function, self.middle.tail, (*place, column + n), CHANNELS_LAST)
+                target.store(active, tail(total, channel, active), column + n, channel)
 
         _cover(function, self.width, count, lambda x: function.loop(0, self.channels, self.lanes, lambda n: step(x, n)))
 
@@ -174,20 +158,18 @@ class _Generator:
         height, rows = function.size(self.source[2]), function.size(self.conv.type.shape[2])
         x = (self.before or self.middle).conv.operands[0]
 
-        def in_scratch(offset: Index) -> Row:
-            start = scratch.advanced(offset)
-            return lambda column: start.advanced(column * self.pixel_bytes)
+        def in_scratch(offset: Index) -> View:
+            return View(scratch.advanced(offset), "f32", (self.pixel_bytes // 4, 1))
 
         def fill(image: Index, y: Index) -> None:
-            def source(column: Index) -> Value:
-                return at_pixel(argument(function, x), tensor(x), (image, y, column))
-
+            source = (
+                self._stem_lines(function, image, y) if self.stem else argument(function, x, CHANNELS_LAST).at(image, y)
+            )
             target = in_scratch(y % down * self.row_bytes + left * self.pixel_bytes)
             if self.before is None:
                 self._copy(function, source, target)
             else:
-                pixels = self._stem_lines(function, image, y) if self.stem else source
-                self._dense(function, self.before, (image, y), pixels, target)
+                self._dense(function, self.before, (image, y), source, target)
 
         def one_row(item: Value) -> None:
             place = image, row = item // rows, item % rows
@@ -196,10 +178,9 @@ class _Generator:
             function.loop((first + kept).intrinsic("smax", 0), least(first + down, height), 1, lambda y: fill(image, y))
             slots = [y.below(height).select(y % down, down) for y in (first + i for i in range(down))]
             lines = [scratch.advanced(slot * self.row_bytes) for slot in slots]
-
-            def result(column: Index) -> Value:
-                return result_at(function, self.definition, (*place, column))
-
+            result = View.of(function, len(self.definition.inputs), self.definition.outputs[0], CHANNELS_LAST).at(
+                *place
+            )
             between = result if self.after is None else in_scratch(self.padded_bytes)
             self._depthwise(function, place, lines, between)
             if self.after is not None:
@@ -210,9 +191,9 @@ class _Generator:
     def generate(self) -> kernel.NativeOp:
         batch, _, height, _ = self.conv.type.shape
         cost = sum(stage.conv.type.numel * 16 for stage in self.definition.stages)
-        self.frame.parallel(lambda function: function.size(batch * height), cost, self._work)
+        split(self.frame, self.schedule, lambda function: function.size(batch * height), cost, self._work)
         return self.frame.finish(self.frame.entry.constant(0, "i32"))
 
 
-def generate(definition: kernel.DepthwiseOp, lanes: int) -> kernel.NativeOp:
-    return _Generator(definition, lanes).generate()
+def generate(definition: kernel.DepthwiseOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+    return _Generator(definition, isa, schedule).generate()

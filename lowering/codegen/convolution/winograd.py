@@ -16,20 +16,18 @@ from typing import Any, NamedTuple
 
 from fxdnn.dialects import kernel
 from fxdnn.dialects.kernel.convolutions import PANEL
+from fxdnn.dialects.kernel.isa import Isa
+from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.kernel.toom_cook import POINTS, polynomial
 from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.codegen.builder import Index, Value, Values, least
 from fxdnn.lowering.codegen.convolution import winograd_guard as guard
-from fxdnn.lowering.codegen.convolution.images import argument, at_pixel, result_at, tail_at
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
-from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, Tile, covering, multiply, prefetch, runs, store
+from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, Tile, covering, multiply, prefetch, store
+from fxdnn.lowering.codegen.tails import CHANNELS_LAST, argument, tail_at
+from fxdnn.lowering.codegen.threads import runs, split
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, vector_loop
-
-_BLOCK_BYTES = 400 << 10
-"""What a block may take of the second-level cache."""
-_TILES_IN_BLOCK = (32, 64)
-"""The bounds of a block's capacity. Fewer tiles would not pay for reading the weights again."""
-_UNROLL = 2
+from fxdnn.lowering.codegen.views import View
 
 
 def _combination(factors: Sequence[float], values: Values) -> Value:
@@ -81,6 +79,12 @@ def _odd_lines(nbytes: int) -> int:
     return (covering(nbytes, LINE) | 1) * LINE
 
 
+def row_bytes(conv: kernel.WinogradConvOp) -> int:
+    """The room for one tile in a matrix: for its inputs, or for its products."""
+    shape: Any = tensor(conv.weights).shape
+    return _odd_lines(4 * max(shape[3], shape[2] * PANEL))
+
+
 class _Pixel(NamedTuple):
     exists: Value
     address: Value
@@ -88,8 +92,8 @@ class _Pixel(NamedTuple):
 
 
 class _Generator:
-    def __init__(self, definition: kernel.WinogradOp, lanes: int) -> None:
-        self.definition, self.lanes = definition, lanes
+    def __init__(self, definition: kernel.WinogradOp, isa: Isa, schedule: Schedule) -> None:
+        self.definition, self.isa, self.lanes, self.schedule = definition, isa, isa.lanes, schedule
         (self.stage,) = definition.stages
         assert isinstance(self.stage.conv, kernel.WinogradConvOp)
         self.conv = conv = self.stage.conv
@@ -97,26 +101,14 @@ class _Generator:
         *self.shape, self.panels, self.inputs, _ = packed
         self.outputs: Any = conv.type.shape[1]
         self.positions = math.prod(self.shape)
-        self.row_bytes = _odd_lines(4 * max(self.inputs, self.panels * PANEL))
-        self.block, self.registers = self._blocking()
+        self.row_bytes = row_bytes(conv)
+        rows, vectors = schedule["tile"]
+        self.block, self.registers = covering(schedule["block_tiles"], rows) * rows, Tile(rows, vectors, isa.lanes)
         self.matrix_bytes = _odd_lines(self.block * self.row_bytes)
         # The matrices, one more for the first product, a pixel of zeros, and which tiles have a faint window.
         self.zeros_offset = (self.positions + 1) * self.matrix_bytes
         self.faint_offset = self.zeros_offset + self.row_bytes
         self.frame = Frame(definition, scratch=self.faint_offset + self.block)
-
-    def _blocking(self) -> tuple[int, Tile]:
-        """The most tiles in a block, and the register tile that covers such a block fastest."""
-        fewest, most = _TILES_IN_BLOCK
-        block = min(max(_BLOCK_BYTES // (self.positions * self.row_bytes), fewest), most)
-        batch, _, height, width = shape = self.conv.type.shape
-        if all(isinstance(size, int) for size in shape):
-            count: Any = batch * covering(height, self.conv.tile[0]) * covering(width, self.conv.tile[1])  # type: ignore[arg-type]
-            block = covering(count, covering(count, block))
-        # Below 4 rows the sums wait for each other. Each step also costs about as much as half a row.
-        choices = range(1, (14 if self.lanes == 16 else 6) + 1)
-        rows = min(choices, key=lambda rows: covering(block, rows) * (max(rows, 4) + 0.5))
-        return covering(block, rows) * rows, Tile(rows, 2, self.lanes)
 
     def _grid(self, function: KernelFunction) -> tuple[Index, Index]:
         height, width = (function.size(size) for size in self.conv.type.shape[2:])
@@ -143,19 +135,18 @@ class _Generator:
     def _pixels(self, function: KernelFunction, tile: Index) -> Callable[[Index, Index], _Pixel]:
         """A function from a place in the tile to the input's pixel."""
         source, (image, *corner) = tensor(self.conv.x), self._corner(function, tile)
-        start = at_pixel(argument(function, self.conv.x), source, (image, 0, 0))
+        plane = argument(function, self.conv.x, CHANNELS_LAST).at(image)
         zeros = function.scratch.advanced(self.zeros_offset)
 
         @cache
         def along(axis: int, step: Index) -> tuple[Value, Value]:
             index = function.index(corner[axis] + (step - self.conv.window()["pad_before"][axis]))
-            size, stride = function.size(source.shape[2 + axis]), function.size(4 * source.strides[2 + axis])
-            return index.below(size), index * stride
+            return index.below(function.size(source.shape[2 + axis])), index * plane.step(axis)
 
         def pixel(i: Index, j: Index) -> _Pixel:
             (has_row, down), (has_column, across) = along(0, i), along(1, j)
             exists = has_row & has_column
-            return _Pixel(exists, exists.select(start.advanced(down + across), zeros))
+            return _Pixel(exists, exists.select(plane.base.advanced(down + across), zeros))
 
         return pixel
 
@@ -199,15 +190,15 @@ class _Generator:
 
     def _multiply(self, function: KernelFunction, rows: Index, first: Index, last: Index) -> None:
         """The products of `rows` rows of each matrix with the panels from `first` up to `last`."""
-        tile, weights = self.registers, argument(function, self.conv.weights)
-        line = 4 * PANEL
+        tile, weights = self.registers, argument(function, self.conv.weights).base
+        line, unroll = 4 * PANEL, self.schedule["unroll"]
         panel_bytes, parts = self.inputs * line, PANEL // tile.columns
         # The passes over one panel share the work of fetching the next.
         turns = covering(rows, tile.rows) * parts
         pace = function.index(covering(line, turns))
         tiles = self._tiles(function)
         fewest = tiles // covering(tiles, self.block) if isinstance(tiles, int) else 1
-        streams = covering(_UNROLL * covering(line, covering(fewest, tile.rows) * parts), LINE)
+        streams = covering(unroll * covering(line, covering(fewest, tile.rows) * parts), LINE)
 
         def one_panel(position: Index, panel: Index) -> None:
             products = function.scratch.advanced(position * self.matrix_bytes)
@@ -222,7 +213,7 @@ class _Generator:
                 share = following.advanced(turn * pace * self.inputs)
                 ahead = [Stream(share.advanced(n * LINE), pace) for n in range(streams)]
                 right = Stream(current.advanced(column), line)
-                sums = multiply(tile.zeros(function), left, right, self.inputs, ahead=ahead, unroll=_UNROLL)
+                sums = multiply(self.isa, tile.zeros(function), left, right, self.inputs, ahead=ahead, unroll=unroll)
                 store(sums, top.advanced(panel * line + column), self.row_bytes)
 
             function.loop(0, turns, 1, one_tile)
@@ -232,9 +223,9 @@ class _Generator:
     def _convolve_directly(self, function: KernelFunction, tile: Index, row: Value, channel: Index) -> None:
         """Replaces the tile's results in the panel that begins at a channel."""
         assert self.conv.taps is not None
-        taps, pixel = argument(function, self.conv.taps), self._pixels(function, tile)
+        taps, pixel = argument(function, self.conv.taps).base, self._pixels(function, tile)
         (rows, _), columns, line = self._extent(function, tile), self.conv.tile[1], 4 * PANEL
-        registers = Tile(min(8 if self.lanes == 16 else 4, math.prod(self.conv.tile)), 2, self.lanes)
+        registers = Tile(min(self.schedule["direct_rows"], math.prod(self.conv.tile)), 2, self.lanes)
 
         def one_pass(top: Index, column: Index) -> None:
             places = [(top + n // columns, n % columns) for n in range(registers.rows)]
@@ -244,7 +235,7 @@ class _Generator:
                 left = [Stream(source.address, 4) for source in sources]
                 stored = 8 - tap if self.conv.flipped else tap
                 panel = taps.advanced((stored * (self.panels * PANEL) + channel) * (4 * self.inputs) + column * 4)
-                sums = multiply(registers.zeros(function), left, Stream(panel, line), self.inputs, unroll=1)
+                sums = multiply(self.isa, registers.zeros(function), left, Stream(panel, line), self.inputs, unroll=1)
                 # An infinite weight must not meet the padding.
                 parts = (
                     source.exists.select(part, 0.0) for source, line in zip(sources, sums, strict=True) for part in line
@@ -266,6 +257,7 @@ class _Generator:
         """Transforms in place and then copies out, so that the code holds the tail once and tests no bounds."""
         (image, top, left), (rows, columns) = self._corner(function, tile), self._extent(function, tile)
         nothing = function.constant(0, "i32", self.lanes)
+        result = View.of(function, len(self.definition.inputs), self.definition.outputs[0], CHANNELS_LAST)
 
         def step(channel: Index, worst: Value) -> Values:
             start = row.advanced(channel * 4)
@@ -290,14 +282,14 @@ class _Generator:
         def copy_out(i: Index, j: Index) -> None:
             pixel = (image, top + i, left + j)
             source = self._place(row, i, j)
-            target, tail = result_at(function, self.definition, pixel), tail_at(function, self.stage, pixel)
+            target, tail = result.at(*pixel), tail_at(function, self.stage.tail, pixel, CHANNELS_LAST)
 
             def finish(position: Index, active: Lanes) -> None:
                 channel = first + position
                 value = source.advanced(channel * 4).load("f32", self.lanes)
                 if self.conv.bias is not None:
-                    value += active.load(argument(function, self.conv.bias).advanced(channel * 4), "f32")
-                active.store(target.advanced(channel * 4), tail(value, channel, active))
+                    value += argument(function, self.conv.bias).load(active, channel)
+                target.store(active, tail(value, channel, active), channel)
 
             vector_loop(function, last - first, self.lanes, finish, multiple=math.gcd(self.outputs, PANEL))
 
@@ -334,11 +326,15 @@ class _Generator:
 
     def generate(self) -> kernel.NativeOp:
         cost = self.conv.type.numel * (2 * self.inputs)
-        self.frame.parallel(
-            lambda function: covering(self._tiles(function), self.block) * self.panels, cost, self._work
+        split(
+            self.frame,
+            self.schedule,
+            lambda function: covering(self._tiles(function), self.block) * self.panels,
+            cost,
+            self._work,
         )
         return self.frame.finish(self.frame.entry.constant(0, "i32"))
 
 
-def generate(definition: kernel.WinogradOp, lanes: int) -> kernel.NativeOp:
-    return _Generator(definition, lanes).generate()
+def generate(definition: kernel.WinogradOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+    return _Generator(definition, isa, schedule).generate()

@@ -10,13 +10,12 @@ import math
 import operator
 from collections.abc import Sequence
 
-from xdsl.dialects import llvm
-
+from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.tiled import PAIRED_BLOCK, PANEL
 from fxdnn.lowering.codegen.builder import Index, Value, Values
 from fxdnn.lowering.codegen.frame import KernelFunction
 from fxdnn.lowering.codegen.linear.panels import Panels
-from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, prefetch
+from fxdnn.lowering.codegen.micro_kernels import LINE, MICRO_KERNELS, Stream, prefetch
 from fxdnn.lowering.codegen.vectors import Lanes, fold
 
 MOST_ROWS = 2
@@ -63,16 +62,9 @@ def encode(function: KernelFunction, panels: Panels, row: Stream, target: Value)
     return function.loop(0, panels.inputs // PAIRED_BLOCK, 1, block, [function.constant(1, "i1")])[0]
 
 
-def _dot_pairs(weights: Value, pair: Value) -> Value:
-    """For each two adjacent weights, their products with the two digits at `pair`, summed. x86 has an instruction."""
-    repeated = pair.load("i32").splat(PANEL)
-    digits = pair.function.emit(llvm.BitcastOp, (repeated,), "i16", 2 * PANEL)
-    products = weights.to("i32") * digits.to("i32")
-    return products.shuffle(range(0, 2 * PANEL, 2)) + products.shuffle(range(1, 2 * PANEL, 2))
-
-
 def multiply(
     function: KernelFunction,
+    isa: Isa,
     panels: Panels,
     rows: Values,
     outputs: Sequence[Index],
@@ -85,7 +77,7 @@ def multiply(
     It prefetches the bytes that lie `ahead`.
     """
     corners = [panels.address(function, output, 0) for output in outputs]
-    length = PAIRED_BLOCK * panels.step
+    length, kernel = PAIRED_BLOCK * panels.step, MICRO_KERNELS[isa, "i16", "i16"]
 
     def block(number: Index, *totals: Value) -> Values:
         records = [row.advanced(number * _RECORD) for row in rows]
@@ -100,7 +92,8 @@ def multiply(
                 for weights in (stored & 15, stored >> 4) if panels.dtype == "ui8" else (stored,):
                     for record, digits in zip(records, sums, strict=True):
                         for n in range(_DIGITS):
-                            digits[n] += _dot_pairs(weights, record.advanced(2 * PAIRED_BLOCK * n + 4 * pair))
+                            left = kernel.broadcast(record.advanced(2 * PAIRED_BLOCK * n + 4 * pair), PANEL)
+                            digits[n] = kernel.accumulate(left, weights, digits[n])
                     pair += 1
             factors = panels.factors(function, output, number * PAIRED_BLOCK, PANEL)
             for row, (record, digits) in enumerate(zip(records, sums, strict=True)):

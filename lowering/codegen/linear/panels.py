@@ -27,14 +27,14 @@ class Panels:
         self.inputs = evaluate(weights.type.shape[1], {})
         self.dtype = self._types[_VALUES].dtype
         self._in_element = self.inputs // self._depth(_VALUES)
-        self.in_pairs = self._types[_VALUES].rank == 4
+        self.in_pairs = weights.in_pairs
         self.step = PANEL * self._size(_VALUES) // self._in_element
         """The bytes of a panel for each input."""
         self.per_turn = max(4, LINE // self.step)
         """The inputs that one turn of a `sweep` takes."""
-        self.scales_sums = weights.scales is not None and weights.offsets is None and self._depth(_SCALES) == 1
+        self.scales_sums = weights.scales is not None and not weights.group
         """Whether each output has one scale, which `sweep` leaves to be applied to its sum."""
-        self.group = 0 if weights.scales is None or self.scales_sums else self.inputs // self._depth(_SCALES)
+        self.group = weights.group
         """How many inputs share a scale that `sweep` applies; 0 if it applies none."""
 
     def _depth(self, position: int) -> int:

@@ -11,52 +11,50 @@ import operator
 from collections.abc import Callable
 from functools import partial, reduce
 
-from fxdnn.dialects.kernel.tiled import PAIRED_BLOCK, PANEL
+from fxdnn.dialects.kernel.isa import Isa
+from fxdnn.dialects.kernel.tiled import PANEL
 from fxdnn.lowering.codegen.builder import Index, Value, Values, least
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.linear import fixed_point
 from fxdnn.lowering.codegen.linear.product import Product
-from fxdnn.lowering.codegen.micro_kernels import LINE, covering
-
-_STREAMS = 4
-_AHEAD = 3072
-_CHAINS = 8
-"""So many registers of sums hide the latency of a multiplication."""
-_K_BLOCK = 2048
-"""About the most inputs that are summed in one go, which bounds the rounding error of a long row."""
+from fxdnn.lowering.codegen.micro_kernels import LINE, MICRO_KERNELS, covering
+from fxdnn.lowering.codegen.threads import split
 
 
-def _panels_in_registers(lanes: int) -> int:
-    """For how many rows, times panels, the sums fit beside the weights."""
-    return {16: 16, 8: 6, 4: 2}[lanes]
+def panels_in_registers(isa: Isa) -> int:
+    """For how many rows, times panels, the sums fit beside a panel's weights and a broadcast. More would not pay."""
+    return min(isa.registers * isa.lanes // PANEL - 2, 16)
+
+
+def _has_fixed_point(product: Product) -> bool:
+    return product.panels.in_pairs and (product.isa, "i16", "i16") in MICRO_KERNELS
 
 
 def heights(product: Product) -> list[int]:
     """The numbers of rows to generate code for. Each also serves those above the one before."""
-    most = _panels_in_registers(product.lanes)
-    if product.panels.dtype == "f32":
-        # Tiles need not widen these weights, and read them faster than two streams do.
-        most = max(most // 3, 1)
+    most = product.schedule["streamed_rows"]
     if isinstance(product.rows, int):
-        return [product.rows] if 0 < product.rows <= min(most, 8) else []
-    return sorted({1, fixed_point.MOST_ROWS if product.panels.in_pairs else 1, min(most, 4)})
+        return [product.rows] if 0 < product.rows <= most else []
+    return sorted(n for n in {1, fixed_point.MOST_ROWS if _has_fixed_point(product) else 1, most} if 0 < n <= most)
 
 
 def scratch_bytes(product: Product) -> int:
-    encoded = fixed_point.row_bytes(product.panels) if product.panels.in_pairs else 0
-    return max(heights(product), default=0) * (_STREAMS * LINE + product.widened_row + encoded)
+    encoded = fixed_point.row_bytes(product.panels) if _has_fixed_point(product) else 0
+    rows = max(heights(product), default=0)
+    return rows and rows * (product.schedule["streams"] * LINE + product.widened_row + encoded)
 
 
 def stream(frame: Frame, product: Product, height: int) -> None:
     """Makes the entry compute the product, which has from 1 to `height` rows."""
-    in_integers = product.panels.in_pairs and height <= fixed_point.MOST_ROWS
-    # With integer weights, more streams only make more code.
-    streams = min(_STREAMS // (1 + product.panels.in_pairs), _panels_in_registers(product.lanes) // height)
+    isa, schedule, inputs = product.isa, product.schedule, product.inputs
+    in_integers = _has_fixed_point(product) and height <= fixed_point.MOST_ROWS
+    streams = min(schedule["streams"], max(panels_in_registers(isa) // height, 1))
     panels, sums_in_chain = covering(product.outputs, PANEL), height * streams
     run = covering(panels, streams)
-    chains = min(4, max(1, _CHAINS * product.lanes // (sums_in_chain * PANEL)))
-    inputs, unit = product.inputs, product.panels.group or PAIRED_BLOCK
-    k_block = min(covering(inputs, unit * covering(inputs, _K_BLOCK)) * unit, inputs)
+    # One turn of a sweep has inputs for no more chains than this.
+    chains = min(4, max(1, schedule["streamed_sums"] * isa.lanes // (sums_in_chain * PANEL)))
+    k_block, ahead = min(schedule["streamed_k_block"], inputs), schedule["prefetch"]
+    kernel = MICRO_KERNELS[isa, "f32", "f32"]
 
     def work(function: KernelFunction, begin: Value, end: Value) -> None:
         rows, scratch = function.size(product.rows), function.scratch
@@ -74,9 +72,9 @@ def stream(frame: Frame, product: Product, height: int) -> None:
 
         def multiply(top: Index, start: Index, distance: int, weights: Values, sums: Values) -> Values:
             places = (row.address.advanced((top + start) * row.step).advanced(distance * row.step) for row in sources)
-            pairs = ((a, b) for a in (place.load("f32").splat(PANEL) for place in places) for b in weights)
+            pairs = ((a, b) for a in (kernel.broadcast(place, PANEL) for place in places) for b in weights)
             first = distance % chains * sums_in_chain
-            updated = [a.mul_add(b, total) for (a, b), total in zip(pairs, sums[first:], strict=False)]
+            updated = [kernel.accumulate(a, b, total) for (a, b), total in zip(pairs, sums[first:], strict=False)]
             return [*sums[:first], *updated, *sums[first + sums_in_chain :]]
 
         def finish(panel: Index, item: Index) -> None:
@@ -97,10 +95,10 @@ def stream(frame: Frame, product: Product, height: int) -> None:
 
             def widened(top: Index, count: Index) -> Values:
                 zeros = [zero] * (chains * sums_in_chain)
-                return product.panels.sweep(function, columns, PANEL, top, count, partial(multiply, top), zeros, _AHEAD)
+                return product.panels.sweep(function, columns, PANEL, top, count, partial(multiply, top), zeros, ahead)
 
             def in_fixed_point(top: Index, count: Index) -> Values:
-                return fixed_point.multiply(function, product.panels, encoded, columns, top, count, _AHEAD)
+                return fixed_point.multiply(function, isa, product.panels, encoded, columns, top, count, ahead)
 
             def add_up(sums_of: Callable[[Index, Index], Values]) -> None:
                 def add_k_block(top: Index) -> None:
@@ -118,4 +116,4 @@ def stream(frame: Frame, product: Product, height: int) -> None:
 
         function.loop(begin, end, 1, compute)
 
-    frame.parallel(lambda _: run, product.cost, work)
+    split(frame, schedule, lambda _: run, product.cost, work)

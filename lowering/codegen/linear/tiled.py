@@ -1,4 +1,4 @@
-"""Generates `kernel.linear`. A few rows are left to `streamed_linear`.
+"""Generates `kernel.linear`. A few rows are left to `streamed`.
 
 The result is cut into blocks of rows, those into column blocks one tile wide, and those into tiles, which the threads
 divide evenly. While a column block's tiles use one K block of the weights, they prefetch the next between them. A K
@@ -13,25 +13,22 @@ from functools import partial
 from itertools import chain
 
 from fxdnn.dialects import kernel
+from fxdnn.dialects.kernel.isa import Isa
+from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.kernel.tiled import PANEL
 from fxdnn.lowering.codegen.builder import Index, Value, Values, greatest, least
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.linear import streamed
 from fxdnn.lowering.codegen.linear.product import Product, Rows
-from fxdnn.lowering.codegen.micro_kernels import Stream, covering, fitting_vectors, largest_tile, multiply, runs, store
-
-_K_BLOCK = 384
-"""The most inputs in one pass over a column block, so that its weights stay in a near cache."""
-_BLOCK_FLOATS = 3 << 15
-"""How much of the source a block should hold, since each column block reads it again."""
-_TILES_IN_BLOCK = (16, 32)
-"""Each block reads all the weights, so it is never very low."""
+from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply, store
+from fxdnn.lowering.codegen.threads import runs, split
 
 
 class _Plan:
     def __init__(self, product: Product) -> None:
         self.product, self.rows, self.inputs, self.outputs = product, product.rows, product.inputs, product.outputs
-        self.tile = largest_tile(product.lanes, fitting_vectors(self.outputs, product.lanes))
+        schedule = product.schedule
+        self.tile = Tile(schedule["tile"][0], schedule["tile"][1], product.lanes)
         self.short = self.tile.rows // 2
         """The height of a second tile, which covers what whole ones leave, in at most two turns; 0 if nothing."""
         if isinstance(self.rows, int):
@@ -39,16 +36,14 @@ class _Plan:
             self.short = self.rows % self.tile.rows
         self.column_blocks = covering(self.outputs, self.tile.columns)
         self.widens = product.panels.dtype != "f32" or product.panels.group > 0
-        unit = product.panels.group or product.panels.per_turn
-        self.k_block: int = covering(self.inputs, unit * covering(self.inputs, _K_BLOCK)) * unit
-        fewest, most = _TILES_IN_BLOCK
-        self.most_tiles = min(max(_BLOCK_FLOATS // (self.inputs * self.tile.rows), fewest), most)
+        self.k_block: int = schedule["k_block"]
+        self.most_tiles: int = schedule["block_tiles"]
         most_rows = self.most_tiles * self.tile.rows
         if isinstance(self.rows, int):
             most_rows = min(most_rows, self.rows)
         # Scratch memory holds a column block's sums, then the widened weights, then the widened source.
         self.weights_start = 4 * self.most_tiles * self.tile.rows * self.tile.columns
-        self.source_start = self.weights_start + 4 * self.k_block * self.tile.columns * self.widens
+        self.source_start = self.weights_start + 4 * min(self.k_block, self.inputs) * self.tile.columns * self.widens
         self.scratch_bytes = self.source_start + most_rows * product.widened_row
 
     def blocks(self, function: KernelFunction) -> Index:
@@ -156,7 +151,8 @@ class _ColumnBlock:
             share += rows[0] % self.tile.rows // tile.rows * (pace * depth)
         ahead = [Stream(panel.advanced(share), pace) for panel in later[:: PANEL // tile.lanes]]
         # Summing each K block apart bounds the rounding error of a long row.
-        parts = multiply(tile.zeros(function), sources, weights, depth, ahead=ahead)
+        isa, unroll = self.plan.product.isa, self.plan.product.schedule["unroll"]
+        parts = multiply(isa, tile.zeros(function), sources, weights, depth, unroll=unroll, ahead=ahead)
 
         def add_earlier() -> Values:
             return list(map(operator.add, chain(*parts), chain(*tile.load(sums, step))))
@@ -183,18 +179,20 @@ def _in_tiles(frame: Frame, plan: _Plan) -> None:
 
         runs(begin, end, plan.column_blocks * height, block)
 
-    frame.parallel(lambda f: plan.blocks(f) * plan.column_blocks * plan.height(f), plan.product.cost, work)
+    product = plan.product
+    split(frame, product.schedule, lambda f: plan.blocks(f) * plan.column_blocks * plan.height(f), product.cost, work)
 
 
-def generate(definition: kernel.LinearOp, lanes: int) -> kernel.NativeOp:
-    product = Product(definition, lanes)
-    plan, heights = _Plan(product), streamed.heights(product)
-    is_always_streamed = bool(heights) and isinstance(product.rows, int)
-    frame = Frame(definition, max(streamed.scratch_bytes(product), plan.scratch_bytes * (not is_always_streamed)))
+def generate(definition: kernel.LinearOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+    product = Product(definition, isa, schedule)
+    heights = streamed.heights(product)
+    plan = None if heights and isinstance(product.rows, int) else _Plan(product)
+    frame = Frame(definition, max(streamed.scratch_bytes(product), plan.scratch_bytes if plan else 0))
     entry, rows, covered = frame.entry, frame.entry.size(product.rows), 0
     for height in heights:
         fits = rows == height if isinstance(rows, int) else (rows > covered) & (rows <= height)
         entry.when(fits, partial(streamed.stream, frame, product, height))
         covered = height
-    entry.when(rows > covered, partial(_in_tiles, frame, plan))
+    if plan:
+        entry.when(rows > covered, partial(_in_tiles, frame, plan))
     return frame.finish(entry.constant(0, "i32"))

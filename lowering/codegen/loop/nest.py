@@ -14,26 +14,19 @@ from functools import reduce
 from operator import mul
 
 from fxdnn.dialects import kernel
-from fxdnn.dialects.support.sizes import product
+from fxdnn.dialects.kernel.isa import Isa
+from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.support.types import DTYPES, TensorType
 from fxdnn.lowering.codegen.builder import Function, Index, Value, Values, least
 from fxdnn.lowering.codegen.dtypes import REGISTER
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
-from fxdnn.lowering.codegen.loop.axes import Axis, join_short_rows, merged_axes, vector_axis
-from fxdnn.lowering.codegen.loop.expressions import Expressions, Node, reachable
+from fxdnn.lowering.codegen.loop.axes import Axis
+from fxdnn.lowering.codegen.loop.plan import Plan
 from fxdnn.lowering.codegen.loop.points import Point
-from fxdnn.lowering.codegen.loop.sweeps import Sweep, cost, plan_sweeps
+from fxdnn.lowering.codegen.loop.sweeps import Sweep
 from fxdnn.lowering.codegen.reducers import REDUCERS
+from fxdnn.lowering.codegen.threads import split
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold, fold_segments, vector_loop
-
-_TILE = 1024
-"""The elements along the vector axis that make one item of a kernel without reductions."""
-_STRIDED_TILE = 64
-"""The same where an access is strided: few enough for its cache lines to last until the next item."""
-_CHAIN = 256
-"""The most additions in a row into one accumulator, which bounds the rounding error of long sums."""
-# The costs up to which a body is unrolled four times, with or without reductions, and at all.
-_LIGHT_SWEEP, _LIGHT_LOOP, _HEAVY = 12, 32, 72
 
 
 def each_item(
@@ -59,53 +52,16 @@ def each_item(
     function.repeat(begin < end, run, [begin])
 
 
-class _Nest:
-    def __init__(self, expressions: Expressions, lanes: int) -> None:
-        self.lanes = lanes
-        nodes = reachable([node for node, _ in expressions.results], lambda node: False)
-        stored = [access for _, access in expressions.results]
-        loaded = [node.detail for node in nodes if node.action in ("load", "lookup")]
-        axes = join_short_rows(merged_axes(expressions.shape, expressions.reduced, stored + loaded), lanes)
-        self.vector = vector_axis(axes, stored)
-        self.row = sorted((axis for axis in axes if axis.reduced), key=lambda axis: axis is self.vector)
-        self.spans: dict[Node, frozenset[Axis]] = {}
-        for node in nodes:
-            own = [axis for axis in axes if node.action in ("load", "lookup") and axis.strides[node.detail] != 0]
-            span = frozenset(own).union(*(self.spans[argument] for argument in node.arguments))
-            self.spans[node] = frozenset(axes).difference(self.row) if node.action == "reduce" else span
-        row = frozenset(self.row)
-
-        def varies(node: Node) -> bool:
-            return not row.isdisjoint(self.spans[node])
-
-        full = [(node, a) for node, a in expressions.results if any(axis.strides[a] != 0 for axis in row)]
-        self.row_results = {access: node for node, access in expressions.results if (node, access) not in full}
-        reductions = [node for node in nodes if node.action == "reduce"]
-        self.sweeps = plan_sweeps(full, reductions, varies, lambda access: self.vector.strides[access] == 1)
-        self.costs = [cost(s.roots, s.kept, varies) + len(s.roots) for s in self.sweeps]
-        if not row:
-            self.costs.append(cost(list(self.row_results.values()), {}, lambda n: self.vector in self.spans[n]) + 1)
-        strided = sum(stride not in (0, 1) for stride in self.vector.strides.values())
-        self.costs = [cost + lanes * strided for cost in self.costs]
-        self.total_cost = product(axis.size for axis in axes) * max(sum(self.costs), 1)
-        self.outer = [axis for axis in axes if not axis.reduced and axis is not self.vector]
-        self.tile = 0
-        if not self.vector.reduced:
-            self.tile = lanes * self._unroll(max(self.costs)) if row else _STRIDED_TILE if strided else _TILE
-            if (segment := self.vector.segment) > 1:
-                self.tile = (4 * lanes if row else lanes) // segment * segment
-            # Where an access is strided, the next item continues its cache lines.
-            neighbours = [axis for axis in self.outer if strided and 1 in axis.strides.values()][-1:]
-            self.outer = [*(axis for axis in self.outer if axis not in neighbours), self.vector, *neighbours]
-
-    def _unroll(self, cost: int) -> int:
-        """How many independent vectors a step takes, which hide each other's latency."""
-        size, light = self.vector.size, _LIGHT_SWEEP if self.row else _LIGHT_LOOP
-        for factor in (4, 2) if cost <= light else (2,) if cost <= _HEAVY else ():
-            width = factor * self.lanes
-            if not isinstance(size, int) or size % width == 0 or size >= 2 * width:
-                return factor
-        return 1
+class _Nest(Plan):
+    def __init__(self, definition: kernel.LoopOp, lanes: int, schedule: Schedule) -> None:
+        super().__init__(definition, lanes)
+        self.schedule = schedule
+        self.unroll = [*schedule["unroll"], *schedule["unroll"][-1:] * len(self.sweeps)]
+        """For each sweep, how many vectors a step takes."""
+        self.tile = 0 if self.vector.reduced else schedule["span"]
+        if (segment := self.vector.segment) > 1:
+            # An item is then whole rows, in one vector of a few registers.
+            self.tile = max(min(self.tile, 4 * lanes) // segment, 1) * segment
 
     def _counts(self, function: KernelFunction) -> list[Index]:
         def count(axis: Axis) -> Index:
@@ -145,7 +101,7 @@ class _Nest:
                 count,
                 self.lanes,
                 lambda i, lanes: self._row(point.at({self.vector: start + i}, lanes)),
-                unroll=self._unroll(max(self.costs)),
+                unroll=min(self.unroll),
                 multiple=math.gcd(self.vector.multiple, self.tile),
             )
 
@@ -153,7 +109,7 @@ class _Nest:
 
     def _row(self, point: Point) -> None:
         for level, sweep in enumerate(self.sweeps):
-            totals = self._sweep(replace(point, kept=sweep.kept), sweep, self.row, self._unroll(self.costs[level]))
+            totals = self._sweep(replace(point, kept=sweep.kept), sweep, self.row, self.unroll[level])
             for node, total in zip(sweep.reductions, totals, strict=True):
                 point.values[node] = fold_segments(total, REDUCERS[node.detail].combine, self.vector.segment)
         point.store(self.row_results)
@@ -197,10 +153,11 @@ class _Nest:
             )
 
         width = self.lanes if self.vector.reduced else point.lanes.width
-        block = _CHAIN * (width * unroll if axis is self.vector else 1)
-        size = function.size(axis.size)
         is_sum = any(node.detail == "sum" for node in sweep.reductions)
-        blocks = [n for n in (block * _CHAIN, block) if is_sum and (isinstance(size, Value) or size > n)]
+        chain = self.schedule["sum_block"] if is_sum else 1
+        block = chain * (width * unroll if axis is self.vector else 1)
+        size = function.size(axis.size)
+        blocks = [n for n in (block * chain, block) if is_sum and (isinstance(size, Value) or size > n)]
 
         def in_blocks(start: Index, count: Index, lengths: Sequence[int]) -> Values:
             def add_block(offset: Index, *totals: Value) -> Values:
@@ -225,14 +182,14 @@ def _any_out_of_range(function: KernelFunction, buffer: int, type: TensorType, r
     return scan(function.buffer(buffer), type.order, found)[0]
 
 
-def generate(definition: kernel.LoopOp, lanes: int) -> kernel.NativeOp:
-    expressions, frame = Expressions(definition), Frame(definition)
-    nest, entry = _Nest(expressions, lanes), frame.entry
+def generate(definition: kernel.LoopOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+    nest, frame = _Nest(definition, isa.lanes, schedule), Frame(definition)
+    entry = frame.entry
     bad = entry.constant(0, "i1")
-    for buffer, rows in expressions.lookups:
+    for buffer, rows in nest.lookups:
         bad = _any_out_of_range(entry, buffer, definition.inputs[buffer], entry.size(rows), bad)
-    if not expressions.lookups:
-        frame.parallel(nest.items, nest.total_cost, nest.work)
+    if not nest.lookups:
+        split(frame, schedule, nest.items, nest.total_cost, nest.work)
         return frame.finish(entry.constant(0, "i32"))
-    entry.when(~bad, lambda: frame.parallel(nest.items, nest.total_cost, nest.work))
+    entry.when(~bad, lambda: split(frame, schedule, nest.items, nest.total_cost, nest.work))
     return frame.finish(bad.select(entry.constant(kernel.BAD_INDEX, "i32"), 0))

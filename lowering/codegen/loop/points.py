@@ -9,11 +9,12 @@ from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.sizes import Expr
 from fxdnn.dialects.support.types import DTYPES
 from fxdnn.lowering.codegen.builder import Index, Value
-from fxdnn.lowering.codegen.dtypes import REGISTER, STORAGE, convert, pack, to_f32, unpack
+from fxdnn.lowering.codegen.dtypes import REGISTER, convert, to_f32
 from fxdnn.lowering.codegen.frame import KernelFunction
 from fxdnn.lowering.codegen.loop.axes import Axis
 from fxdnn.lowering.codegen.loop.expressions import Access, Node, reachable
 from fxdnn.lowering.codegen.vectors import Lanes
+from fxdnn.lowering.codegen.views import View
 
 
 @dataclass(frozen=True)
@@ -67,25 +68,19 @@ class Point:
             return (function.real(number) if kind[0] == "f" else function.index(function.size(number))).to(kind)
         return function.constant(to_f32(number) if kind == "f32" else number, kind)
 
-    def _address(self, access: Access) -> Value:
-        address, size = self.function.buffer(access.buffer), DTYPES[access.dtype].bytes
-        for axis, index in self.indices.items():
-            if axis.strides[access] != 0:
-                address = address.advanced(index * self.function.size(axis.strides[access] * size))
-        return address
+    def _view(self, access: Access) -> View:
+        """The elements from this point on, along the vector axis."""
+        strides = tuple(axis.strides[access] for axis in (*self.indices, self.vector))
+        return View(self.function.buffer(access.buffer), access.dtype, strides).at(*self.indices.values())
 
     def _load(self, access: Access, offset: Value | None = None, *, scalar: bool = False) -> Value:
-        address, lanes = self._address(access), self.lanes
-        stride = 0 if scalar else self.function.size(self.vector.strides[access])
+        view = self._view(access)
         if offset is not None:
-            steps = lanes.offsets(self.function, stride) if offset.lanes > 1 else 0
-            address = address.advanced((offset + steps) * DTYPES[access.dtype].bytes)
-        if address.lanes == 1 and isinstance(stride, int) and stride == 0:
-            lanes = Lanes()
-        return unpack(lanes.load(address, STORAGE[access.dtype], stride), access.dtype)
+            steps = self.lanes.offsets(self.function, view.stride(-1)) if offset.lanes > 1 else 0
+            view = view._replace(base=view.base.advanced((offset + steps) * DTYPES[access.dtype].bytes))
+        return view.broadcast(Lanes() if scalar else self.lanes)
 
     def store(self, stores: Mapping[Access, Node]) -> None:
         """Computes every value before it stores any, since a store may replace one that was kept."""
         for access, value in zip(stores, self.evaluate(list(stores.values())), strict=True):
-            stride = self.function.size(self.vector.strides[access])
-            self.lanes.store(self._address(access), pack(value, access.dtype), stride)
+            self._view(access).store(self.lanes, value)

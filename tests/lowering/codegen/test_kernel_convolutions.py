@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from kernel_support import generate_for
 from torch import nn
 
 import fxdnn
@@ -62,7 +63,7 @@ CASES = {
 
 @pytest.mark.parametrize(("lanes", "tile", "shape", "outputs", "padding"), CASES.values(), ids=CASES)
 def test_winograd_shapes(monkeypatch, lanes, tile, shape, outputs, padding):
-    monkeypatch.setattr("fxdnn.executable.host_lanes", lambda: lanes)
+    generate_for(monkeypatch, lanes)
     monkeypatch.setattr(winograd, "_offer", lambda *_: Offer(["winograd {}x{}".format(*tile)]))
     model, x = Layer(shape[1], outputs, padding, tail=lambda y, other: F.relu(y + other)), image(*shape)
     other = torch.randn_like(model.conv(x))
@@ -152,7 +153,7 @@ BLOCKS = {
 
 @pytest.mark.parametrize(("lanes", "size", "channels", "options"), BLOCKS.values(), ids=BLOCKS)
 def test_depthwise_shapes(monkeypatch, lanes, size, channels, options):
-    monkeypatch.setattr("fxdnn.executable.host_lanes", lambda: lanes)
+    generate_for(monkeypatch, lanes)
     monkeypatch.setattr(depthwise, "_objection", lambda *_: None)
     model, x = Block(*channels, **options), image(size[0], channels[0] or channels[1], *size[1:])
     other = torch.randn_like(model(x))
@@ -173,7 +174,7 @@ STEMS = {
 def test_a_stem_joins_the_depthwise_kernel_and_reads_its_source_in_place(
     monkeypatch, lanes, shape, wide, window, layout
 ):
-    monkeypatch.setattr("fxdnn.executable.host_lanes", lambda: lanes)
+    generate_for(monkeypatch, lanes)
     monkeypatch.setattr(depthwise, "_objection", lambda *_: None)
     model = nn.Sequential(nn.Conv2d(shape[1], wide, *window), nn.ReLU6(), Block(0, wide, 8 * (lanes > 4)))
     x = torch.randn(shape).contiguous(memory_format=layout)

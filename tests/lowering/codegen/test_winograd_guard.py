@@ -4,6 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from eager_oracle import INF, NAN, Fn, close, like_eager
+from kernel_support import generate_for
 from torch import nn
 
 import fxdnn
@@ -80,7 +81,7 @@ def assert_each_result_is_accurate(got, x, weight, convolve):
     [(16, "4x4", False), (8, "4x4", True), (16, "2x4", True), (4, "2x2", False), (8, "4x2", False)],
 )
 def test_special_values_and_zero_taps(monkeypatch, lanes, tile, transposed):
-    monkeypatch.setattr("fxdnn.executable.host_lanes", lambda: lanes)
+    generate_for(monkeypatch, lanes)
     monkeypatch.setattr(winograd, "_offer", lambda *_: Offer([f"winograd {tile}"]))
     layer = (nn.ConvTranspose2d if transposed else nn.Conv2d)(35, 40, 3, padding=1, bias=False)
     shape = (3, 35, 13, 15)

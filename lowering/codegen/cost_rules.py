@@ -1,0 +1,219 @@
+"""The cost rules that write schedules. Each keeps the fields that it is given, and chooses the others to suit them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Literal
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from fxdnn.dialects import kernel
+from fxdnn.dialects.kernel.isa import ISAS, Isa
+from fxdnn.dialects.kernel.schedules import Schedule, ScheduleAttr
+from fxdnn.dialects.support.sizes import Size
+from fxdnn.dialects.support.types import DTYPES
+from fxdnn.lowering.codegen.attention.shared import KEY, Attention
+from fxdnn.lowering.codegen.convolution.winograd import row_bytes
+from fxdnn.lowering.codegen.frame import PARALLEL_COST
+from fxdnn.lowering.codegen.linear.streamed import panels_in_registers
+from fxdnn.lowering.codegen.loop.plan import Plan
+from fxdnn.lowering.codegen.micro_kernels import covering
+
+Choices = dict[str, Any]
+
+
+def _most_rows(isa: Isa, vectors: int, limit: int = 8) -> int:
+    """The height of the tile that fills the registers. There is a limit, as each row takes a general register too."""
+    return max(rows for rows in range(1, limit + 1) if isa.holds(rows, vectors))
+
+
+def _widest(isa: Isa) -> int:
+    return isa.registers // 8
+
+
+def _fitting_vectors(isa: Isa, columns: Size, rows: int | None = None) -> int:
+    """The width of tile that covers so many columns soonest, if it has `rows` or as many as the registers hold."""
+
+    def time(vectors: int) -> float:
+        # Beside its multiplications, a step waits a little for each broadcast, and longer for each vector.
+        height = rows or _most_rows(isa, vectors)
+        return covering(columns, vectors * isa.lanes) * (vectors + 0.2 + vectors / height)  # type: ignore[arg-type]
+
+    return min(range(_widest(isa), 0, -1), key=time) if isinstance(columns, int) else _widest(isa)
+
+
+def _at_most(count: int, size: Size) -> int:
+    return max(min(count, size), 1) if isinstance(size, int) else count
+
+
+def _even_blocks(count: int, most: int, unit: int) -> int:
+    """The length, in whole units, of the fewest equal blocks of about `most` that cover a count."""
+    return covering(count, unit * covering(count, most)) * unit
+
+
+def _linear(definition: kernel.LinearOp, isa: Isa, chosen: Choices) -> None:
+    weights: Any = definition.weights
+    (outputs, inputs), rows, values = weights.type.shape, definition.inputs[0].shape[0], definition.inputs[1]
+    # Tiles need not widen f32 weights, and read them faster than two streams do.
+    few = max(panels_in_registers(isa) // (3 if values.dtype == "f32" else 1), 1)
+    few = chosen.setdefault("streamed_rows", min(few, 8 if isinstance(rows, int) else 4))
+    if few and (not isinstance(rows, int) or 0 < rows <= few):
+        # With integers in pairs, more streams only make more code.
+        chosen.setdefault("streams", 2 if weights.in_pairs else 4)
+        # So many registers of sums hide the latency of a multiplication.
+        chosen.setdefault("streamed_sums", 8)
+        # This bounds the rounding error of a long row.
+        chosen.setdefault("streamed_k_block", _even_blocks(inputs, 2048, weights.streamed_unit))
+        chosen.setdefault("prefetch", 3072)
+        if isinstance(rows, int):
+            return
+    vectors = _fitting_vectors(isa, outputs)
+    height, _ = chosen.setdefault("tile", (_at_most(_most_rows(isa, vectors), rows), vectors))
+    # The weights of one pass over a column block stay in a near cache.
+    chosen.setdefault("k_block", _even_blocks(inputs, 384, weights.unit))
+    # Each column block reads a block of the source again. Each such block reads all weights, so none is very low.
+    chosen.setdefault("block_tiles", min(max((3 << 15) // (inputs * height), 16), 32))
+    chosen.setdefault("unroll", 4)
+
+
+def _attention(definition: kernel.AttentionOp, isa: Isa, chosen: Choices) -> None:
+    sizes = Attention(definition, isa)
+    floats = 32768  # The room for one block of keys and values, a fraction of any second-level cache.
+    rows = _at_most(_most_rows(isa, _widest(isa)), sizes.queries)
+    rows, vectors = chosen.setdefault("tile", (rows, _fitting_vectors(isa, sizes.keys, rows)))
+    columns = isa.lanes * chosen.setdefault("value_vectors", _fitting_vectors(isa, sizes.value_size, rows))
+    width, panel = covering(sizes.value_size, columns) * columns, vectors * isa.lanes
+    keys = _at_most(min(floats // (sizes.size + width), 256), sizes.keys)
+    chosen.setdefault("key_block", covering(keys, panel) * panel)
+    chosen.setdefault("run", min(48, floats // (rows * width)))
+    chosen.setdefault("unroll", 4)
+
+
+def _row_attention(definition: kernel.RowAttentionOp, isa: Isa, chosen: Choices) -> None:
+    sizes = Attention(definition, isa)
+    pair = (sizes.size + sizes.value_size) * DTYPES[sizes.types[KEY].dtype].bytes
+    # A block of keys and values stays in the first-level cache.
+    chosen.setdefault("key_block", min(covering(24 * 1024 // pair, isa.lanes) * isa.lanes, 256))
+    chosen.setdefault("value_vectors", 8)
+    chosen.setdefault("run", 32)
+
+
+def _winograd(definition: kernel.WinogradOp, isa: Isa, chosen: Choices) -> None:
+    conv: Any = definition.stages[0].conv
+    (batch, _, height, width), (down, across) = conv.type.shape, conv.tile
+    # A block takes a part of the second-level cache. Too few tiles would not pay for reading the weights again.
+    block = min(max((400 << 10) // ((down + 2) * (across + 2) * row_bytes(conv)), 32), 64)
+    if all(isinstance(size, int) for size in conv.type.shape):
+        block = _even_blocks(batch * covering(height, down) * covering(width, across), block, 1)
+    block = chosen.get("block_tiles", block)
+    # Below 4 rows the sums wait for each other. Each step also costs about as much as half a row.
+    rows = min(range(1, _most_rows(isa, 2, 14) + 1), key=lambda rows: covering(block, rows) * (max(rows, 4) + 0.5))
+    rows, _ = chosen.setdefault("tile", (rows, 2))
+    chosen.setdefault("block_tiles", covering(block, rows) * rows)
+    chosen.setdefault("unroll", 2)
+    chosen.setdefault("direct_rows", isa.registers // 4)
+
+
+def _overlapping_tile(isa: Isa, pixels: int, channels: int) -> tuple[int, int]:
+    """The tile that covers a row of pixels fastest. The last tile on each axis overlaps the one before it."""
+    vectors = covering(channels, isa.lanes)
+
+    def cost(tile: tuple[int, int]) -> float:
+        # Fewer than 8 sums wait for each other.
+        return covering(pixels, tile[0]) * covering(vectors, tile[1]) * (max(math.prod(tile), 8) + sum(tile) / 2)
+
+    shapes = product(range(1, min(pixels, 12) + 1), range(1, min(vectors, 4) + 1))
+    return min((tile for tile in shapes if isa.holds(*tile)), key=cost)
+
+
+def _depthwise(definition: kernel.DepthwiseOp, isa: Isa, chosen: Choices) -> None:
+    before, _, after = definition.parts
+    chosen.setdefault("windows", 4)
+    for name, stage in ("tile_before", before), ("tile_after", after):
+        if stage is not None:
+            shape: Any = stage.conv.type.shape
+            chosen.setdefault(name, _overlapping_tile(isa, shape[3], shape[1]))
+            chosen.setdefault("unroll", 2)
+
+
+def _loop(definition: kernel.LoopOp, isa: Isa, chosen: Choices) -> None:
+    plan, lanes = Plan(definition, isa.lanes), isa.lanes
+
+    def unroll(cost: int) -> int:
+        """Independent vectors hide each other's latency, which a long body does by itself."""
+        size, light = plan.vector.size, 12 if plan.row else 32
+        for factor in (4, 2) if cost <= light else (2,) if cost <= 72 else ():
+            if not isinstance(size, int) or size % (factor * lanes) == 0 or size >= 2 * factor * lanes:
+                return factor
+        return 1
+
+    factors = chosen.setdefault("unroll", tuple(map(unroll, plan.costs)))
+    if (segment := plan.vector.segment) > 1:
+        chosen.setdefault("span", (4 * lanes if plan.row else lanes) // segment * segment)
+    elif not plan.vector.reduced:
+        # Where an access is strided, its cache lines must last until the next item.
+        chosen.setdefault("span", lanes * min(factors) if plan.row else 64 if plan.strided else 1024)
+    if any(node.detail == "sum" for sweep in plan.sweeps for node in sweep.reductions):
+        # This bounds the rounding error of a long sum.
+        chosen.setdefault("sum_block", 256)
+
+
+COST_RULES: dict[type[kernel.ReadableOp], Callable[[Any, Isa, Choices], None]] = {
+    kernel.LoopOp: _loop,
+    kernel.AttentionOp: _attention,
+    kernel.RowAttentionOp: _row_attention,
+    kernel.LinearOp: _linear,
+    kernel.WinogradOp: _winograd,
+    kernel.DepthwiseOp: _depthwise,
+}
+
+
+def schedule_for(definition: kernel.ReadableOp, isa: Isa, given: Schedule | None = None) -> Schedule:
+    """The definition's own schedule, or a given one, with the cost rules' choice for each field that it lacks."""
+    chosen = {"grain": 1, "parallel_from": PARALLEL_COST, **(definition.scheduled if given is None else given)}
+    if rule := COST_RULES.get(type(definition)):
+        rule(definition, isa, chosen)
+    return {name: chosen[name] for name in definition.schedule_fields if name in chosen}
+
+
+def alternatives(definition: kernel.LinearOp, isa: Isa) -> Iterator[Schedule]:
+    """A few changes to the cost rules' schedule that are worth timing."""
+    usual, weights = schedule_for(definition, isa), definition.weights
+    changes: list[Schedule] = [{"streams": usual["streams"] // 2}, {"streamed_rows": 0}] if "streams" in usual else []
+    if "tile" in usual:
+        inputs: Any = weights.type.shape[1]
+        vectors = usual["tile"][1] - 1 if usual["tile"][1] > 2 else usual["tile"][1] + 1
+        changes.append({"tile": (_at_most(_most_rows(isa, vectors), definition.inputs[0].shape[0]), vectors)})
+        changes += [{"k_block": _even_blocks(inputs, most, weights.unit)} for most in (128, 1024)]
+    return (change for change in changes if schedule_for(definition, isa, change) != usual)
+
+
+@dataclass(frozen=True)
+class SchedulingPass(ModulePass):
+    def make_isa(self) -> Isa:
+        raise NotImplementedError
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        definitions = [child for child in op.ops if isinstance(child, kernel.ReadableOp)]
+        if definitions:
+            isa = self.make_isa()
+            for definition in definitions:
+                definition.schedule = ScheduleAttr.of(schedule_for(definition, isa))
+
+
+@dataclass(frozen=True)
+class ScheduleKernels(SchedulingPass):
+    """Writes each kernel's tiles, unrolling and thread split in its `schedule`. Fields that are there already stay."""
+
+    name = "kernel-schedule"
+
+    isa: Literal["sse41", "avx2", "avx512"] = "avx2"
+    """The CPU to choose for. The schedule is right on any other too."""
+
+    def make_isa(self) -> Isa:
+        return ISAS[self.isa]

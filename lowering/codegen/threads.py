@@ -1,0 +1,41 @@
+"""Divides a kernel's items among threads, as its schedule says."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fxdnn.dialects.kernel.schedules import Schedule
+from fxdnn.dialects.support.sizes import Size
+from fxdnn.lowering.codegen.builder import Index, Value, Values, least
+from fxdnn.lowering.codegen.frame import Frame, KernelFunction
+from fxdnn.lowering.codegen.micro_kernels import covering
+
+
+def split(
+    frame: Frame,
+    schedule: Schedule,
+    count: Callable[[KernelFunction], Index],
+    cost: Size,
+    work: Callable[[KernelFunction, Value, Value], None],
+) -> None:
+    """`Frame.parallel` on whole grains of items."""
+    grain = schedule["grain"]
+
+    def in_grains(function: KernelFunction, begin: Value, end: Value) -> None:
+        work(function, begin * grain, end if grain == 1 else function.index(least(end * grain, count(function))))
+
+    frame.parallel(lambda function: covering(count(function), grain), cost, in_grains, schedule["parallel_from"])
+
+
+def runs(
+    begin: Value, end: Value, length: Index, body: Callable[[Value, Value, Value], None], most: int | None = None
+) -> None:
+    """Covers a range of items, which lie in lines of `length`, with `body(line, first, count)`."""
+
+    def run(item: Value) -> tuple[Value, Values]:
+        first = item % length
+        count: Any = least(end - item, length - first)
+        count = count if most is None else covering(count, covering(count, most))
+        body(item // length, first, count)
+        return item + count < end, [item + count]
+
+    begin.function.repeat(begin < end, run, [begin])
