@@ -56,6 +56,9 @@ class PointwiseOp(SignatureOp):
 
 
 def _define(function: str, parameters: tuple[str, ...]) -> type[PointwiseOp]:
+    for name in parameters:
+        if hasattr(PointwiseOp, name) or name == "out":
+            raise ValueError(f"fx.{function} cannot have a parameter '{name}', since every op uses that name")
     fields: dict[str, Any] = {name: Param(TENSOR_OR_NUMBER) for name in parameters}
     fields |= {"name": f"fx.{function}", "FUNCTION": function, "__module__": __name__}
     fields |= {"__annotations__": {"FUNCTION": ClassVar[str]}}

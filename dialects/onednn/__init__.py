@@ -3,12 +3,10 @@
 from fxdnn.dialects.onednn.algorithms import BINARY, ELTWISE
 from fxdnn.dialects.onednn.ops import (
     DTYPES,
-    ELTWISE_TERM,
     LONGEST_SUM,
     MAX_POST_OPS,
     MAX_RANK,
     ONEDNN,
-    POST_OP,
     BinaryOp,
     CheckedOp,
     ConcatOp,
@@ -25,7 +23,6 @@ from fxdnn.dialects.onednn.ops import (
     PostOpsOp,
     PrimitiveOp,
     ReorderOp,
-    ScaledOp,
     SoftmaxOp,
     WidenOp,
     can_describe,

@@ -9,6 +9,7 @@ from torch import nn
 
 import fxdnn
 from fxdnn.dialects import kernel
+from fxdnn.dialects.fx.elementwise import _define
 from fxdnn.dialects.onednn.algorithms import POST_OPS
 from fxdnn.dialects.pointwise import FUNCTIONS, define
 from fxdnn.runtime.reference.eager import meaning
@@ -25,6 +26,11 @@ def test_aten_ops_take_the_arguments_of_their_function():
 def test_a_name_is_defined_once():
     with pytest.raises(ValueError, match="'relu' is defined twice"):
         define("relu", lambda x: x)
+
+
+def test_a_parameter_cannot_hide_an_attribute_of_the_op():
+    with pytest.raises(ValueError, match="cannot have a parameter 'bound'"):
+        _define("shrink", ("x", "bound"))
 
 
 @pytest.mark.parametrize("name", POST_OPS)
