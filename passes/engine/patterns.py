@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -197,11 +196,6 @@ def tensor_named(name: str) -> Capture:
 def number_named(name: str) -> Capture:
     """Captures a literal number, not a symbolic one."""
     return Capture(name, lambda value: isinstance(value, int | float))
-
-
-def near(number: float, tolerance: float = 1e-6) -> Pattern:
-    """Matches a literal within a relative tolerance, for constants that people round."""
-    return Where(lambda v: isinstance(v, int | float) and math.isclose(v, number, rel_tol=tolerance))
 
 
 X, Y, Z = map(tensor_named, "xyz")
