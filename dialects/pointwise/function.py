@@ -31,7 +31,7 @@ class PointwiseFunction:
     recomputed: bool = False
     """Whether a loop may compute it again for each element that its result is broadcast to."""
     numbers: Literal["tensors", "rounded", "exact"] = "tensors"
-    """How PyTorch takes a literal number: as a tensor only, or as it is, to round it to the tensors' dtype or not."""
+    """How PyTorch takes a literal: only as a tensor, or as a `Scalar` that it rounds to the tensors' dtype, or not."""
     predicate: bool = False
     """Whether it takes tensors of one dtype and returns bool."""
     commutative: bool = False

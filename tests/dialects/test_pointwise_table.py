@@ -21,6 +21,8 @@ def test_aten_ops_take_the_arguments_of_their_function():
         for name in function.aten:
             target = operator_named(f"aten.{name}" + ("" if "." in name else ".default"))
             assert len(target._schema.arguments) == len(function.parameters), name
+            if len(function.aten) == 1 and "Scalar " in str(target._schema):
+                assert function.numbers != "tensors", f"aten.{name} takes a Scalar, so its function needs `numbers`"
 
 
 def test_a_name_is_defined_once():
