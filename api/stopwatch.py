@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import statistics
-import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from importlib.metadata import version
 
 import torch
@@ -20,10 +20,8 @@ from fxdnn.runtime import disk_cache, openmp
 from fxdnn.runtime.jit import compiler
 from fxdnn.runtime.onednn.dnnl import library
 from fxdnn.support.inputs import complete_arguments
+from fxdnn.support.timing import seconds_for, take_turns
 
-_ROUNDS = (5, 25)
-_SECONDS = 0.2
-"""After which the fewest rounds will do."""
 _BEYOND_ANY_CACHE = 1 << 26
 
 
@@ -50,12 +48,8 @@ class HostStopwatch:
 
     def _measure(self, timers: Mapping[str, Callable[[Callable[[], object]], float]]) -> dict[str, float]:
         others = torch.ones(self._other_bytes // 4, dtype=torch.float32)
-        samples: dict[str, list[float]] = {name: [] for name in timers}
-        (fewest, most), end = _ROUNDS, time.perf_counter() + _SECONDS
-        for turn in range(most):
-            if turn < fewest or time.perf_counter() < end:
-                for name, timer in timers.items():
-                    samples[name].append(timer(others.sum))
+        turns = {name: partial(timer, others.sum) for name, timer in timers.items()}
+        samples = take_turns(turns, fewest=5, most=25, seconds=0.2)
         return {name: statistics.quantiles(seconds, n=4)[0] for name, seconds in samples.items()}
 
 
@@ -75,8 +69,6 @@ def _timer(module: ModuleOp) -> Callable[[Callable[[], object]], float]:
         disturb()
         for tensor in inputs:
             tensor.amax()
-        start = time.perf_counter()
-        program(arguments)
-        return time.perf_counter() - start
+        return seconds_for(lambda: program(arguments))
 
     return seconds

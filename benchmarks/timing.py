@@ -35,16 +35,22 @@ def seconds_for(call: Callable[[], object], repeats: int = 1) -> float:
 
 def interleaved(calls: Mapping[str, Callable[[], object]], rounds: int = 15, turn: float = 0.05) -> dict[str, Timing]:
     """In each round, every contender runs for about `turn` seconds, and at least once."""
-    repeats = {name: max(1, int(turn / min(seconds_for(call) for _ in range(3)))) for name, call in calls.items()}
-    samples: dict[str, list[float]] = {name: [] for name in calls}
-    names = list(calls)
-    for index in range(rounds):
-        for name in names[index % len(names) :] + names[: index % len(names)]:
+    # Not at the top: workers that import this module go on to import another commit's fxdnn, or to time the import.
+    from fxdnn.support.timing import take_turns
+
+    def turn_of(call: Callable[[], object]) -> Callable[[], float]:
+        repeats = max(1, int(turn / min(seconds_for(call) for _ in range(3))))
+
+        def seconds() -> float:
             # The last contender's threads spin for a while, and this one's must wake up.
             time.sleep(_SETTLE_SECONDS)
-            if repeats[name] > 1:
-                calls[name]()
-            samples[name].append(seconds_for(calls[name], repeats[name]))
+            if repeats > 1:
+                call()
+            return seconds_for(call, repeats)
+
+        return seconds
+
+    samples = take_turns({name: turn_of(call) for name, call in calls.items()}, fewest=rounds)
     quartiles = {name: statistics.quantiles(times, n=4) for name, times in samples.items()}
     return {name: Timing(middle, (high - low) / middle) for name, (low, middle, high) in quartiles.items()}
 

@@ -25,9 +25,8 @@ from fxdnn.report.rows import KERNEL, ONEDNN, PYTORCH, Dataflow, Declined, Row
 from fxdnn.runtime.executor.memory_plan import is_native
 from fxdnn.runtime.onednn.primitives import HostTarget
 from fxdnn.support.inputs import copies
+from fxdnn.support.timing import take_turns
 
-_PROFILE_SECONDS = 1.0
-_MIN_RUNS, _MAX_RUNS = 5, 200
 _LOWER = "lower "
 
 
@@ -71,12 +70,13 @@ def _timings(build: Build, function: func.FuncOp, arguments: Sequence[Any]) -> d
 
     effects = Effects(function.body.block)
     written = {argument.index for argument in function.args if effects.is_written(argument)}
+
+    def run() -> None:
+        build.program(copies(arguments, written), observer=timed)
+
     with torch.random.fork_rng(devices=[]):
         build.program(copies(arguments, written))
-        end = time.perf_counter() + _PROFILE_SECONDS
-        for run in range(_MAX_RUNS):
-            if run < _MIN_RUNS or time.perf_counter() < end:
-                build.program(copies(arguments, written), observer=timed)
+        take_turns({"profiled": run}, fewest=5, most=200, seconds=1.0)
     return {op: statistics.median(seconds) for op, seconds in samples.items()}
 
 

@@ -13,9 +13,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from fxdnn.tools.cli.comparing import difference
+from fxdnn.tools.cli.comparing import TOLERANCES, difference
 
-_TOLERANCES = {torch.bfloat16: 4e-2, torch.float16: 5e-3, torch.float32: 1e-4, torch.float64: 1e-9}
 _ROUNDING = {torch.bfloat16: 2**-8, torch.float16: 2**-11, torch.float32: 2**-20, torch.float64: 2**-46}
 _ROUNDING_OF_PRODUCTS = _ROUNDING | {torch.float32: 2**-17}
 """Their sums are long, and may be in any order or Winograd's."""
@@ -132,7 +131,7 @@ class Judge:
 
     def _unexplained(self, call, label, actual):
         """The flat indices of the elements that lie outside all that eager gives."""
-        tolerance, found = _TOLERANCES.get(actual.dtype, 0), actual.flatten()
+        tolerance, found = TOLERANCES.get(actual.dtype, 0), actual.flatten()
         floor = 2.0**-23 if actual.dtype == torch.float16 else _UNDERFLOW
         places = (~_same(found, self.expected[call][label].flatten())).nonzero()[:, 0]
         found = found[places].double()
@@ -175,7 +174,7 @@ class Judge:
             for a, b in zip(actual, self.expected, strict=False)
             for pair in zip(a.values(), b.values(), strict=True)
         ]
-        tolerance = max((_TOLERANCES.get(wanted.dtype, 0) for _, wanted in pairs), default=0)
+        tolerance = max((TOLERANCES.get(wanted.dtype, 0) for _, wanted in pairs), default=0)
         return not any(
             difference([found], [wanted], (), tolerance) for found, wanted in pairs if not _same(found, wanted).all()
         )

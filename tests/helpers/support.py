@@ -15,9 +15,11 @@ from fxdnn.dialects.functions import MAIN, functions, hints
 from fxdnn.dialects.support.sizes import evaluate
 from fxdnn.dialects.support.types import ScalarType
 from fxdnn.runtime.tensors import empty
+from fxdnn.tools.cli.comparing import TOLERANCES
 
 UNIVERSE = Universe.get_multiverse()
-TOLERANCE = {torch.bfloat16: 3e-2, torch.float16: 3e-3, torch.float32: 1e-4, torch.float64: 1e-9}
+TOLERANCE = TOLERANCES | {torch.bfloat16: 3e-2, torch.float16: 3e-3}
+"""Tighter in 16 bits: a test's few ops round less often than a whole program."""
 
 
 def run_with_isa(isa, script):

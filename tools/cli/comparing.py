@@ -7,14 +7,18 @@ import torch
 from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.support.types import TensorType
+from fxdnn.runtime.tensors import TORCH_DTYPES
 
-_TOLERANCES = {"f64": 1e-9, "f32": 1e-4, "c64": 1e-4, "f16": 5e-3, "bf16": 4e-2}
+TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-4, torch.float16: 5e-3, torch.bfloat16: 4e-2}
+"""The relative error that rounding explains in a whole program. The tests take their bounds from here too."""
 
 
 def default_tolerance(module: ModuleOp) -> float:
     """The relative error that rounding explains, in the least precise dtype that the module computes."""
     types = (type for op in module.walk() for type in op.result_types if isinstance(type, TensorType))
-    return max((_TOLERANCES.get(type.dtype, 0) for type in types), default=0) or _TOLERANCES["f64"]
+    dtypes = (TORCH_DTYPES[name] for name in {type.dtype for type in types} & TORCH_DTYPES.keys())
+    parts = (dtype.to_real() if dtype.is_complex else dtype for dtype in dtypes)
+    return max((TOLERANCES.get(dtype, 0) for dtype in parts), default=0) or TOLERANCES[torch.float64]
 
 
 def _is_dense(value: Any) -> bool:

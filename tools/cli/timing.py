@@ -1,31 +1,31 @@
-"""Times contenders against each other."""
+"""The race of `fxdnn bench`, and how it is shown."""
 
 import statistics
-import time
 from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import chain
 
 from tqdm import tqdm
 
-_MIN_ROUNDS = 5
+from fxdnn.support.timing import seconds_for, take_turns
+
 _TURN_SECONDS = 0.02
 
 
+def _turn(call: Callable[[], object]) -> list[float]:
+    times, left = [], _TURN_SECONDS
+    while left > 0:
+        times.append(seconds_for(call))
+        left -= times[-1]
+    return times
+
+
 def race(contenders: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, list[float]]:
-    """The time of each call. The contenders take short turns, so that a noisy machine slows them alike."""
-    samples: dict[str, list[float]] = {name: [] for name in contenders}
-    begun, rounds = time.perf_counter(), 0
+    """The time of each call."""
+    turns = {name: partial(_turn, call) for name, call in contenders.items()}
     with tqdm(total=100, desc="timing", leave=False, disable=None, bar_format="{l_bar}{bar}| {elapsed}") as bar:
-        while (elapsed := time.perf_counter() - begun) < seconds or rounds < _MIN_ROUNDS:
-            bar.update(int(100 * min(elapsed / seconds, rounds / _MIN_ROUNDS)) - bar.n)
-            for name, call in contenders.items():
-                turn = end = time.perf_counter()
-                while end - turn < _TURN_SECONDS:
-                    start = time.perf_counter()
-                    call()
-                    end = time.perf_counter()
-                    samples[name].append(end - start)
-            rounds += 1
-    return samples
+        times = take_turns(turns, fewest=5, seconds=seconds, progress=lambda done: bar.update(int(100 * done) - bar.n))
+    return {name: list(chain.from_iterable(times[name])) for name in times}
 
 
 def describe(samples: list[float]) -> str:
