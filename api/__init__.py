@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fxdnn.calls.model import CompiledModel
     from fxdnn.compiled import compile
-    from fxdnn.compiled_model import CompiledModel
     from fxdnn.dialects.support.errors import FxdnnError
     from fxdnn.executable import interpret, last_executed_graph
     from fxdnn.importing import import_graph
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fxdnn.saved.model import load
 
 _HOMES = {
-    "CompiledModel": "compiled_model",
+    "CompiledModel": "calls.model",
     "FxdnnError": "dialects.support.errors",
     "Options": "options",
     "cache_info": "runtime.executor.counters",

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from fxdnn.compiled_model import CompiledModel
+from fxdnn.calls.model import CompiledModel
+from fxdnn.calls.traced import Traced, Variant, current_autocast
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.executable import Build
 from fxdnn.extensions import load_torch_modules
@@ -22,7 +23,6 @@ from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
 from fxdnn.runtime.weights.cache import WeightsChanged
 from fxdnn.saved import saving
-from fxdnn.traced import Traced, Variant, current_autocast
 
 _MAX_TRACES_IN_A_CALL = 4
 

@@ -8,6 +8,7 @@ from torch.export import ExportedProgram
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
+from fxdnn.calls.interface import Interface
 from fxdnn.dialects.functions import GUARDS, MAIN, functions, guards
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.literals import LiteralAttr
@@ -19,7 +20,6 @@ from fxdnn.frontend.capture.dynamo import import_dynamo_graph, recorded_examples
 from fxdnn.frontend.capture.exported import broken_guard, import_exported, state_of
 from fxdnn.frontend.importer.graphs import Imported
 from fxdnn.frontend.torch_internals import pytree
-from fxdnn.interface import Interface
 
 
 def _size_symbols(type: Attribute) -> list[frozenset[str]]:

@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
+from fxdnn.calls.interface import require_arguments, signature_of
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import MAIN, functions, symbol_table
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.types import TensorType
 from fxdnn.frontend.capture.input_layouts import WRITES, where_strides_show, writes_depend_on_strides
-from fxdnn.interface import require_arguments, signature_of
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
 from fxdnn.runtime.tensors import type_of

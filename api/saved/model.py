@@ -8,19 +8,19 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fxdnn.compiled_model import CompiledModel
+from fxdnn.calls.interface import MAX_REMEMBERED_CALLS
+from fxdnn.calls.model import CompiledModel
+from fxdnn.calls.traced import current_autocast
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.locks import may_lock
 from fxdnn.executable import Build, Executable
 from fxdnn.frontend.importer.trace import DTYPE_NAMES
-from fxdnn.interface import MAX_REMEMBERED_CALLS
 from fxdnn.runtime.executor.program import fingerprint
 from fxdnn.runtime.weights.watching import storage_address
 from fxdnn.saved import archive as archives
 from fxdnn.saved.archive import Archive
 from fxdnn.saved.contents import Saved, SavedProgram
 from fxdnn.saved.saving import describe_options
-from fxdnn.traced import current_autocast
 
 
 @dataclass(frozen=True)

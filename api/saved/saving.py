@@ -17,6 +17,8 @@ import torch
 from torch.export import ExportedProgram
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, NameLoc, StringAttr
 
+from fxdnn.calls.interface import Interface, signature_of
+from fxdnn.calls.traced import Traced
 from fxdnn.dialects.support.blocks import is_marker
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.sizes import evaluate
@@ -29,7 +31,6 @@ from fxdnn.frontend.importer.graphs import Imported
 from fxdnn.frontend.importer.stride_notes import was_asked_for_layout, writes_a_dropped_copy
 from fxdnn.frontend.importer.trace import DTYPE_NAMES, is_plain
 from fxdnn.frontend.torch_internals import lazy_view
-from fxdnn.interface import Interface, signature_of
 from fxdnn.options import Options
 from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.tensors import TORCH_DTYPES, type_of
@@ -37,7 +38,6 @@ from fxdnn.saved import nesting, tensors
 from fxdnn.saved.archive import Archive, write
 from fxdnn.saved.programs import admits, refusal
 from fxdnn.support.text import module_text
-from fxdnn.traced import Traced
 
 _AUTOCASTS = (None, torch.bfloat16, torch.float16)
 _MAX_PROGRAMS = 16

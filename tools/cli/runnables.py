@@ -17,6 +17,7 @@ from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
+from fxdnn.calls.interface import Interface
 from fxdnn.dialects import fx
 from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, argument_names, functions
 from fxdnn.dialects.support.base import SignatureOp
@@ -25,7 +26,6 @@ from fxdnn.dialects.support.types import symbols_of
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend.capture import export, exported
 from fxdnn.importing import import_for
-from fxdnn.interface import Interface
 from fxdnn.runtime.arguments import Signature
 from fxdnn.saved import archive
 from fxdnn.saved.contents import Saved, most_general

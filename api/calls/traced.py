@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
+from fxdnn.calls.interface import MAX_REMEMBERED_CALLS, Interface, signature_of
 from fxdnn.dialects.functions import MAIN, Hints, functions
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.locks import may_lock
@@ -21,7 +22,6 @@ from fxdnn.frontend.importer.fast_paths import compared_inputs
 from fxdnn.frontend.python_state.live_state import LiveState, tracing
 from fxdnn.frontend.python_state.side_effects import Run
 from fxdnn.frontend.torch_internals import pytree
-from fxdnn.interface import MAX_REMEMBERED_CALLS, Interface, signature_of
 from fxdnn.options import Options
 from fxdnn.runtime.executor.program import fingerprint
 from fxdnn.runtime.weights.cache import WeightsChanged
