@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 
-from fxdnn.calls.model import CompiledModel
-from fxdnn.calls.traced import Traced, Variant, current_autocast
+from fxdnn.calls.interface import Interface
+from fxdnn.calls.model import Choice, CompiledModel, current_autocast
+from fxdnn.calls.traced import Traced
 from fxdnn.dialects.support.errors import FxdnnError
-from fxdnn.executable import Build
+from fxdnn.executable import Executable
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend.capture import export
 from fxdnn.frontend.capture.examples import Examples
@@ -21,14 +22,13 @@ from fxdnn.frontend.python_state.live_state import tracing
 from fxdnn.frontend.torch_internals import picklable_shapes
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
-from fxdnn.runtime.weights.cache import WeightsChanged
 from fxdnn.saved import saving
-
-_MAX_TRACES_IN_A_CALL = 4
 
 
 class LiveModel(CompiledModel):
     """It follows the model that it was made from, and traces it again when that changes."""
+
+    _FOLLOWS_A_MODEL = True
 
     def __init__(
         self,
@@ -39,7 +39,7 @@ class LiveModel(CompiledModel):
         options: Options,
     ) -> None:
         self.__setstate__((model, Examples(args, kwargs), dynamic_shapes, options))
-        self._compile_for(args, kwargs)
+        self._latest, _ = self._prepared(args, kwargs)
 
     def __getstate__(self) -> tuple[Any, ...]:
         """A copy has its own copy of the model, and compiles it when it is first called."""
@@ -49,67 +49,51 @@ class LiveModel(CompiledModel):
         return source, self._examples, picklable_shapes(self._dynamic_shapes), self._options
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
+        super().__init__()
         source, self._examples, self._dynamic_shapes, self._options = state
         self._source = torch.export.load(io.BytesIO(source.getvalue())) if isinstance(source, io.BytesIO) else source
         is_model = isinstance(self._source, torch.nn.Module | ExportedProgram)
         self._model = self._source if is_model else export.as_module(self._source)
         self._traces: dict[torch.dtype | None, Traced] = {}
-        self._latest: Traced | None = None
-
-    def _compile_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Variant:
-        self._latest = traced = self._current_trace()
-        return traced.variant_for(traced.interface.flatten(args, kwargs), traced.state.weights() or [])
+        self._interface: Interface | None = None
+        """That of any trace, since all nest their arguments as the example does."""
 
     def _trace(self, stale: Traced | None = None) -> Traced:
         """The trace for the present autocast state. A module is traced again for each; a program cannot be."""
         with tracing():
-            autocast = current_autocast()
+            autocast, forget = current_autocast(), self._choices.clear
             if self._traces.get(autocast) is stale:
                 load_torch_modules()
                 if isinstance(self._model, ExportedProgram):
-                    self._traces[autocast] = Traced(self._model, None, None, self._options)
+                    traced = Traced(self._model, None, None, self._options, forget)
                 else:
                     args, kwargs = self._examples.for_tracing(self._model, self._dynamic_shapes)
                     program, run = export.trace(self._model, args, kwargs, self._dynamic_shapes)
-                    self._traces[autocast] = Traced(program, run, self._model, self._options, self._dynamic_shapes)
+                    traced = Traced(program, run, self._model, self._options, forget, self._dynamic_shapes)
+                self._traces[autocast], self._interface = traced, traced.interface
             return self._traces[autocast]
 
-    def _current_trace(self) -> Traced:
-        traced = self._trace()
-        return traced if traced.is_current() else self._trace(stale=traced)
+    def _catch_up(self) -> None:
+        if not (traced := self._trace()).is_current():
+            self._trace(stale=traced)
+        self._choices.clear()
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        traced = self._traces.get(current_autocast()) or self._trace()
-        flat = traced.interface.flatten(args, kwargs)
-        for _ in range(_MAX_TRACES_IN_A_CALL):
-            if (weights := traced.state.weights()) is not None:
-                self._latest = traced
-                try:
-                    return traced.run(flat, weights)
-                except WeightsChanged:
-                    pass  # Raised before anything ran: the model was converted, and is traced again.
-            traced = self._trace(stale=traced)
-        raise FxdnnError(
-            "what the model reads keeps changing while it is traced, perhaps in another thread; "
-            'pass such values as tensors, or use torch.compile(model, backend="fxdnn")'
-        )
+    def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+        return (self._interface or self._trace().interface).flatten(args, kwargs)
 
-    def _latest_build(self) -> Build:
-        latest = (self._latest and self._latest.latest) or self._compile_for(*self._examples())
-        return latest.executable.build()
+    def _choose(self, flat: Sequence[Any], fingerprints: Sequence[Hashable]) -> Choice:
+        variant = (self._traces.get(current_autocast()) or self._trace()).variant_for(flat, fingerprints)
+        return Choice(variant.executable, variant.arguments, variant.results, variant.flat_places)
 
-    def _build_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Build, list[Any]]:
-        traced = self._current_trace()
-        flat = traced.interface.flatten(args, kwargs)
-        variant = traced.variant_for(flat, traced.state.weights() or [])
-        arguments = [*(variant.state.weights() or []), *traced.interface.inputs(flat), *variant.held]
-        return variant.executable.build(), arguments
+    def _for_example(self) -> Executable:
+        return self._prepared(*self._examples())[0]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         traces = {}
         for autocast in list(self._traces) or [current_autocast()]:
             with saving.under_autocast(autocast):
-                traces[autocast] = self._current_trace()
+                self._catch_up()
+                traces[autocast] = self._trace()
         saving.save(path, traces, self._model, self._examples(), self._options)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,9 +84,9 @@ class Executable:
                     counts.compilations += 1
         return self._builds[native]
 
-    def __call__(self, args: Sequence[Any]) -> list[Any]:
+    def __call__(self, args: Sequence[Any], known: Mapping[int | None, Hashable] = {}) -> list[Any]:
         require_no_transform(args)
         build = self.build()
-        results = build.program(args)
+        results = build.program(args, None, None, known)
         _thread.graph = weakref.ref(build.module)
         return results

@@ -54,7 +54,7 @@ def import_for(program: ExportedProgram, flat: Sequence[Any] | None) -> Imported
         interface = Interface(program)
         if len(flat) != len(interface.recorded):
             raise FxdnnError(f"the program takes {len(interface.recorded)} flattened argument(s), but got {len(flat)}")
-        interface.require_fixed_values(flat)
+        interface.checked_inputs(flat)
         static = interface.small_symbols(flat)
     imported = import_exported(program, flat, static=static, guard=broken_guard(program))
     _guard_small_sizes(imported.module, program)

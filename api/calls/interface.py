@@ -15,9 +15,6 @@ from fxdnn.frontend.capture import exported
 from fxdnn.frontend.python_state.places import ATOMS, same
 from fxdnn.runtime.arguments import Signature
 
-MAX_REMEMBERED_CALLS = 4096
-"""For so many sets of arguments, a model remembers which of its programs they need."""
-
 
 def signature_of(module: ModuleOp) -> Signature:
     return Signature(functions(module)[MAIN], module)
@@ -63,11 +60,15 @@ class Interface:
     def inputs(self, flat: Sequence[Any]) -> Sequence[Any]:
         return flat if len(flat) == len(self.variable) else [flat[index] for index in self.variable]
 
-    def require_fixed_values(self, flat: Sequence[Any]) -> None:
+    def checked_inputs(self, flat: Sequence[Any]) -> Sequence[Any]:
+        """The inputs. Raises unless the other arguments have their fixed values."""
+        if not self._fixed:
+            return flat
         for index, name, example in self._fixed:
             if (value := flat[index]) is not example and not _is_like(value, example):
                 shown = "a tensor" if isinstance(value, torch.Tensor) else repr(value)[:80]
                 raise FxdnnError(f"argument '{name}' is {shown}, but the model was compiled for {example!r}")
+        return self.inputs(flat)
 
     def small_symbols(self, flat: Sequence[Any]) -> list[str]:
         """Those that are 0 or 1 in these arguments. A symbolic trace takes for granted that none is."""

@@ -3,21 +3,93 @@
 from __future__ import annotations
 
 import os
+import threading
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from itertools import count
+from typing import Any, ClassVar, NamedTuple
 
+import torch
 from xdsl.dialects.builtin import ModuleOp
 
-from fxdnn.executable import Build, last_executed_graph
+from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.locks import may_lock
+from fxdnn.executable import Executable, last_executed_graph
 from fxdnn.report.explaining import make_report
 from fxdnn.report.report import Report
+from fxdnn.runtime.executor.program import fingerprint
+from fxdnn.runtime.weights.cache import WeightsChanged
+
+_MAX_CHOICES = 4096
+_MAX_TRACES_IN_A_CALL = 4
+
+
+def current_autocast() -> torch.dtype | None:
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
+
+
+def _repeats(flat: Sequence[Any]) -> Hashable:
+    """Which of the arguments are one object."""
+    last = dict(zip(map(id, flat), count()))
+    return len(last) < len(flat) and tuple(map(last.get, map(id, flat)))
+
+
+class Choice(NamedTuple):
+    """How to run the calls whose flattened arguments have the same fingerprints."""
+
+    executable: Executable
+    arguments: Callable[[Sequence[Any]], list[Any]]
+    """Makes those of `@main` from the flattened arguments, after the checks that no fingerprint can stand for."""
+    results: Callable[[list[Any]], Any]
+    """Makes what the model returns from the results of `@main`."""
+    places: Sequence[int | None]
+    """Where each flattened argument stands among those of `@main`, if it does."""
 
 
 class CompiledModel(ABC):
     """A model, compiled for inference. Call it as you would the model. `fxdnn.compile` and `fxdnn.load` make one."""
 
-    @abstractmethod
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+    _FOLLOWS_A_MODEL: ClassVar[bool] = False
+
+    def __init__(self) -> None:
+        self._choices: dict[Hashable, Choice] = {}
+        self._choosing = threading.Lock()
+        self._latest: Executable | None = None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        flat = self._flatten(args, kwargs)
+        fingerprints = tuple(map(fingerprint, flat))
+        key = current_autocast(), fingerprints, len(flat) > 1 and _repeats(flat)
+        for _ in range(_MAX_TRACES_IN_A_CALL):
+            try:
+                executable, arguments, results, places = self._choices.get(key) or self._chosen(flat, fingerprints, key)
+                self._latest = executable
+                return results(executable(arguments(flat), dict(zip(places, fingerprints))))  # noqa: B905  (slower)
+            except WeightsChanged:  # Raised before anything ran.
+                if not self._FOLLOWS_A_MODEL:
+                    raise
+            self._catch_up()
+        raise FxdnnError(
+            "what the model reads keeps changing while it is traced, perhaps in another thread; "
+            'pass such values as tensors, or use torch.compile(model, backend="fxdnn")'
+        )
+
+    def _chosen(self, flat: Sequence[Any], fingerprints: Sequence[Hashable], key: Hashable = None) -> Choice:
+        """Chooses, and remembers that under the key."""
+        with may_lock(), self._choosing:
+            choice = self._choose(flat, fingerprints)
+            if len(self._choices) >= _MAX_CHOICES:
+                self._choices.clear()
+            if key is not None:
+                self._choices[key] = choice
+            return choice
+
+    def _prepared(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Executable, list[Any]]:
+        """What this call would run, and the arguments of its `@main`."""
+        self._catch_up()
+        flat = self._flatten(args, kwargs)
+        choice = self._chosen(flat, tuple(map(fingerprint, flat)))
+        return choice.executable, choice.arguments(flat)
 
     @abstractmethod
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -36,12 +108,19 @@ class CompiledModel(ABC):
         With `profile` it also times each op, and leaves the arguments and the model's state as they were.
         """
         if not (args or kwargs or profile):
-            return make_report(self._latest_build())
-        return make_report(*self._build_for(args, kwargs), profile=profile)
+            return make_report((self._latest or self._for_example()).build())
+        executable, arguments = self._prepared(args, kwargs)
+        return make_report(executable.build(), arguments, profile=profile)
 
     @abstractmethod
-    def _latest_build(self) -> Build: ...
+    def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]: ...
 
     @abstractmethod
-    def _build_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Build, list[Any]]:
-        """What this call would run, and the arguments of its `@main`."""
+    def _choose(self, flat: Sequence[Any], fingerprints: Sequence[Hashable]) -> Choice:
+        """Finds or compiles a specialization for the present autocast state, or raises. One thread at a time."""
+
+    @abstractmethod
+    def _for_example(self) -> Executable: ...
+
+    def _catch_up(self) -> None:  # noqa: B027
+        """Traces the model again if there is one, and it has changed."""

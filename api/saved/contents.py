@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import torch
 
-from fxdnn.calls.interface import require_arguments, signature_of
+from fxdnn.calls.interface import require_arguments
+from fxdnn.calls.specialization import Specialization, choose
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import MAIN, functions, symbol_table
 from fxdnn.dialects.support.errors import FxdnnError
@@ -16,34 +17,40 @@ from fxdnn.frontend.capture.input_layouts import WRITES, where_strides_show, wri
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
 from fxdnn.runtime.tensors import type_of
+from fxdnn.runtime.weights.watching import storage_address
 from fxdnn.saved import nesting, programs, tensors
 from fxdnn.saved.archive import MANIFEST, Archive, refusing
 from fxdnn.support.text import Source
 
 
-class SavedProgram:
+class SavedProgram(Specialization):
     def __init__(self, entry: Mapping[str, Any], source: Source, stored: Mapping[str, torch.Tensor]) -> None:
-        self.source, self.autocast, self.exact_strides = source, list(entry["autocast"]), entry["exact_strides"]
+        self.source, self.autocast = source, list(entry["autocast"])
         self._any_strides = frozenset(entry.get("any_strides", ()))
-        self.module = programs.parse(source)
-        self.main = functions(self.module)[MAIN]
-        self.signature = signature_of(self.module)
+        module = programs.parse(source)
+        self.main = functions(module)[MAIN]
         given = [argument for argument, _ in zip(entry["arguments"], self.main.args, strict=True)]
         self.stored = {index: stored[item["tensor"]] for index, item in enumerate(given) if "tensor" in item}
-        self.places = [given.index({"input": index}) for index in range(len(given) - len(self.stored))]
-        """Where each input stands among the arguments of `@main`."""
-        self._arguments = [self.stored.get(index) for index in range(len(given))]
+        places = [given.index({"input": index}) for index in range(len(given) - len(self.stored))]
+        super().__init__(module, places, exact_strides=entry["exact_strides"])
+        self._others = [self.stored.get(index) for index in range(len(given))]
         results, tuples = len(self.main.function_type.outputs), iter(entry.get("tuples", ()))
         self.nest = nesting.builder(entry["outputs"], results, names=tuples)
 
-    def arguments(self, inputs: Sequence[Any]) -> list[Any]:
-        arguments = self._arguments.copy()
-        for place, value in zip(self.places, inputs, strict=True):
-            arguments[place] = value
-        return arguments
+    def placed_apart(self, pairs: Sequence[tuple[int, int]], inputs: Sequence[Any]) -> list[Any]:
+        """The arguments of `@main`. Raises if one of these pairs of inputs shares memory."""
+        for a, b in pairs:
+            if storage_address(inputs[a]) == storage_address(inputs[b]):
+                first, second = (self.signature.names[self.places[index]] for index in (a, b))
+                raise FxdnnError(
+                    f"the arguments '{first}' and '{second}' share memory that the model writes, "
+                    f"so '{first}' must have the strides that it was saved for"
+                )
+        return self.placed(inputs)
 
-    def must_not_overlap(self, inputs: Sequence[Any], symbols: Mapping[str, Any]) -> list[tuple[int, int]]:
+    def must_not_overlap(self, inputs: Sequence[Any]) -> list[tuple[int, int]]:
         """Inputs with other strides are copied. Raises if that would show, or gives the pairs for which it may."""
+        symbols = self.signature.bind(self.placed(inputs), {})
         args = [self.main.args[place] for place in self.places]
         types = {index: arg.type for index, arg in enumerate(args) if isinstance(arg.type, TensorType)}
         copied = [index for index, type in types.items() if type_of(inputs[index]) != type.bound(symbols)]
@@ -107,22 +114,22 @@ class Saved:
         nesting.gather(self._kwargs, kwargs, inputs, "kwargs")
         return inputs
 
-    def choose(self, inputs: Sequence[Any], autocast: str | None) -> tuple[SavedProgram, list[tuple[int, int]]]:
+    def choose(
+        self, inputs: Sequence[Any], autocast: str | None, fingerprints: Sequence[Hashable] = ()
+    ) -> tuple[SavedProgram, list[tuple[int, int]]]:
         """The first program that is right for the inputs, and the pairs of them that must not overlap."""
         candidates = [program for program in self.programs if autocast in program.autocast]
         if not candidates:
             state = f"under autocast to {autocast}" if autocast else "without autocast"
             raise FxdnnError(f"{self.archive.name} has no program for a call {state}; save the model again {state}")
-        for program in candidates:
-            symbols = programs.admits(program.signature, program.arguments(inputs), exact_strides=program.exact_strides)
-            if symbols is not None:
-                return program, program.must_not_overlap(inputs, symbols)
-        nearest = next((p for p in candidates if p.signature.accepts(p.arguments(inputs))), most_general(candidates))
-        symbols = nearest.signature.bind(nearest.arguments(inputs), {})
+        if program := choose(candidates, inputs, fingerprints):
+            return program, program.must_not_overlap(inputs)
+        nearest = next((p for p in candidates if p.signature.accepts(p.placed(inputs))), most_general(candidates))
+        symbols = nearest.signature.bind(nearest.placed(inputs), {})
         guard = nearest.signature.unmet_guard(symbols)
         shapes = [list(value.shape) if isinstance(value, torch.Tensor) else value for value in inputs]
         cause = f"its trace needs {guard}, and they give {symbols}" if guard else "it was not traced for them"
-        fits = nearest.signature.fits_exactly(nearest.arguments(inputs), symbols)
+        fits = nearest.signature.fits_exactly(nearest.placed(inputs), symbols)
         if nearest.exact_strides and not (guard or fits):
             cause = "it is right only for the strides that it was saved for; save it for an example with these"
         raise FxdnnError(f"{self.archive.name} has no program for arguments of the sizes {shapes}: {cause}")

@@ -1,9 +1,9 @@
-"""One program of a saved model: what its text may hold, and which calls it is right for."""
+"""One program of a saved model: what its text may hold."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from xdsl.context import Context
@@ -15,10 +15,8 @@ from fxdnn.dialects import fx
 from fxdnn.dialects.support.blocks import MisplacedOp
 from fxdnn.dialects.support.errors import at
 from fxdnn.dialects.support.literals import Term
-from fxdnn.dialects.support.sizes import Bindings
 from fxdnn.extensions import installed, load_torch_modules
 from fxdnn.frontend.torch_internals import dispatched_op, schema_arguments
-from fxdnn.runtime.arguments import Signature
 from fxdnn.support.text import Source, verify
 
 _HIGHER_ORDER = re.compile(
@@ -66,12 +64,3 @@ def parse(source: Source) -> ModuleOp:
             if why := refusal(op):
                 raise MisplacedOp(op, why)
     return module
-
-
-def admits(signature: Signature, arguments: Sequence[Any], *, exact_strides: bool) -> Bindings | None:
-    """The symbols, if the program is right for the arguments. It takes for granted that none is 0 or 1."""
-    if not signature.accepts(arguments):
-        return None
-    symbols = signature.bind(arguments, {})
-    fits = signature.fits_exactly(arguments, symbols) if exact_strides else not signature.unmet_guard(symbols)
-    return symbols if fits and min(symbols.values(), default=2) >= 2 else None

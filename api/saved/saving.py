@@ -17,7 +17,8 @@ import torch
 from torch.export import ExportedProgram
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, NameLoc, StringAttr
 
-from fxdnn.calls.interface import Interface, signature_of
+from fxdnn.calls.interface import Interface
+from fxdnn.calls.specialization import Specialization, choose
 from fxdnn.calls.traced import Traced
 from fxdnn.dialects.support.blocks import is_marker
 from fxdnn.dialects.support.errors import FxdnnError
@@ -32,11 +33,10 @@ from fxdnn.frontend.importer.stride_notes import was_asked_for_layout, writes_a_
 from fxdnn.frontend.importer.trace import DTYPE_NAMES, is_plain
 from fxdnn.frontend.torch_internals import lazy_view
 from fxdnn.options import Options
-from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.tensors import TORCH_DTYPES, type_of
 from fxdnn.saved import nesting, tensors
 from fxdnn.saved.archive import Archive, write
-from fxdnn.saved.programs import admits, refusal
+from fxdnn.saved.programs import refusal
 from fxdnn.support.text import module_text
 
 _AUTOCASTS = (None, torch.bfloat16, torch.float16)
@@ -82,16 +82,11 @@ class Capture:
         )
 
 
-@dataclass(frozen=True)
-class _Program:
-    capture: Capture
-    imported: Imported
-    signature: Signature
-    exact_strides: bool
-
-    def admits(self, inputs: Sequence[Any]) -> bool:
-        arguments = [*self.capture.state.values(), *inputs, *self.imported.held]
-        return admits(self.signature, arguments, exact_strides=self.exact_strides) is not None
+class _Program(Specialization):
+    def __init__(self, capture: Capture, flat: Sequence[Any], static: Iterable[str], exact_strides: bool) -> None:
+        self.capture, self.imported = capture, capture.imported(flat, static)
+        places = range(len(capture.state), len(capture.state) + len(capture.interface.variable))
+        super().__init__(self.imported.module, places, exact_strides=exact_strides)
 
 
 def _probes(example: Mapping[str, int]) -> Iterator[dict[str, int]]:
@@ -133,7 +128,7 @@ class _Coverage:
             if repr(sizes) in tried or (flat := self._resized(sizes)) is None:
                 continue
             inputs = self._interface.inputs(flat)
-            if self._declared.accepts(inputs) and not any(program.admits(inputs) for program in self.programs):
+            if self._declared.accepts(inputs) and not choose(self.programs, inputs):
                 tried.add(repr(sizes))
                 # The model need not work at these sizes. If it does not, the saved one refuses them.
                 with suppress(FxdnnError):
@@ -167,13 +162,11 @@ class _Coverage:
         if self._model is not None and (capture.guard(flat) or self._interface.small_symbols(flat)):
             capture = self._exported_again(self._model, flat)
         exact_strides = exact_strides or writes_a_dropped_copy(capture.program)
-        for static in (capture.interface.small_symbols(flat), capture.interface.signature.bind(inputs, {})):
-            imported = capture.imported(flat, static)
-            program = _Program(capture, imported, signature_of(imported.module), exact_strides)
-            if program.admits(inputs):
-                self.programs.append(program)
-                return
-        raise FxdnnError("the imported program does not take its own example")
+        statics = capture.interface.small_symbols(flat), capture.interface.signature.bind(inputs, {})
+        program = choose((_Program(capture, flat, static, exact_strides) for static in statics), inputs)
+        if program is None:
+            raise FxdnnError("the imported program does not take its own example")
+        self.programs.append(program)
 
     def ignores(self, autocast: torch.dtype | None) -> bool:
         """Whether the program is the same under this other autocast state."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from operator import itemgetter
 from typing import Any
@@ -74,7 +74,6 @@ class Program:
         weights = set(memory_plan.weights)
         typed = (i for i, type in enumerate(signature.types) if isinstance(type, TensorType | ScalarType))
         self._inputs = [index for index in typed if index not in weights]
-        self._select_inputs = _selector(self._inputs)
         self._select_weights = _selector(memory_plan.weights)
         self._callers: list[_Caller] = []
         called = (name for op in memory_plan.ops for name in referenced_functions(op))
@@ -100,41 +99,37 @@ class Program:
         self.weights = WeightCache(check, prepare, [position[operand] for operand in call.operands] if call else [])  # type: ignore[index]
 
     def __call__(
-        self, args: Sequence[Any], outer: dict[str, Any] | None = None, observer: Observer | None = None
+        self,
+        args: Sequence[Any],
+        outer: dict[str, Any] | None = None,
+        observer: Observer | None = None,
+        known: Mapping[int | None, Hashable] = {},
     ) -> list[Any]:
-        """The function's results. `outer` has the symbols of a calling function."""
+        """The function's results. `outer` has the symbols of a calling function.
+
+        `known` has the fingerprints that the caller has taken already, by the argument's position.
+        """
         if torch.is_autocast_enabled("cpu"):
             with internals.autocast_disabled():
-                return self(args, outer, observer)
+                return self(args, outer, observer, known)
         if openmp.may_grant_fewer():
             # oneDNN would leave the share of each missing thread unwritten.
             with openmp.using_threads(openmp.team_size()):
-                return self(args, outer, observer)
-        if not torch.is_grad_enabled():
-            return self._run(args, outer, observer)
-        try:
-            internals.set_grad_enabled(False)
-            return self._run(args, outer, observer)
-        finally:
-            internals.set_grad_enabled(True)
-
-    def run_once(self, args: Sequence[Any]) -> list[Any]:
-        """Runs, and keeps no plan or arena."""
-        try:
-            return self(args)
-        finally:
-            self._callers.clear()
-
-    def _run(self, args: Sequence[Any], outer: dict[str, Any] | None, observer: Observer | None) -> list[Any]:
+                return self(args, outer, observer, known)
         if len(args) != len(self.signature.types):
             self.signature.bind(args, {})
-        prepared = self.weights.lookup(self._select_weights(args))
-        key = (torch.get_num_threads(), repr(outer) if outer else "", *map(fingerprint, self._select_inputs(args)))
+        key: Any = [torch.get_num_threads(), repr(outer) if outer else ""]
+        for index in self._inputs:
+            key.append(known.get(index) or fingerprint(args[index]))
+        key, caller, records_gradients = tuple(key), None, torch.is_grad_enabled()
         try:
-            caller = self._callers.pop()
-        except IndexError:
-            caller = _Caller(self._call_list)
-        try:
+            if records_gradients:
+                internals.set_grad_enabled(False)
+            prepared = self.weights.lookup(self._select_weights(args))
+            try:
+                caller = self._callers.pop()
+            except IndexError:
+                caller = _Caller(self._call_list)
             if (found := caller.plans.get(key)) is None:
                 found = self._plan(caller, key, args, outer or {})
             else:
@@ -147,7 +142,17 @@ class Program:
                 return plan.run(args, prepared, observer)
             return self._run_carefully(plan, args, prepared, conform, observer)
         finally:
-            self._callers.append(caller)
+            if records_gradients:
+                internals.set_grad_enabled(True)
+            if caller is not None:
+                self._callers.append(caller)
+
+    def run_once(self, args: Sequence[Any]) -> list[Any]:
+        """Runs, and keeps no plan or arena."""
+        try:
+            return self(args)
+        finally:
+            self._callers.clear()
 
     def _run_carefully(
         self,

@@ -18,14 +18,13 @@ from torch.export import Dim
 import fxdnn
 from fuzz.judging import Judge
 from fuzz.programs import Program, Refused
+from fxdnn.calls.specialization import Specialization
 from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.executable import Executable
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.importer.graphs import Input, import_module
 from fxdnn.frontend.importer.recorder import Recorder
 from fxdnn.pipeline import LowerForHost
-from fxdnn.runtime.arguments import Signature
-from fxdnn.saved.programs import admits
 
 LEVELS = (0, 1, 2)
 VERDICTS = ("same", "sensitive", "refused", "invalid", "failed")
@@ -125,7 +124,7 @@ class _Direct:
             inputs.append(Input(name, fake, declared.is_weight, real))
         recorder = Recorder(mode, same_symbols=False, any_layout=True)
         imported = import_module(_NO_GRAPH, inputs, recorder, around=lambda _, *args: self._function(*args), ranges={})
-        return imported, Signature(functions(imported.module)[MAIN], imported.module)
+        return imported, Specialization(imported.module, range(len(functions(imported.module)[MAIN].args)))
 
     def runner(self, options, ops):
         executables = {}
@@ -135,11 +134,7 @@ class _Direct:
             # The calls after edits take the path that users get.
             guarded = call.index < len(self._program.sizes)
             for symbolic in (not self._imports, False, None):
-                fitting = [
-                    imported
-                    for imported, signature in self._imports
-                    if admits(signature, arguments, exact_strides=True) is not None
-                ]
+                fitting = [imported for imported, specialized in self._imports if specialized.admits(arguments)]
                 if fitting:
                     break
                 self._imports.append(self._import(sizes, arguments, symbolic=symbolic and bool(sizes)))

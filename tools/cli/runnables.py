@@ -146,7 +146,7 @@ def _from_archive(
     inputs = [arguments[place] for place in first.places]
     program, _ = saved.choose(inputs, first.autocast[0])
     replaced = _by_position(program.main, (), named)
-    arguments = [replaced.get(index, value) for index, value in enumerate(program.arguments(inputs))]
+    arguments = [replaced.get(index, value) for index, value in enumerate(program.placed(inputs))]
     return Runnable(program.module, MAIN, arguments, program.source, saved=saved)
 
 

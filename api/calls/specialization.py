@@ -1,0 +1,51 @@
+"""A module that was imported for some of a model's calls, and the choice among such modules."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from xdsl.dialects.builtin import ModuleOp
+
+from fxdnn.calls.interface import signature_of
+from fxdnn.dialects.support.sizes import Bindings
+from fxdnn.runtime.executor.program import fingerprint
+
+
+class Specialization:
+    def __init__(self, module: ModuleOp, places: Sequence[int], *, exact_strides: bool = True) -> None:
+        """`places` say where a call's inputs stand among the arguments of `@main`.
+
+        Without `exact_strides` it takes inputs with any strides, and they are copied when it runs.
+        """
+        self.module, self.places, self.exact_strides = module, places, exact_strides
+        self.signature = signature_of(module)
+        self._others: list[Any] = [None] * len(self.signature.types)
+
+    def placed(self, inputs: Sequence[Any]) -> list[Any]:
+        """The inputs as arguments of `@main`. The others are None, unless they are the same in every call."""
+        arguments = self._others.copy()
+        for place, value in zip(self.places, inputs, strict=True):
+            arguments[place] = value
+        return arguments
+
+    def admits(self, inputs: Sequence[Any], fingerprints: Sequence[Hashable] = ()) -> bool:
+        """Whether it is right for these inputs. The other arguments are checked when it runs."""
+        signature, arguments = self.signature, self.placed(inputs)
+        distinct = signature.distinct(self.places, fingerprints or map(fingerprint, inputs))
+        symbols = signature.match(arguments, distinct)
+        if symbols is None or not signature.fits_exactly(arguments, symbols, distinct if self.exact_strides else ()):
+            return False
+        return self._holds(symbols, {place: arguments[place] for place in distinct})
+
+    def _holds(self, symbols: Bindings, inputs: dict[int, Any]) -> bool:
+        """What neither types nor guards say: tracing takes for granted that no size is 0 or 1."""
+        return min(symbols.values(), default=2) >= 2
+
+
+Some = TypeVar("Some", bound=Specialization)
+
+
+def choose(candidates: Iterable[Some], inputs: Sequence[Any], fingerprints: Sequence[Hashable] = ()) -> Some | None:
+    """The first that is right for the inputs. Candidates that are costly to make may be made on demand."""
+    return next((candidate for candidate in candidates if candidate.admits(inputs, fingerprints)), None)
