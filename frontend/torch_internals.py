@@ -1,6 +1,7 @@
 """The private names of PyTorch that the frontend uses."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
@@ -312,7 +313,10 @@ def dynamo_name(node: torch.fx.Node) -> str:
 
 def fix_float_attributes(graph: torch.fx.GraphModule) -> None:
     """With `dynamic=True`, Dynamo makes an input of each float attribute, such as a norm's eps. That costs time in
-    every call, and keeps equal layers apart. This has it trace again with those fixed that it has not seen change."""
+    every call, and keeps equal layers apart. This has it trace again with those fixed that it has not seen change.
+
+    No supported way does so: `specialize_float` is global, is read before a back end runs, and fixes changing ones too.
+    """
     if torch._dynamo.config.assume_static_by_default or TracingContext.try_get() is None:
         return
     first_values, fixed = _FIRST_FLOATS.setdefault(InstructionTranslator.current_tx().f_code, {}), []
@@ -434,6 +438,74 @@ def around_forward(model: torch.nn.Module, around: Callable[..., Any]) -> Iterat
         yield
     finally:
         torch.nn.Module._call_impl = call  # type: ignore[method-assign]
+
+
+@contextmanager
+def _replaced(owner: Any, name: str, new: Any) -> Iterator[None]:
+    old = vars(owner)[name]
+    try:
+        setattr(owner, name, new)
+        yield
+    finally:
+        setattr(owner, name, old)
+
+
+def _wrapped(owner: type, name: str, wrapper: Callable[..., Any]) -> AbstractContextManager[None]:
+    """Has the method call `wrapper(method, self, ...)`."""
+    method = vars(owner)[name]
+    return _replaced(owner, name, lambda *args, **kwargs: wrapper(method, *args, **kwargs))
+
+
+_plain_attribute = _diverted_attribute = torch.fx._symbolic_trace._orig_module_getattr
+
+
+def _module_attribute(module: torch.nn.Module, name: str) -> Any:
+    """Dynamo reads this in a branch of `torch.cond`, and would look for a closure's cells in another function."""
+    if torch.compiler.is_dynamo_compiling():
+        return _plain_attribute(module, name)
+    return _diverted_attribute(module, name)
+
+
+@contextmanager
+def diverting_modules(
+    applies: Callable[[], bool],
+    guarded: Callable[[torch.nn.Module, Callable[[], Any]], Any],
+    real: Callable[[str, Any], Any],
+) -> Iterator[None]:
+    """Where it `applies`, a module is called or read after `guarded(module, action)` lets it, and unseen by export.
+
+    Export's tracer takes over the calls and attributes of all modules, in every thread. It does not say whose attribute
+    was read, so the reader gets `real(name, value)`. PyTorch has no supported way to keep a trace to its thread.
+    """
+
+    def attribute(method: Any, module: Any, name: str) -> Any:
+        return guarded(module, partial(method, module, name)) if applies() else method(module, name)
+
+    def members(method: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
+        found = method(module, *args, **kwargs)
+        return iter(guarded(module, partial(list, found))) if applies() else found
+
+    def traced_attribute(method: Any, tracer: Any, name: str, value: Any, cache: Any) -> Any:
+        return real(name, value) if applies() else method(tracer, name, value, cache)
+
+    def traced_call(method: Any, tracer: Any, module: Any, forward: Any, args: Any, kwargs: Any) -> Any:
+        if not applies():
+            return method(tracer, module, forward, args, kwargs)
+        guarded(module, lambda: None)
+        return forward(*args, **kwargs)
+
+    with (
+        _replaced(sys.modules[__name__], "_diverted_attribute", partial(attribute, _diverted_attribute)),
+        _replaced(torch.nn.Module, "__getattr__", _module_attribute),
+        _wrapped(torch.nn.Module, "_named_members", members),
+        _wrapped(proxy_tensor._ModuleStackTracer, "getattr", traced_attribute),
+        _wrapped(proxy_tensor._ModuleStackTracer, "call_module", traced_call),
+    ):
+        yield
+
+
+def is_replaced_by_export(owner: type | None, name: str) -> bool:
+    return owner is torch.nn.Module and name in ("__call__", "__getattr__", "_call_impl", "_named_members")
 
 
 def is_transforming() -> bool:

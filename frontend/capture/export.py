@@ -24,6 +24,7 @@ from fxdnn.frontend.importer.real_layouts import eager_layouts
 from fxdnn.frontend.importer.recorder import user_frame
 from fxdnn.frontend.importer.trace import is_plain, size_of
 from fxdnn.frontend.python_state.live_state import tracing
+from fxdnn.frontend.python_state.other_threads import others_waiting
 from fxdnn.frontend.python_state.places import ATOMS
 from fxdnn.frontend.python_state.side_effects import DroppedEffect, Run, Settled
 from fxdnn.frontend.torch_internals import pytree
@@ -75,6 +76,7 @@ def _export(
     args, kwargs = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
     try:
         with (
+            others_waiting(model),
             torch.no_grad(),
             LstmAutocast(),
             _noting_branches() as branches,
@@ -102,7 +104,10 @@ def _export(
 
 @contextmanager
 def _noting_branches() -> Iterator[list[tuple[torch.SymBool, bool]]]:
-    """Notes the model's own tests of sizes. PyTorch keeps no guard for one that holds from 2 on, such as `n > 1`."""
+    """Notes the model's own tests of sizes. PyTorch keeps no guard for one that holds from 2 on, such as `n > 1`.
+
+    It decides those without a word to any mode or hook, so there is no supported way but to wrap the test itself.
+    """
     branches, decide, thread = [], torch.SymBool.__bool__, threading.get_ident()
 
     def noted(condition: torch.SymBool) -> bool:

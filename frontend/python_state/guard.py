@@ -14,7 +14,7 @@ import torch
 
 from fxdnn.frontend.python_state.places import ATOMS, MISSING, Entry, Items, Keys, Place, Setting, same
 from fxdnn.frontend.python_state.reads import Reads, attributes_of
-from fxdnn.frontend.torch_internals import children_of, parameters_and_buffers
+from fxdnn.frontend.torch_internals import children_of, is_replaced_by_export, parameters_and_buffers
 
 _SEPARATOR = (MISSING,)
 _LOOKUP_COST = 4
@@ -67,7 +67,8 @@ class Guard:
         referred += map(next, map(reversed, self._attributes))
         return _addresses(referred)
 
-    def holds(self) -> bool:
+    def holds(self, during_trace: bool = False) -> bool:
+        """A trace of any model replaces some methods of all modules for a while, which changes no result."""
         if any(self._empty):
             return False
         now = self._now()
@@ -77,10 +78,12 @@ class Guard:
             return False
         for place in self._places:
             if (value := place.get()) is not place.first:
+                if during_trace and isinstance(place, Entry) and is_replaced_by_export(place.owner, place.key):
+                    continue
                 if not same(value, place.first):
                     return False
                 place.first = value
-        if self._now() == now:  # Else another thread changed something meanwhile.
+        if not during_trace and self._now() == now:  # Else another thread changed something meanwhile.
             self._then = now
         return True
 

@@ -110,7 +110,7 @@ class LiveState:
     def weights(self) -> list[Any] | None:
         """The weights now; None if Python state that the trace read changed, or weights came, went or were untied."""
         before = _unchanged
-        weights = self._checked()
+        weights = self._checked(before is None)
         if (before is not None and before is _unchanged) or (
             weights is not None and _REAL.issuperset(map(type, weights))
         ):
@@ -118,9 +118,9 @@ class LiveState:
         with may_lock(), _TRACING:
             return self._checked()
 
-    def _checked(self) -> list[Any] | None:
+    def _checked(self, during_trace: bool = False) -> list[Any] | None:
         try:
-            if self._guard and not self._guard.holds():
+            if self._guard and not self._guard.holds(during_trace):
                 return None
             weights = self._read()
         except (KeyError, RuntimeError):  # The latter if another thread is changing a dict.

@@ -44,15 +44,15 @@ class Entry(Place):
     """One key of a dict, which may be the attributes of an object or of the class `owner`."""
 
     def __init__(self, holder: dict[Any, Any], key: Any, label: str, owner: type | None = None) -> None:
-        self.key, self._owner = key, owner
+        self.key, self.owner = key, owner
         super().__init__(holder, label)
 
     def get(self) -> Any:
         return dict.get(self.holder, self.key, MISSING)
 
     def put(self, value: Any) -> None:
-        if self._owner is not None:
-            _assign(type, self._owner, self.key, value)
+        if self.owner is not None:
+            _assign(type, self.owner, self.key, value)
         elif value is MISSING:
             self.holder.pop(self.key, None)
         else:

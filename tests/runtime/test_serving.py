@@ -21,6 +21,7 @@ from serving_programs import check, compiled_for_any_rows, wide
 from torch.export import Dim
 
 import fxdnn
+from fxdnn.frontend.python_state import other_threads, side_effects
 from fxdnn.runtime.weights import cache
 
 THREADS = 8
@@ -93,6 +94,61 @@ def test_a_call_never_sees_the_fake_weights_of_another_threads_trace():
         check(compiled, twin)
         traced.result()
     assert fxdnn.cache_info().compilations == before + 1
+
+
+def _in_each_trace(monkeypatch, action):
+    """Acts just before export runs the model, when that has its fake weights."""
+    run = side_effects.Run.__call__
+    monkeypatch.setattr(side_effects.Run, "__call__", lambda *args: (action(), run(*args))[1])
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [lambda m, x: m.fc(x), lambda m, x: x + m.fc.bias, lambda m, x: x + next(m.parameters()).sum()],
+    ids=["call", "attribute", "parameters"],
+)
+def test_eager_calls_wait_for_another_threads_trace(finish, monkeypatch):
+    model, x = net(lambda m, x: finish(m, pause(x)), fc=torch.nn.Linear(4, 4)), torch.randn(2, 4)
+    expected, begun, inside, later = model(x), threading.Event(), threading.Event(), []
+
+    def begun_before():
+        _meeting.action = lambda: (begun.set(), inside.wait(programs.PATIENCE))
+        return model(x)
+
+    def hold():
+        if not inside.is_set():
+            later.extend(pool.submit(model, x) for _ in range(2))
+            inside.set()
+            time.sleep(0.2)
+
+    with ThreadPoolExecutor(3) as pool:
+        first = pool.submit(begun_before)
+        assert begun.wait(programs.PATIENCE)
+        _in_each_trace(monkeypatch, hold)
+        compiled = fxdnn.compile(model, (x,))
+    for result in (call.result() for call in (first, *later)):
+        assert type(result) is torch.Tensor and result.requires_grad and torch.equal(result, expected)
+    assert len(later) == 2
+    torch.testing.assert_close(compiled(x), expected.detach())
+
+
+def test_an_eager_call_for_which_the_trace_waits_is_refused(monkeypatch):
+    model, x, errors = torch.nn.Linear(4, 4), torch.randn(2, 4), []
+    monkeypatch.setattr(other_threads, "_PATIENCE", 0.05)
+    with ThreadPoolExecutor(1) as pool:
+        _in_each_trace(monkeypatch, lambda: errors.append(pool.submit(model, x).exception()))
+        fxdnn.compile(model, (x,))
+    assert isinstance(errors[0], fxdnn.FxdnnError) and "has fake weights" in str(errors[0])
+
+
+def test_calls_of_other_models_go_on_during_a_trace(monkeypatch):
+    other, x, results = torch.nn.Sequential(torch.nn.Linear(4, 4)), torch.randn(2, 4), []
+    calls = other, fxdnn.compile(other, (x,))
+    with ThreadPoolExecutor(1) as pool:
+        waited = (pool.submit(call, x).result(programs.PATIENCE) for call in calls)
+        _in_each_trace(monkeypatch, lambda: results.extend(waited))
+        fxdnn.compile(torch.nn.Linear(4, 4), (x,))
+    torch.testing.assert_close(results, [other(x)] * 2)
 
 
 @both_entry_points
