@@ -99,7 +99,9 @@ def meaning(function: PointwiseFunction) -> Kernel:
     if function.reference:
         return partial(function.reference, torch)
     name = function.aten[0].partition(".")[0] if function.aten else function.name
-    return getattr(torch, name, None) or operator_named(f"aten.{name}")
+    # A call through `torch.ops` takes longer. Beyond the first, the parameters in `F` need not be ATen's.
+    module = F if len(function.parameters) == 1 and not hasattr(torch, name) else torch
+    return getattr(module, name, None) or operator_named(f"aten.{name}")
 
 
 def _pointwise(op: fx.PointwiseOp) -> Kernel:
