@@ -4,6 +4,7 @@ DIALECTS = {
     "fx": "dialects.fx:FX",
     "kernel": "dialects.kernel:KERNEL",
     "onednn": "dialects.onednn:ONEDNN",
+    "vec": "dialects.vec:VEC",
 }
 PASSES = {
     "fx-canonicalize": "passes.simplify.canonicalize:Canonicalize",
@@ -35,6 +36,7 @@ PASSES = {
     "int8-for-host": "pipeline:Int8ForHost",
     "kernel-schedule": "lowering.codegen.cost_rules:ScheduleKernels",
     "kernel-to-llvm": "lowering.codegen.to_llvm:KernelToLlvm",
+    "kernel-to-loops": "lowering.codegen.to_loops:KernelToLoops",
     "lower-for-host": "pipeline:LowerForHost",
     "lower-to-onednn": "lowering.lower:LowerToOnednn",
     "onednn-side-by-side": "lowering.to_onednn.side_by_side:RunSideBySide",

@@ -19,7 +19,7 @@ from fxdnn.frontend.torch_internals import has_tangent, is_transforming
 from fxdnn.options import Options
 from fxdnn.passes.engine.rules import RuleLog
 from fxdnn.pipeline import run_pipeline
-from fxdnn.programs import program_of
+from fxdnn.programs import program_of, with_native_loops
 from fxdnn.runtime.executor.counters import counts
 from fxdnn.runtime.executor.program import Program
 from fxdnn.runtime.onednn.primitives import uses_onednn
@@ -39,7 +39,7 @@ def interpret(module: ModuleOp, *args: Any, function: str = MAIN) -> list[Any]:
     if not isinstance(module, ModuleOp):
         raise FxdnnError(f"interpret takes a module such as import_graph returns, not a {type(module).__name__}")
     load_torch_modules()
-    return interpreter.interpret(module, *args, function=function)
+    return interpreter.interpret(with_native_loops(module), *args, function=function)
 
 
 def require_no_transform(args: Sequence[Any]) -> None:

@@ -4,17 +4,28 @@ from __future__ import annotations
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.rewriter import Rewriter
 
+from fxdnn.dialects import vec
 from fxdnn.dialects.functions import MAIN
 from fxdnn.extensions import load_torch_modules
-from fxdnn.lowering.codegen.to_llvm import KernelToLlvm
+from fxdnn.lowering.codegen.to_llvm import KernelToLlvm, to_native
 from fxdnn.runtime.executor.program import Program
-from fxdnn.runtime.jit.compiler import host_lanes
+from fxdnn.runtime.jit.compiler import host_isa, host_lanes
 
 
 def program_of(module: ModuleOp, function: str = MAIN) -> Program:
     """A program for a module at any stage. It works on a copy, so later edits of the module do not reach it."""
     load_torch_modules()
     runnable = module.clone()
-    KernelToLlvm(lanes=host_lanes()).apply(Context(), runnable)
+    KernelToLlvm(lanes=host_lanes(), assembly=True).apply(Context(), runnable)
     return Program(runnable, function)
+
+
+def with_native_loops(module: ModuleOp) -> ModuleOp:
+    """For the interpreter: the module, or a copy in which each `vec.kernel` is native code."""
+    if any(isinstance(op, vec.KernelOp) for op in module.ops):
+        module = module.clone()
+        for loops in [op for op in module.ops if isinstance(op, vec.KernelOp)]:
+            Rewriter.replace_op(loops, to_native(loops, host_isa(), as_text=True))
+    return module

@@ -67,7 +67,7 @@ def option_table(cls: type, spell: Any) -> str:
 
 
 def call_form(op: type[Operation]) -> str:
-    if not issubclass(op, SignatureOp):
+    if not issubclass(op, SignatureOp) and not signature(op):
         return op.name
     words = []
     for name, param in signature(op).items():
@@ -80,7 +80,7 @@ def op_sections(dialect: Dialect) -> Iterator[str]:
     """Ops that share a description, as the pointwise ones do, share a section."""
     for text, group in groupby(dialect.operations, lambda op: description(op) or op.name):
         ops = list(group)
-        kinds = {n: p.kind.description for op in ops if issubclass(op, SignatureOp) for n, p in signature(op).items()}
+        kinds = {n: p.kind.description for op in ops for n, p in signature(op).items()}
         yield f"### {code_list(op.name for op in ops[:3])}{' and others' * (len(ops) > 3)}"
         yield "\n".join(["```", *map(call_form, ops), "```"])
         yield text if text != ops[0].name else ""

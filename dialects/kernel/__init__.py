@@ -5,6 +5,7 @@ from xdsl.ir import Dialect
 from fxdnn.dialects.kernel.convolutions import DepthwiseOp, WinogradConvOp, WinogradOp
 from fxdnn.dialects.kernel.ops import (
     BAD_INDEX,
+    AssemblyOp,
     DefinitionOp,
     InstructionOp,
     LaunchOp,
@@ -22,6 +23,7 @@ from fxdnn.dialects.kernel.tiled import AttentionOp, LinearOp, UnpackOp
 __all__ = [
     "BAD_INDEX",
     "KERNEL",
+    "AssemblyOp",
     "AttentionOp",
     "DefinitionOp",
     "DepthwiseOp",
@@ -54,6 +56,7 @@ KERNEL = Dialect(
         DepthwiseOp,
         YieldOp,
         NativeOp,
+        AssemblyOp,
         InstructionOp,
     ],
     [ScheduleAttr],

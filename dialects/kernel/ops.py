@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from xdsl.dialects import llvm
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, SymbolNameConstraint, i32
 from xdsl.ir import Attribute, Operation, Region
 from xdsl.irdl import (
@@ -52,6 +51,11 @@ class DefinitionOp(IRDLOperation):
     @property
     def outputs(self) -> tuple[TensorType, ...]:
         return self.function_type.outputs.data  # type: ignore[return-value]
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        """Those that its code uses."""
+        return frozenset().union(*(op.symbols for op in self.body.ops if isinstance(op, SignatureOp)))
 
     def check(self) -> None:
         raise NotImplementedError
@@ -189,7 +193,7 @@ def entry_name(signature: FunctionType, numbers: Sequence[Number], scratch: int 
 
 @irdl_op_definition
 class NativeOp(DefinitionOp):
-    """A kernel as functions of the `llvm` dialect.
+    """A kernel as functions of the `llvm` dialect, or as one `kernel.assembly`.
 
     Its entry takes the address of an array of 8-byte slots and returns a status. The slots hold the addresses
     of the operands and of the results, then the values of `numbers`. If it needs `scratch` bytes for each thread,
@@ -219,15 +223,39 @@ class NativeOp(DefinitionOp):
     def entry(self) -> str:
         return entry_name(self.function_type, self.numbers.value, self.scratch_bytes)
 
+    @property
+    def symbols(self) -> frozenset[str]:
+        return frozenset().union(*(number.symbols for _, number in self.numbers.value))
+
+    @property
+    def assembly(self) -> str | None:
+        first = self.body.block.first_op
+        return first.text.data if isinstance(first, AssemblyOp) and first.next_op is None else None
+
     def check(self) -> None:
         require(_NUMBERS.accepts(self.numbers.value), f"'numbers' must be {_NUMBERS.description}")
         require(self.scratch is None or COUNT.accepts(self.scratch.value), f"'scratch' must be {COUNT.description}")
+        if self.assembly is not None:
+            require(f'define i32 @"{self.entry}"(' in self.assembly, "its code was generated for another signature")
+            return
+        from xdsl.dialects import llvm  # It takes long to import, and compiling a model does without it.
+
         functions = {op.sym_name.data: op for op in self.body.ops if isinstance(op, llvm.FuncOp)}
         require(len(functions) == len(self.body.ops), "holds nothing but llvm.func")
         entry = functions.get(self.entry)
         require(entry is not None and entry.body.blocks, "its code was generated for another signature")
         expected = llvm.LLVMFunctionType([llvm.LLVMPointerType()], i32)
         require(functions[self.entry].function_type == expected, "the entry must take a pointer and return i32")
+
+
+@irdl_op_definition
+class AssemblyOp(IRDLOperation):
+    """The functions of a `kernel.native` in LLVM's own assembly, which is far cheaper to make than their ops."""
+
+    name = "kernel.assembly"
+    text = prop_def(StringAttr)
+    traits = traits_def(HasParent(NativeOp))
+    assembly_format = "$text attr-dict"
 
 
 _DEFINITIONS: WeakKeyDictionary[Operation, WeakValueDictionary[str, DefinitionOp]] = WeakKeyDictionary()
@@ -266,13 +294,7 @@ class LaunchOp(SignatureOp):
         """Includes those of the kernel's literal numbers, which no type need show."""
         if not isinstance(self.get_toplevel_object(), ModuleOp):
             return super().symbols
-        definition = self.definition
-        users: Sequence[Any]
-        if isinstance(definition, NativeOp):
-            users = [number for _, number in definition.numbers.value]
-        else:
-            users = [op for op in definition.body.ops if isinstance(op, SignatureOp)]
-        return super().symbols.union(*(user.symbols for user in users))
+        return super().symbols | self.definition.symbols
 
     def check(self) -> None:
         if not isinstance(self.get_toplevel_object(), ModuleOp):

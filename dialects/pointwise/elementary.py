@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fxdnn.dialects.pointwise.value import Value
+from fxdnn.dialects.native.builder import Value
 
 
 class _Format(NamedTuple):
@@ -101,9 +101,7 @@ def _exp_near_zero(r: Value, factor: float = 1.0) -> Value:
 
 def _patched(result: Value, unusual: Value, general: Callable[[], Value]) -> Value:
     """`result`, but for the unusual lanes. The slower, general code runs only if there is one."""
-    function, name = result.function, f"llvm.vector.reduce.or.{unusual.suffix}"
-    anywhere = unusual if unusual.lanes == 1 else function.intrinsic(name, [unusual], "i1")
-    return function.when(anywhere, lambda: [unusual.select(general(), result)], [result])[0]
+    return result.function.when(unusual.any(), lambda: [unusual.select(general(), result)], [result])[0]
 
 
 def _map_lanes(vector: Value, change: Callable[[Value], Value]) -> Value:

@@ -5,9 +5,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from fxdnn.dialects.native.builder import Value
 from fxdnn.dialects.pointwise import elementary
 from fxdnn.dialects.pointwise.function import define
-from fxdnn.dialects.pointwise.value import Value
 from fxdnn.dialects.support.types import FLOATS, INTEGERS, ORDINARY
 
 NUMBERS = FLOATS | INTEGERS

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from itertools import product
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, groupby, product
 from typing import Any, NamedTuple
 
-from xdsl.dialects import llvm
-
 from fxdnn.dialects.kernel.isa import ISAS, Isa
+from fxdnn.dialects.native.builder import LINE, Function, Index, Type, Value, Values, expansion, spaced
+from fxdnn.dialects.native.dtypes import STORAGE, unpack
 from fxdnn.dialects.support.types import DTYPES
-from fxdnn.lowering.codegen.builder import Function, Index, Value, Values
-from fxdnn.lowering.codegen.dtypes import STORAGE, unpack
 from fxdnn.lowering.codegen.vectors import Lanes
-
-LINE = 64
-"""The bytes in a cache line."""
 
 Sums = list[list[Value]]
 """For each row of a tile, its vectors."""
@@ -33,16 +28,23 @@ class Tile(NamedTuple):
     def zeros(self, function: Function) -> Sums:
         return [[function.constant(0, "f32", self.lanes)] * self.vectors for _ in range(self.rows)]
 
-    def load(self, corner: Value, step: int) -> Sums:
-        """From rows that lie `step` bytes apart."""
-        offsets = range(0, 4 * self.columns, 4 * self.lanes)
-        return [[corner.advanced(row * step + n).load("f32", self.lanes) for n in offsets] for row in range(self.rows)]
+
+def store(sums: Sums, corner: Value, step: int, *, add: Value | bool = False) -> None:
+    """To rows that lie `step` bytes apart. If `add` holds, it adds to what they hold."""
+    corner.function.step("store_tile", (corner, sums, step, add))
 
 
-def store(sums: Sums, corner: Value, step: int) -> None:
-    for row, vectors in enumerate(sums):
-        for n, vector in enumerate(vectors):
-            corner.advanced(row * step + 4 * vector.lanes * n).store(vector)
+@expansion("store_tile")
+def _store_tile(function: Function, _: None, corner: Value, sums: Sums, step: Index, add: Value | bool) -> None:
+    vectors, lanes = list(chain(*sums)), sums[0][0].lanes
+    places = [(row * step, 4 * lanes * n) for row, n in product(range(len(sums)), range(len(sums[0])))]
+
+    def added() -> Values:
+        earlier = (corner.advanced(down).advanced(across).load("f32", lanes) for down, across in places)
+        return [vector + other for vector, other in zip(vectors, earlier, strict=True)]
+
+    for (down, across), vector in zip(places, function.when(add, added, vectors), strict=True):
+        corner.advanced(down).advanced(across).store(vector)
 
 
 def covering(count: Index, size: Index) -> Any:
@@ -60,12 +62,6 @@ class Stream(NamedTuple):
     """The elements from one lane of a vector to the next."""
 
 
-def prefetch(address: Value) -> None:
-    """Asks for a line in the second-level cache. Any address will do, even an invalid one."""
-    read, second_level, data = (address.function.constant(n, "i32") for n in (0, 2, 1))
-    address.function.void_intrinsic("llvm.prefetch.p0", (address, read, second_level, data))
-
-
 class MicroKernel(NamedTuple):
     """One step of a product: a number of the left operand times a vector of the right one, added to the sums."""
 
@@ -76,7 +72,7 @@ class MicroKernel(NamedTuple):
 
 
 def _broadcast_pair(address: Value, lanes: int) -> Value:
-    return address.function.emit(llvm.BitcastOp, (address.load("i32").splat(lanes),), "i16", 2 * lanes)
+    return address.load("i32").splat(lanes).bitcast("i16")
 
 
 def _add_pairs(left: Value, right: Value, sums: Value) -> Value:
@@ -126,14 +122,18 @@ def multiply(
         down, across = slice(top, top + height), slice(left, left + width)
         part = [row[across] for row in sums[down]]
         fetched = () if top or left else ahead
-        part = _register_tile(isa, part, rows[down], panel[across], active[across], fetched, depth, unroll)
+        part = _register_tile(part, rows[down], panel[across], active[across], fetched, depth, unroll)
         for row, new in zip(result[down], part, strict=True):
             row += new
     return result
 
 
+def _together(streams: Sequence[Stream]) -> tuple[Any, Index]:
+    assert all(stream[1:] == streams[0][1:] for stream in streams)
+    return spaced([stream.address for stream in streams]), streams[0].step
+
+
 def _register_tile(
-    isa: Isa,
     sums: Sums,
     rows: Sequence[Stream],
     panel: Sequence[Stream],
@@ -142,27 +142,61 @@ def _register_tile(
     depth: Index,
     unroll: int,
 ) -> Sums:
-    function, vectors, lanes, dtype = sums[0][0].function, len(sums[0]), sums[0][0].lanes, panel[0].dtype
-    kernel = MICRO_KERNELS[isa, rows[0].dtype, dtype]
+    start = None if all(total.literal == (0,) for total in chain(*sums)) else sums
+    counts = None if all(part.count is None for part in active) else tuple(part.count for part in active)
+    fetched = tuple(_together(list(group)) for _, group in groupby(ahead, lambda stream: stream[1:]))
+    arguments = (
+        _together(rows),
+        _together(panel),
+        depth,
+        start,
+        counts,
+        panel[0].dtype,
+        panel[0].across,
+        unroll,
+        fetched,
+    )
+    return sums[0][0].function.step("matmul", arguments, Type("f32", sums[0][0].lanes, (len(rows), len(panel))))
+
+
+@expansion("matmul")
+def _matmul(
+    function: Any,
+    type: Type,
+    left: tuple[Values, Index],
+    right: tuple[Values, Index],
+    depth: Index,
+    sums: Sums | None,
+    counts: Sequence[Index | None] | None,
+    dtype: str,
+    stride: Index,
+    unroll: int,
+    ahead: Sequence[tuple[Values, Index]],
+) -> Sums:
+    (rows, vectors), lanes = type.tile, type.lanes
+    kernel = MICRO_KERNELS[function.isa, "f32", dtype]
+    active = [Lanes(lanes, count) for count in counts or [None] * vectors]
 
     def steps(count: int, first: Index, flat: Values) -> Values:
-        def at(stream: Stream, offset: int) -> Value:
-            return stream.address.advanced(first * stream.step).advanced(offset * stream.step)
+        def at(addresses: Values, step: Index, offset: int) -> Iterator[Value]:
+            return (address.advanced(first * step).advanced(offset * step) for address in addresses)
 
         for offset in range(count):
             # A prefetch between the loads of one step makes LLVM spill sums.
-            for stream in ahead:
-                if offset == 0 or (isinstance(stream.step, int) and offset * stream.step % LINE < stream.step):
-                    prefetch(at(stream, offset))
-            parts = zip(panel, active, strict=True)
-            right = [unpack(part.load(at(s, offset), STORAGE[dtype], s.across), dtype) for s, part in parts]
-            left = (kernel.broadcast(at(row, offset), lanes) for row in rows)
-            pairs = ((a, b) for a in left for b in right)
+            for addresses, step in ahead:
+                if offset == 0 or (isinstance(step, int) and step > 0 and offset * step % LINE < step):
+                    for address in at(addresses, step, offset):
+                        address.prefetch()
+            parts = zip(at(*right, offset), active, strict=True)
+            loaded = [unpack(part.load(address, STORAGE[dtype], stride), dtype) for address, part in parts]
+            pairs = (
+                (a, b) for a in (kernel.broadcast(address, lanes) for address in at(*left, offset)) for b in loaded
+            )
             flat = [kernel.accumulate(a, b, total) for (a, b), total in zip(pairs, flat, strict=True)]
         return flat
 
-    whole = depth // unroll * unroll
-    flat = function.loop(0, whole, unroll, lambda k, *s: steps(unroll, k, s), [s for row in sums for s in row])
+    whole, flat = depth // unroll * unroll, list(chain(*(sums or Tile(rows, vectors, lanes).zeros(function))))
+    flat = function.loop(0, whole, unroll, lambda k, *s: steps(unroll, k, s), flat)
     if unroll > 1:
         flat = function.loop(whole, depth, 1, lambda k, *s: steps(1, k, s), flat)
     return [list(flat[n : n + vectors]) for n in range(0, len(flat), vectors)]

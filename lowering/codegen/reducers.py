@@ -5,8 +5,9 @@ import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fxdnn.dialects.pointwise import FUNCTIONS
-from fxdnn.lowering.codegen.builder import Value
+from fxdnn.dialects.native.builder import Function, Type, Value, expansion
+from fxdnn.dialects.vec.ops import pointwise
+from fxdnn.lowering.codegen.vectors import fold
 
 
 class Reducer(NamedTuple):
@@ -21,6 +22,18 @@ def _lowest(kind: str) -> float:
 
 REDUCERS: dict[str, Reducer] = {
     "sum": Reducer(operator.add, lambda kind: 0),
-    "max": Reducer(FUNCTIONS["maximum"].emit, _lowest),
+    "max": Reducer(lambda a, b: pointwise("maximum", (a, b)), _lowest),
     "max_skipping_nan": Reducer(lambda best, x: (x > best).select(x, best), _lowest),
 }
+
+
+def reduced(reducer: str, vector: Value, lanes: int = 1) -> Value:
+    """Combines halves until `lanes` are left."""
+    if vector.lanes <= lanes:
+        return vector
+    return vector.function.step("reduce", (reducer, vector), Type(vector.kind, lanes), is_pure=True)
+
+
+@expansion("reduce")
+def _reduce(function: Function, type: Type, reducer: str, vector: Value) -> Value:
+    return fold(vector, REDUCERS[reducer].combine, type.lanes)

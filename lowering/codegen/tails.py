@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from xdsl.ir import BlockArgument, SSAValue
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.native.builder import Index, Value
+from fxdnn.dialects.native.dtypes import to_f32
 from fxdnn.dialects.support.types import tensor
-from fxdnn.lowering.codegen.builder import Index, Value
-from fxdnn.lowering.codegen.dtypes import to_f32
+from fxdnn.dialects.vec.ops import pointwise
 from fxdnn.lowering.codegen.frame import KernelFunction
 from fxdnn.lowering.codegen.vectors import Lanes
 from fxdnn.lowering.codegen.views import View
@@ -35,7 +36,7 @@ def tail_at(
             return rows[item].broadcast(active, output).splat(active.width) if item in rows else result
 
         for op in tail:
-            result = op.function.emit(*map(operand, op.values))
+            result = pointwise(op.FUNCTION, [operand(item) for item in op.values])
         return result
 
     return apply

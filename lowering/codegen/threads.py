@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from fxdnn.dialects.kernel.schedules import Schedule
+from fxdnn.dialects.native.builder import Function, Index, Value, Values, expansion, least
 from fxdnn.dialects.support.sizes import Size
-from fxdnn.lowering.codegen.builder import Index, Value, Values, least
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import covering
 
@@ -30,7 +30,13 @@ def runs(
     begin: Value, end: Value, length: Index, body: Callable[[Value, Value, Value], None], most: int | None = None
 ) -> None:
     """Covers a range of items, which lie in lines of `length`, with `body(line, first, count)`."""
+    begin.function.around("runs", (begin, end, length, most), ("i64",) * 3, body)
 
+
+@expansion("runs")
+def _runs(
+    function: Function, _: None, begin: Index, end: Index, length: Index, most: int | None, body: Callable[..., Any]
+) -> None:
     def run(item: Value) -> tuple[Value, Values]:
         first = item % length
         count: Any = least(end - item, length - first)
@@ -38,4 +44,4 @@ def runs(
         body(item // length, first, count)
         return item + count < end, [item + count]
 
-    begin.function.repeat(begin < end, run, [begin])
+    function.repeat(function.index(begin) < end, run, [function.index(begin)])

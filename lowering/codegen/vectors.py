@@ -5,30 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fxdnn.lowering.codegen.builder import Function, Index, Value, Values, bits
+from fxdnn.dialects.native.builder import Function, Index, Type, Value, Values, bits, compact, expansion
 
 
 @dataclass(frozen=True)
 class Lanes:
-    """The elements that one step works on. Those outside `mask` are not touched, and load as zero."""
+    """The elements that one step works on. Those from `count` on are not touched, and load as zero."""
 
     width: int = 1
-    mask: Value | None = None
-    only_first: bool = False
-    """Whether the mask is known to have no lane but the first."""
-
-    def _access(self, verb: str, address: Value, stride: Index, data: Value) -> tuple[str, Values]:
-        """The intrinsic for a masked or strided access, and its address, alignment and mask."""
-        function, size = address.function, bits(data.kind) // 8
-        if address.lanes > 1 or not (isinstance(stride, int) and stride == 1):
-            verb = {"load": "gather", "store": "scatter"}[verb]
-            if address.lanes == 1:
-                address = address.advanced(self.offsets(function, stride * size))
-        mask = function.constant(1, "i1", self.width) if self.mask is None else self.mask
-        return f"llvm.masked.{verb}.{data.suffix}.{address.suffix}", (address, function.constant(size, "i32"), mask)
+    count: Index | None = None
 
     def _is_plain(self, address: Value, stride: Index) -> bool:
-        return self.width == 1 or (self.mask is None and address.lanes == 1 and isinstance(stride, int) and stride == 1)
+        return self.width == 1 or (self.count is None and address.lanes == 1 and _is(stride, 1))
 
     def offsets(self, function: Function, stride: Index) -> Value:
         """0, `stride`, 2 * `stride` and so on."""
@@ -40,32 +28,68 @@ class Lanes:
         """Elements that lie `stride` elements apart, or at a vector of addresses."""
         if self._is_plain(address, stride):
             return address.load(kind, self.width)
-        zeros = address.function.constant(0, kind, self.width)
-        name, operands = self._access("load", address, stride, zeros)
-        return address.function.intrinsic(name, (*operands, zeros), kind, self.width)
+        return address.function.step("masked_load", (address, self.count, stride), Type(kind, self.width))
 
     def store(self, address: Value, value: Value, stride: Index = 1) -> None:
         value = value.splat(self.width)
         if self._is_plain(address, stride):
             address.store(value)
-        elif self.only_first and address.lanes == 1:
-            # LLVM 22 turns a masked store of one truncated lane into a store of the whole, wider element.
-            address.store(value.lane(0))
         else:
-            name, operands = self._access("store", address, stride, value)
-            address.function.void_intrinsic(name, (value, *operands))
+            address.function.step("masked_store", (address, value, self.count, stride))
 
     def keep(self, new: Value, old: Value) -> Value:
-        """`new`, but `old` outside the mask."""
-        return new if self.mask is None else self.mask.select(new, old)
+        """`new`, but `old` in the lanes that are not touched."""
+        if self.count is None:
+            return new
+        return new.function.step("first_lanes", (self.count,), Type("i1", self.width), is_pure=True).select(new, old)
 
 
-def first_lanes(function: Function, count: Index, width: int) -> Lanes:
+def _is(index: Index | None, number: int) -> bool:
+    return isinstance(index, int) and index == number
+
+
+def first_lanes(count: Index, width: int) -> Lanes:
     """The first `count` of `width` lanes. The count is below 2**31, and may exceed the width."""
-    if isinstance(count, Value):
-        return Lanes(width, function.constant(range(width), "i32", width) < count.to("i32"))
-    mask = None if count >= width else function.constant(range(width), "i32", width) < count
-    return Lanes(width, mask, only_first=count == 1)
+    return Lanes(width, None if isinstance(count, int) and count >= width else count)
+
+
+@expansion("first_lanes")
+def _mask(function: Function, type: Type, count: Index | None) -> Value:
+    if count is None:
+        return function.constant(1, "i1", type.lanes)
+    return function.constant(range(type.lanes), "i32", type.lanes) < (
+        count if isinstance(count, int) else count.to("i32")
+    )
+
+
+def _access(verb: str, address: Value, data: Value, count: Index | None, stride: Index) -> tuple[str, Values]:
+    """The intrinsic for a masked or strided access, and its address, alignment and mask."""
+    function, size = address.function, bits(data.kind) // 8
+    if address.lanes > 1 or not _is(stride, 1):
+        verb = {"load": "gather", "store": "scatter"}[verb]
+        if address.lanes == 1:
+            address = address.advanced(Lanes(data.lanes).offsets(function, stride * size))
+    operands = address, function.constant(size, "i32"), _mask(function, data.type, count)
+    return f"llvm.masked.{verb}.{data.suffix}.{address.suffix}", operands
+
+
+@expansion("masked_load")
+def _masked_load(function: Function, type: Type, address: Value, count: Index | None, stride: Index) -> Value:
+    zeros = function.constant(0, type.kind, type.lanes)
+    name, operands = _access("load", address, zeros, count, stride)
+    return function.call(name, (*operands, zeros), type.kind, type.lanes)
+
+
+@expansion("masked_store")
+def _masked_store(
+    function: Function, _: None, address: Value, value: Value, count: Index | None, stride: Index
+) -> None:
+    if _is(count, 1) and address.lanes == 1:
+        # LLVM 22 turns a masked store of one truncated lane into a store of the whole, wider element.
+        address.store(value.lane(0))
+    else:
+        name, operands = _access("store", address, value, count, stride)
+        function.call(name, (value, *operands))
 
 
 def vector_loop(
@@ -92,7 +116,7 @@ def vector_loop(
         return carried
 
     def tail(position: Index, *values: Value) -> Values | None:
-        active = Lanes(lanes) if multiple % lanes == 0 else first_lanes(function, count - position, lanes)
+        active = Lanes(lanes) if multiple % lanes == 0 else first_lanes(count - position, lanes)
         return body(position, active, *values)
 
     return function.loop(whole, count, lanes, tail, carried)
@@ -127,6 +151,7 @@ def exchanged(a: Value, b: Value, distance: int) -> tuple[Value, Value]:
     return a.shuffle(low, b), a.shuffle([pick + distance for pick in low], b)
 
 
+@compact
 def transposed(rows: Values) -> list[Value]:
     """The columns of a square of vectors. Each round swaps the off-diagonal quarters of ever smaller squares."""
     result, lanes = list(rows), len(rows)

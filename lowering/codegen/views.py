@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from fxdnn.dialects.native.builder import LINE, Index, Value
+from fxdnn.dialects.native.dtypes import STORAGE, pack, unpack
 from fxdnn.dialects.support.sizes import Size
 from fxdnn.dialects.support.types import DTYPES, TensorType
-from fxdnn.lowering.codegen.builder import Index, Value
-from fxdnn.lowering.codegen.dtypes import STORAGE, pack, unpack
 from fxdnn.lowering.codegen.frame import KernelFunction
-from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, prefetch
+from fxdnn.lowering.codegen.micro_kernels import Stream, covering
 from fxdnn.lowering.codegen.vectors import Lanes
 
 
@@ -66,6 +66,4 @@ class View(NamedTuple):
     def prefetch(self, count: int, *indices: Index) -> None:
         """Asks for `count` elements along the last axis, if they are adjacent."""
         if self.strides[-1] == 1:
-            start = self.address(*indices)
-            for offset in range(0, count * DTYPES[self.dtype].bytes, LINE):
-                prefetch(start.advanced(offset))
+            self.address(*indices).prefetch(covering(count * DTYPES[self.dtype].bytes, LINE))

@@ -114,7 +114,7 @@ class Interpreter:
 
     def _launch(self, op: kernel.LaunchOp, operands: list[Any], symbols: dict[str, Any]) -> list[Any]:
         definition = op.definition
-        if isinstance(definition, kernel.NativeOp):
+        if not isinstance(definition, kernel.ReadableOp):
             return run_once(op, operands, symbols)
         results = self._run_block(definition.body.block, operands, {}, symbols)
         return [

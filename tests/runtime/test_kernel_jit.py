@@ -19,20 +19,19 @@ from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.literals import FunctionRef
 from fxdnn.dialects.support.types import TensorType
 from fxdnn.lowering.codegen.frame import PARALLEL_COST, Frame
-from fxdnn.lowering.codegen.to_llvm import GENERATORS
+from fxdnn.lowering.codegen.to_loops import GENERATORS
 from fxdnn.runtime.jit import compiler
 from fxdnn.runtime.jit.kernels import KernelCall
 from fxdnn.runtime.reference.interpreter import interpret
 
 
-def thread_numbers(cost):
-    """Runs a kernel that writes, for each of 12 items, the number of the thread that took it."""
-    result = TensorType.of("i32", [12])
+def first_items(cost):
+    """Runs a kernel that writes, for each of 12 items, where the range of the thread that took it begins."""
+    result = TensorType.of("i64", [12])
     frame = Frame(kernel.LoopOp("who", Region(Block()), [result]))
 
     def work(function, begin, end):
-        thread = function.call("omp_get_thread_num", (), "i32")
-        function.loop(begin, end, 1, lambda item: function.buffer(0).advanced(item * 4).store(thread))
+        function.loop(begin, end, 1, lambda item: function.buffer(0).advanced(item * 8).store(begin))
 
     frame.parallel(lambda function: 12, cost, work)
     call = kernel.LaunchOp(FunctionRef("who"), [], type=result)
@@ -40,7 +39,7 @@ def thread_numbers(cost):
         [frame.finish(frame.entry.constant(0, "i32")), make_function("main", Block([call]), call.results)]
     )
     module.verify()
-    return interpret(module)[0].tolist()
+    return interpret(run_passes(module, "kernel-to-llvm"))[0].tolist()
 
 
 @pytest.fixture
@@ -53,14 +52,14 @@ def restored_threads():
 @pytest.mark.parametrize("threads", [1, 3])
 def test_work_is_shared_among_as_many_threads_as_torch_has(threads, restored_threads):
     torch.set_num_threads(threads)
-    assert thread_numbers(PARALLEL_COST) == sorted([*range(threads)] * (12 // threads))
-    assert thread_numbers(PARALLEL_COST - 1) == [0] * 12
+    assert first_items(PARALLEL_COST) == sorted([*range(0, 12, 12 // threads)] * (12 // threads))
+    assert first_items(PARALLEL_COST - 1) == [0] * 12
 
 
 def test_without_openmp_one_thread_does_all(monkeypatch):
     monkeypatch.setattr(compiler, "_openmp", dict)
     monkeypatch.setattr(compiler, "_COMPILED", weakref.WeakValueDictionary())
-    assert thread_numbers(PARALLEL_COST) == [0] * 12
+    assert first_items(PARALLEL_COST) == [0] * 12
 
 
 def test_equal_text_shares_code_until_it_is_dropped():

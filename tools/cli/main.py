@@ -83,7 +83,7 @@ def _parser(command: str) -> ArgumentParser:
     add(f"compile {loading}", "--seed", type=_bounded(int, 0, 2**63), default=0, help="for made-up values and draws")
     add(loading, "--size", type=_size, action="append", default=[], metavar="SYMBOL=N", help="a symbol's value")
     add(loading, "--function", help="the function of IR text to run, if not @main")
-    add(loading, "--trust-llvm", action="store_true", help="accept kernels whose LLVM code was edited")
+    add(loading, "--trust-llvm", action="store_true", help="accept kernels whose loops or LLVM code were edited")
     add("import explain reduce", "-o", "--output-file", **text, help="instead of standard output")
     add("import", "--save-inputs", **binary, help="also save the weights and the example, for --input")
     add("run", "-o", "--output-file", **binary, help="save the list of results with torch.save")

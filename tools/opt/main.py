@@ -18,7 +18,7 @@ from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.passes.engine.rules import RuleLog
 from fxdnn.support.text import STDIN, Source, UnparsableError, verify
 from fxdnn.tools.command import ArgumentParser, new_context, report, run_command, write_text
-from fxdnn.tools.digests import add_digests
+from fxdnn.tools.digests import add_digests, has_edited_kernel
 from fxdnn.tools.opt.expectations import disagreements, expectations
 from fxdnn.tools.overwriting import protect
 from fxdnn.tools.pipelines import (
@@ -113,7 +113,8 @@ class _Driver:
 
         def after_pass(step: ModulePass, seconds: float) -> None:
             self.seconds[index := next(indices)] += seconds
-            add_digests(module, self.source.positions)
+            if not is_edited:  # What is made of edited code is no safer.
+                add_digests(module, self.source.positions)
             if args.print_ir_after_all:
                 print(f"// IR after {step.name}:\n{self.text_of(module)}", end="", file=sys.stderr)
             if args.print_between_passes and index + 1 < len(self.pipeline.passes):
@@ -123,6 +124,7 @@ class _Driver:
             verifies = not args.disable_verify
             if verifies:
                 verify(module)
+            is_edited = bool(self.pipeline.passes) and has_edited_kernel(module)
             self.pipeline.apply(module, self.context, verify_each=verifies, after_pass=after_pass, log=self.log)
             self.output.append(self.text_of(module))
 

@@ -8,15 +8,15 @@ from __future__ import annotations
 
 import operator
 
-from fxdnn.dialects import kernel
+from fxdnn.dialects import kernel, vec
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
+from fxdnn.dialects.native.builder import LINE, Index, Value, Values, least
 from fxdnn.dialects.support.sizes import product
 from fxdnn.dialects.support.types import DTYPES
 from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, RESULT, VALUE, Attention, OnlineSoftmax
-from fxdnn.lowering.codegen.builder import Index, Value, Values, least
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
-from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, Tile, covering, multiply
+from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply
 from fxdnn.lowering.codegen.threads import runs, split
 from fxdnn.lowering.codegen.vectors import Lanes, exchanged, first_lanes, vector_loop
 from fxdnn.lowering.codegen.views import View
@@ -84,7 +84,7 @@ class _Row:
             first, left, later = start + key, count - key, start + plan.block + key
             function.loop(self._slot, lanes, rows, lambda n: self._views[KEY].prefetch(plan.size, later + n))  # type: ignore[arg-type]
             products = self._products(first, left)
-            mask = self._views[MASK].load(first_lanes(function, left, lanes), first) if plan.op.mask else None
+            mask = self._views[MASK].load(first_lanes(left, lanes), first) if plan.op.mask else None
             bias = None if mask is None else softmax.bias(mask)
             return softmax.scores(products, bias, least(left, self._query + 1 - first) if plan.op.causal else left)
 
@@ -110,7 +110,7 @@ class _Row:
         ahead = [Stream(later.address.advanced(offset), later.step) for offset in lines]
 
         def panel(first: Index, width: int) -> None:
-            active = [first_lanes(function, width - n, lanes) for n in range(0, width, lanes)]
+            active = [first_lanes(width - n, lanes) for n in range(0, width, lanes)]
             right = values.stream(start)._replace(address=values.address(start, first))
             zeros, left = Tile(1, len(active), lanes).zeros(function), [self._weights.stream(0, 0)]
             parts = multiply(plan.isa, zeros, left, right, count, unroll=1, columns=active, ahead=ahead)
@@ -125,7 +125,7 @@ class _Row:
         self._softmax.finish(self._state, self._views[RESULT])
 
 
-def generate(definition: kernel.RowAttentionOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+def generate(definition: kernel.RowAttentionOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     plan = _Plan(definition, isa, schedule)
     frame, rows = Frame(definition, plan.scratch), product((plan.batch, plan.shared, plan.rows))
 

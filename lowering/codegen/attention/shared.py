@@ -1,24 +1,23 @@
 """What both attention kernels share: their sizes, their tensors, and the online softmax."""
 
 import math
-import operator
 from collections.abc import Callable
 
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.tiled import AttentionBase
-from fxdnn.dialects.pointwise import FUNCTIONS
-from fxdnn.lowering.codegen.builder import Index, Value, Values
-from fxdnn.lowering.codegen.dtypes import convert, to_f32
+from fxdnn.dialects.native.builder import Index, Value, Values
+from fxdnn.dialects.native.dtypes import convert, to_f32
+from fxdnn.dialects.vec.ops import pointwise
 from fxdnn.lowering.codegen.frame import KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import Sums
-from fxdnn.lowering.codegen.reducers import REDUCERS
-from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold, vector_loop
+from fxdnn.lowering.codegen.reducers import REDUCERS, reduced
+from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, vector_loop
 from fxdnn.lowering.codegen.views import View
 
 QUERY, KEY, VALUE, MASK = range(4)
 RESULT = -1
-_larger = REDUCERS["max_skipping_nan"].combine
-_exp_of_negative = FUNCTIONS["exp_of_negative"].emit
+_PEAK = "max_skipping_nan"
+_larger = REDUCERS[_PEAK].combine
 _LEAST_NORMAL_LOG = -87.3365
 
 
@@ -58,7 +57,8 @@ class OnlineSoftmax:
     def _weight(self, difference: Value) -> Value:
         """The exponential of a score less the largest."""
         # PyTorch's fused attention has no denormal weights, which would slow the products down. A softmax has them.
-        return _exp_of_negative(difference, _LEAST_NORMAL_LOG if self._op.empty_rows == "zero" else None)
+        bound = [difference.like(_LEAST_NORMAL_LOG)] if self._op.empty_rows == "zero" else []
+        return pointwise("exp_of_negative", [difference, *bound])
 
     def reset(self, state: Value) -> None:
         state.store(self._lowest)
@@ -76,7 +76,7 @@ class OnlineSoftmax:
             # PyTorch's own attention adds even a bool mask, whereas `masked_fill` also hides a NaN.
             fills = self._op.empty_rows == "nan" and self._sizes.types[MASK].dtype == "bool"
             scores = bias.eq(0).select(scores, bias) if fills else scores + bias
-        return first_lanes(self._function, visible, self._lanes).keep(scores, self._lowest)
+        return first_lanes(visible, self._lanes).keep(scores, self._lowest)
 
     def weigh(self, states: Values, count: Index, scores: Callable[[int, Index], Value], weights: View) -> Values:
         """Writes the `weights[query, key]` for `count` keys, whose `scores(query, key)` come a vector at a time.
@@ -97,7 +97,7 @@ class OnlineSoftmax:
             return [totals[n] + kept(part, n, key) for n, part in enumerate(parts)]
 
         before = [state.load("f32", lanes) for state in states]
-        peaks = [fold(peak, _larger).splat(lanes) for peak in function.loop(0, count, lanes, find_peaks, before)]
+        peaks = [reduced(_PEAK, peak).splat(lanes) for peak in function.loop(0, count, lanes, find_peaks, before)]
         shifts = [peak.eq(self._lowest).select(0.0, peak) for peak in peaks]
         factors = [self._weight(old - shift) for old, shift in zip(before, shifts, strict=True)]
         totals = function.loop(0, count, lanes, add_up, [self._zero] * len(states))
@@ -117,7 +117,7 @@ class OnlineSoftmax:
     def finish(self, state: Value, result: View) -> None:
         """Stores one row of the result."""
         function, lanes = self._function, self._lanes
-        total, keys = fold(self._totals(state).load("f32", lanes), operator.add), function.size(self._sizes.keys)
+        total, keys = reduced("sum", self._totals(state).load("f32", lanes)), function.size(self._sizes.keys)
         # With no keys at all, the result is an empty sum, whatever a hidden row would give.
         is_zero = total.eq(0) if self._op.empty_rows == "zero" else function.index(keys).eq(0)
         factor = is_zero.select(0.0, 1.0 / total)

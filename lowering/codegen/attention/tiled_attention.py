@@ -13,12 +13,12 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate
 
-from fxdnn.dialects import kernel
+from fxdnn.dialects import kernel, vec
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
+from fxdnn.dialects.native.builder import Index, Value, Values, greatest, least
 from fxdnn.dialects.support.sizes import Size, product
 from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, RESULT, VALUE, Attention, OnlineSoftmax
-from fxdnn.lowering.codegen.builder import Index, Value, Values, greatest, least
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import (
     Stream,
@@ -27,8 +27,9 @@ from fxdnn.lowering.codegen.micro_kernels import (
     multiply,
     store,
 )
+from fxdnn.lowering.codegen.reducers import reduced
 from fxdnn.lowering.codegen.threads import runs, split
-from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold, transposed, vector_loop
+from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, transposed, vector_loop
 from fxdnn.lowering.codegen.views import View
 
 
@@ -88,7 +89,7 @@ class _Head:
             count = least(keys - start, plan.block)
             poison = self._pack_values(start, count, self._pack_keys(start, count))
             # A hidden infinity or NaN still reaches the result in eager, so such a block is never skipped.
-            finite = fold(poison, operator.add).eq(0)
+            finite = reduced("sum", poison).eq(0)
             function.loop(0, tiles * plan.rows, plan.rows, lambda row: self._tile(first, row, start, count, finite))
 
         function.loop(0, tiles * plan.rows, 1, lambda row: self._softmax.reset(self._state(row)))
@@ -107,7 +108,7 @@ class _Head:
             target = self._scratch("keys", key // columns * (columns * depth) + key % columns)
 
             def square(column: Index, poison: Value) -> Values:
-                active = Lanes(lanes) if depth == plan.size else first_lanes(function, plan.size - column, lanes)
+                active = Lanes(lanes) if depth == plan.size else first_lanes(plan.size - column, lanes)
                 rows = [self._views[KEY].load(active, start + least(key + n, count - 1), column) for n in range(lanes)]
                 for n, line in enumerate(transposed(rows)):
                     target.advanced(column * (4 * columns)).advanced(4 * columns * n).store(line)
@@ -124,7 +125,7 @@ class _Head:
         def row(key: Index, poison: Value) -> Values:
             parts, values = [], self._views[VALUE].at(start + key)
             for column in range(0, plan.width, lanes):
-                active = first_lanes(self.function, plan.value_size - column, lanes)
+                active = first_lanes(plan.value_size - column, lanes)
                 parts.append(values.load(active, column) if column < plan.value_size else self._zero)
                 place = column // columns * columns * plan.block + column % columns
                 self._scratch("values", key * columns).advanced(4 * place).store(parts[-1])
@@ -169,7 +170,7 @@ class _Head:
                 shown.append(mask if mask.kind == "i1" else mask.ne(-math.inf))
                 self._bias.store(Lanes(self.lanes), self._softmax.bias(mask), row, key)
             anywhere = reduce(operator.or_, shown)
-            seen = self.function.intrinsic(f"llvm.vector.reduce.or.{anywhere.suffix}", [anywhere], "i1")
+            seen = anywhere.any()
             return [seen.select(key + self.lanes, reach)]
 
         return vector_loop(self.function, count, self.lanes, step, [self.function.index(0)])[0]
@@ -221,7 +222,7 @@ class _Head:
         self.function.loop(0, plan.width, tile.columns, panel)
 
 
-def generate(definition: kernel.AttentionOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+def generate(definition: kernel.AttentionOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     plan = _Plan(definition, isa, schedule)
     frame, heads = Frame(definition, plan.scratch), plan.batch * plan.heads
 

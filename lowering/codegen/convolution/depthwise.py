@@ -10,14 +10,14 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from fxdnn.dialects import fx, kernel
+from fxdnn.dialects import fx, kernel, vec
 from fxdnn.dialects.kernel.convolutions import Stage, is_stem
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
+from fxdnn.dialects.native.builder import LINE, Index, Value, Values, least
 from fxdnn.dialects.support.types import tensor
-from fxdnn.lowering.codegen.builder import Index, Value, Values, least
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
-from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, Tile, covering, multiply
+from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply
 from fxdnn.lowering.codegen.tails import CHANNELS_LAST, argument, tail_at
 from fxdnn.lowering.codegen.threads import split
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, vector_loop
@@ -54,7 +54,7 @@ class _Generator:
         self.frame = Frame(definition, scratch=self.padded_bytes + self.width * self.pixel_bytes)
 
     def _lanes(self, function: KernelFunction, channels: int, first: Index) -> Lanes:
-        return first_lanes(function, channels - first, self.lanes) if channels % self.lanes else Lanes(self.lanes)
+        return first_lanes(channels - first, self.lanes) if channels % self.lanes else Lanes(self.lanes)
 
     def _bias(self, function: KernelFunction, conv: fx.ConvOp, channel: Index, active: Lanes) -> Value:
         if conv.bias is None:
@@ -188,12 +188,12 @@ class _Generator:
 
         function.loop(begin, end, 1, one_row)
 
-    def generate(self) -> kernel.NativeOp:
+    def generate(self) -> vec.KernelOp:
         batch, _, height, _ = self.conv.type.shape
         cost = sum(stage.conv.type.numel * 16 for stage in self.definition.stages)
         split(self.frame, self.schedule, lambda function: function.size(batch * height), cost, self._work)
         return self.frame.finish(self.frame.entry.constant(0, "i32"))
 
 
-def generate(definition: kernel.DepthwiseOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+def generate(definition: kernel.DepthwiseOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     return _Generator(definition, isa, schedule).generate()

@@ -14,16 +14,16 @@ from functools import cache
 from itertools import chain, product
 from typing import Any, NamedTuple
 
-from fxdnn.dialects import kernel
+from fxdnn.dialects import kernel, vec
 from fxdnn.dialects.kernel.convolutions import PANEL
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.kernel.toom_cook import POINTS, polynomial
+from fxdnn.dialects.native.builder import LINE, Index, Value, Values, least
 from fxdnn.dialects.support.types import tensor
-from fxdnn.lowering.codegen.builder import Index, Value, Values, least
 from fxdnn.lowering.codegen.convolution import winograd_guard as guard
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
-from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, Tile, covering, multiply, prefetch, store
+from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply, store
 from fxdnn.lowering.codegen.tails import CHANNELS_LAST, argument, tail_at
 from fxdnn.lowering.codegen.threads import runs, split
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, vector_loop
@@ -156,7 +156,7 @@ class _Generator:
     def _prefetch_next(self, row: Value) -> None:
         """The weights have pushed the matrices out of the cache, and they are more streams than the CPU follows."""
         for position in range(self.positions):
-            prefetch(row.advanced(position * self.matrix_bytes + self.row_bytes))
+            row.advanced(position * self.matrix_bytes + self.row_bytes).prefetch()
 
     def _transform_input(self, function: KernelFunction, tile: Index, row: Value) -> Value:
         """Returns whether a window may be far smaller than the tile."""
@@ -169,7 +169,7 @@ class _Generator:
 
         def step(channel: Index, tile_peak: Value, *probe_peaks: Value) -> Values:
             whole = self.inputs % self.lanes == 0
-            active = Lanes(self.lanes) if whole else first_lanes(function, self.inputs - channel, self.lanes)
+            active = Lanes(self.lanes) if whole else first_lanes(self.inputs - channel, self.lanes)
             offset = channel * 4
             target = row.advanced(offset)
 
@@ -324,7 +324,7 @@ class _Generator:
 
         runs(begin, end, self.panels, one_block)
 
-    def generate(self) -> kernel.NativeOp:
+    def generate(self) -> vec.KernelOp:
         cost = self.conv.type.numel * (2 * self.inputs)
         split(
             self.frame,
@@ -336,5 +336,5 @@ class _Generator:
         return self.frame.finish(self.frame.entry.constant(0, "i32"))
 
 
-def generate(definition: kernel.WinogradOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+def generate(definition: kernel.WinogradOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     return _Generator(definition, isa, schedule).generate()

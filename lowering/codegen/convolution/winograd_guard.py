@@ -9,7 +9,7 @@ import operator
 from collections.abc import Sequence
 from functools import reduce
 
-from fxdnn.lowering.codegen.builder import Value, Values
+from fxdnn.dialects.native.builder import Value, Values
 from fxdnn.lowering.codegen.vectors import fold
 
 _FAINT = 2.0**-6

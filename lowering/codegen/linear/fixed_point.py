@@ -7,15 +7,15 @@ block's largest, and a block's products are summed exactly. A row that this does
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.tiled import PAIRED_BLOCK, PANEL
-from fxdnn.lowering.codegen.builder import Index, Value, Values
+from fxdnn.dialects.native.builder import LINE, Index, Value, Values
 from fxdnn.lowering.codegen.frame import KernelFunction
 from fxdnn.lowering.codegen.linear.panels import Panels
-from fxdnn.lowering.codegen.micro_kernels import LINE, MICRO_KERNELS, Stream, prefetch
+from fxdnn.lowering.codegen.micro_kernels import MICRO_KERNELS, Stream
+from fxdnn.lowering.codegen.reducers import reduced
 from fxdnn.lowering.codegen.vectors import Lanes, fold
 
 MOST_ROWS = 2
@@ -48,11 +48,11 @@ def encode(function: KernelFunction, panels: Panels, row: Stream, target: Value)
         largest = fold(abs(x).bitcast("i32"), lambda a, b: a.intrinsic("smax", b)).bitcast("f32")
         is_in_range = (largest >= _SMALLEST) & (largest < math.inf)
         votes = x.eq(0).select(0, (abs(x) < largest * _FAINT).select(function.constant(-1, "i32"), 1))
-        fits &= (is_in_range | largest.eq(0)) & (fold(votes, operator.add) >= 0)
+        fits &= (is_in_range | largest.eq(0)) & (reduced("sum", votes) >= 0)
         scaled = is_in_range.select(x * ((_BASE - 1) / largest), 0.0)
         record = target.advanced(number * _RECORD)
         record.advanced(_SCALE).store(largest / (_BASE - 1))
-        record.advanced(_TOTAL).store(fold(scaled, operator.add))
+        record.advanced(_TOTAL).store(reduced("sum", scaled))
         for place in range(_DIGITS):
             digit = scaled.intrinsic("rint")
             record.advanced(2 * PAIRED_BLOCK * place).store(digit.to("i32").to("i16").shuffle(order))
@@ -87,7 +87,7 @@ def multiply(
             sums = [[function.constant(0, "i32", PANEL)] * _DIGITS for _ in rows]
             for place in range(0, length, 2 * PANEL):
                 if place % LINE == 0:
-                    prefetch(address.advanced(ahead + place))
+                    address.advanced(ahead + place).prefetch()
                 stored = address.advanced(place).load("i8", 2 * PANEL).to("i16", unsigned=panels.dtype == "ui8")
                 for weights in (stored & 15, stored >> 4) if panels.dtype == "ui8" else (stored,):
                     for record, digits in zip(records, sums, strict=True):

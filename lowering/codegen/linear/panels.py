@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 
 from fxdnn.dialects import kernel
 from fxdnn.dialects.kernel.tiled import PANEL
+from fxdnn.dialects.native.builder import LINE, Index, Value, Values
+from fxdnn.dialects.native.dtypes import STORAGE, unpack
 from fxdnn.dialects.support.sizes import evaluate
 from fxdnn.dialects.support.types import DTYPES
-from fxdnn.lowering.codegen.builder import Index, Value, Values
-from fxdnn.lowering.codegen.dtypes import STORAGE, unpack
 from fxdnn.lowering.codegen.frame import KernelFunction
-from fxdnn.lowering.codegen.micro_kernels import LINE, prefetch
 
 _VALUES, _SCALES = 1, 2
 _GROUPS_AHEAD = 16
@@ -71,7 +70,7 @@ class Panels:
         found = []
         for position in range(_SCALES, len(self._types)) if self.group else ():
             address = self._place(function, position, output, first // self.group)
-            prefetch(address.advanced(_GROUPS_AHEAD * PANEL * self._size(position)))
+            address.advanced(_GROUPS_AHEAD * PANEL * self._size(position)).prefetch()
             found.append(self._load(position, address, lanes))
         return found
 
@@ -109,7 +108,7 @@ class Panels:
                 addresses = [corner.advanced(done * self.step) for corner in corners]
                 for place in range(ahead, ahead + size * self.step, LINE) if ahead else ():
                     for address in addresses:
-                        prefetch(address.advanced(place))
+                        address.advanced(place).prefetch()
                 for n in range(0, size, self._in_element):
                     loaded = [self._widened(a.advanced(n * self.step), lanes) for a in addresses]
                     for within, vectors in enumerate(zip(*loaded, strict=True)):

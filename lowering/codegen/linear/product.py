@@ -7,12 +7,12 @@ from typing import NamedTuple
 from fxdnn.dialects import kernel
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
+from fxdnn.dialects.native.builder import LINE, Index, Value
+from fxdnn.dialects.native.dtypes import convert
 from fxdnn.dialects.support.sizes import evaluate
-from fxdnn.lowering.codegen.builder import Index, Value
-from fxdnn.lowering.codegen.dtypes import convert
 from fxdnn.lowering.codegen.frame import KernelFunction
 from fxdnn.lowering.codegen.linear.panels import Panels
-from fxdnn.lowering.codegen.micro_kernels import LINE, Stream, covering
+from fxdnn.lowering.codegen.micro_kernels import Stream, covering
 from fxdnn.lowering.codegen.tails import tail_at
 from fxdnn.lowering.codegen.vectors import Lanes, vector_loop
 from fxdnn.lowering.codegen.views import View

@@ -13,11 +13,11 @@ from functools import partial, reduce
 
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.tiled import PANEL
-from fxdnn.lowering.codegen.builder import Index, Value, Values, least
+from fxdnn.dialects.native.builder import LINE, Index, Value, Values, least
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.linear import fixed_point
 from fxdnn.lowering.codegen.linear.product import Product
-from fxdnn.lowering.codegen.micro_kernels import LINE, MICRO_KERNELS, covering
+from fxdnn.lowering.codegen.micro_kernels import MICRO_KERNELS, covering
 from fxdnn.lowering.codegen.threads import split
 
 

@@ -8,15 +8,14 @@ block of narrow weights is first widened into scratch memory, once for all the t
 from __future__ import annotations
 
 import math
-import operator
+from collections.abc import Sequence
 from functools import partial
-from itertools import chain
 
-from fxdnn.dialects import kernel
+from fxdnn.dialects import kernel, vec
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.kernel.tiled import PANEL
-from fxdnn.lowering.codegen.builder import Index, Value, Values, greatest, least
+from fxdnn.dialects.native.builder import Index, Value, Values, greatest, least, named
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.linear import streamed
 from fxdnn.lowering.codegen.linear.product import Product, Rows
@@ -61,8 +60,9 @@ class _ColumnBlock:
         self, plan: _Plan, function: KernelFunction, source: Rows, height: Index, number: Value, top: Value
     ) -> None:
         self.plan, self.function, self.tile, self._panels = plan, function, plan.tile, plan.product.panels
-        self._source, self._top = source, top
-        self._column, self._next_column = (n % plan.column_blocks * plan.tile.columns for n in (number, number + 1))
+        self._source, self._top = source, named("top", top)
+        self._column = named("column", number % plan.column_blocks * plan.tile.columns)
+        self._next_column = named("next_column", (number + 1) % plan.column_blocks * plan.tile.columns)
         self._prefetch_step = covering(self._panels.step, height)
 
     def _outputs(self, column: Value) -> list[Index]:
@@ -76,7 +76,7 @@ class _ColumnBlock:
         panels, function, tile = self._panels, self.function, self.tile
         if covering(self.plan.outputs, PANEL) * PANEL % tile.columns or tile.columns % PANEL:
             return [panels.address(function, output, first) for output in self._outputs(column)]
-        corner = panels.address(function, column, first)
+        corner = named("weights", panels.address(function, column, first))
         return [corner.advanced(panels.distance(offset)) for offset in range(0, tile.columns, tile.lanes)]
 
     def _weights(self, first: Index, depth: Index) -> Stream | list[Stream]:
@@ -93,13 +93,13 @@ class _ColumnBlock:
 
     def compute(self, tiles: Value) -> None:
         plan, function, tile = self.plan, self.function, self.tile
-        rows = least(tiles * tile.rows, function.size(plan.rows) - self._top)
+        rows = named("rows", least(tiles * tile.rows, function.size(plan.rows) - self._top))
         multiple = math.gcd(plan.outputs, tile.columns)
         columns = tile.columns if multiple == tile.columns else least(plan.outputs - self._column, tile.columns)
 
         def k_block(first: Index) -> None:
             depth = plan.k_block if plan.inputs % plan.k_block == 0 else least(plan.inputs - first, plan.k_block)
-            weights, is_last = self._weights(first, depth), first + plan.k_block >= plan.inputs
+            weights, is_last = self._weights(first, depth), named("is_last", first + plan.k_block >= plan.inputs)
             if isinstance(is_last, bool):
                 later = self._addresses(self._next_column, 0)
             else:
@@ -107,16 +107,18 @@ class _ColumnBlock:
                 later = self._addresses(column, is_last.select(0, first + plan.k_block))
 
             def one_tile(row: Index) -> None:
-                count = least(rows - row, tile.rows)
-                sums = function.scratch.advanced(0 if is_last is True else row * (4 * tile.columns))
+                count = named("count", least(rows - row, tile.rows))
+                sums = named("sums", function.scratch.advanced(0 if is_last is True else row * (4 * tile.columns)))
 
                 def whole() -> None:
-                    self._multiply([row + n for n in range(tile.rows)], sums, first, depth, weights, later)
+                    self._multiply(row, range(tile.rows), sums, first, depth, weights, later)
 
                 def short(done: Index) -> None:
                     exact = isinstance(plan.rows, int)
-                    rows = [row + (done + n if exact else least(done + n, count - 1)) for n in range(plan.short)]
-                    self._multiply(rows, sums.advanced(done * (4 * tile.columns)), first, depth, weights, later)
+                    below = [n if exact or not n else least(n, count - 1 - done) for n in range(plan.short)]
+                    self._multiply(
+                        row + done, below, sums.advanced(done * (4 * tile.columns)), first, depth, weights, later
+                    )
 
                 def prefetch(n: Index) -> None:
                     plan.product.prefetch(function, self._top + row + n, self._column, tile.columns)
@@ -137,28 +139,34 @@ class _ColumnBlock:
         function.loop(0, plan.inputs, plan.k_block, k_block)
 
     def _multiply(
-        self, rows: list[Index], sums: Value, first: Index, depth: Index, weights: Stream | list[Stream], later: Values
+        self,
+        row: Index,
+        below: Sequence[Index],
+        sums: Value,
+        first: Index,
+        depth: Index,
+        weights: Stream | list[Stream],
+        later: Values,
     ) -> None:
-        """Adds one K block to the sums in scratch memory, and prefetches this tile's share of the `later` one."""
-        function, tile = self.function, self.tile._replace(rows=len(rows))
+        """Adds one K block to the sums in scratch memory, and prefetches this tile's share of the `later` one.
+
+        The tile's rows lie so far `below` its first.
+        """
+        function, tile = self.function, self.tile._replace(rows=len(below))
         step = 4 * tile.columns
-        sources = [self._source.stream(self._top + n, first) for n in rows]
-        share = rows[0] // self.tile.rows * (self._prefetch_step * depth)
+        corner, down = self._source.stream(self._top + row, first), self._source.view.step(0)
+        sources = [corner._replace(address=corner.address.advanced(n * down)) for n in below]
+        share = row // self.tile.rows * (self._prefetch_step * depth)
         pace = self._prefetch_step
         if tile != self.tile and not isinstance(pace, int):
             # These may be the only rows, and then their two turns must fetch every line.
             pace = self._panels.step // 2
-            share += rows[0] % self.tile.rows // tile.rows * (pace * depth)
+            share += row % self.tile.rows // tile.rows * (pace * depth)
         ahead = [Stream(panel.advanced(share), pace) for panel in later[:: PANEL // tile.lanes]]
         # Summing each K block apart bounds the rounding error of a long row.
         isa, unroll = self.plan.product.isa, self.plan.product.schedule["unroll"]
         parts = multiply(isa, tile.zeros(function), sources, weights, depth, unroll=unroll, ahead=ahead)
-
-        def add_earlier() -> Values:
-            return list(map(operator.add, chain(*parts), chain(*tile.load(sums, step))))
-
-        flat = function.when(first > 0, add_earlier, list(chain(*parts)))
-        store([flat[n : n + tile.vectors] for n in range(0, len(flat), tile.vectors)], sums, step)
+        store(parts, sums, step, add=first > 0)
 
 
 def _in_tiles(frame: Frame, plan: _Plan) -> None:
@@ -166,7 +174,7 @@ def _in_tiles(frame: Frame, plan: _Plan) -> None:
         height = plan.height(function)
         rows = height * plan.tile.rows
 
-        def block(number: Value, first: Value, items: Value) -> None:
+        def block(number: Value, start: Value, items: Value) -> None:
             top, scratch = number * rows, function.scratch.advanced(plan.source_start)
             source = plan.product.source(function, top, least(rows, function.size(plan.rows) - top), scratch)
 
@@ -175,7 +183,7 @@ def _in_tiles(frame: Frame, plan: _Plan) -> None:
                     tiles
                 )
 
-            runs(first, first + items, height, run)
+            runs(start, start + items, height, run)
 
         runs(begin, end, plan.column_blocks * height, block)
 
@@ -183,7 +191,7 @@ def _in_tiles(frame: Frame, plan: _Plan) -> None:
     split(frame, product.schedule, lambda f: plan.blocks(f) * plan.column_blocks * plan.height(f), product.cost, work)
 
 
-def generate(definition: kernel.LinearOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+def generate(definition: kernel.LinearOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     product = Product(definition, isa, schedule)
     heights = streamed.heights(product)
     plan = None if heights and isinstance(product.rows, int) else _Plan(product)

@@ -11,11 +11,11 @@ from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.kernel.spaces import SIMPLE_POWERS, working_dtype
+from fxdnn.dialects.native.dtypes import REGISTER
 from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.sizes import Size, product
 from fxdnn.dialects.support.strides import Sizes
 from fxdnn.dialects.support.types import TensorType, tensor
-from fxdnn.lowering.codegen.dtypes import REGISTER
 
 
 @dataclass(frozen=True)

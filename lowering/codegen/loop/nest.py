@@ -13,20 +13,20 @@ from dataclasses import replace
 from functools import reduce
 from operator import mul
 
-from fxdnn.dialects import kernel
+from fxdnn.dialects import kernel, vec
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
+from fxdnn.dialects.native.builder import Function, Index, Value, Values, least
+from fxdnn.dialects.native.dtypes import REGISTER
 from fxdnn.dialects.support.types import DTYPES, TensorType
-from fxdnn.lowering.codegen.builder import Function, Index, Value, Values, least
-from fxdnn.lowering.codegen.dtypes import REGISTER
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.loop.axes import Axis
 from fxdnn.lowering.codegen.loop.plan import Plan
 from fxdnn.lowering.codegen.loop.points import Point
 from fxdnn.lowering.codegen.loop.sweeps import Sweep
-from fxdnn.lowering.codegen.reducers import REDUCERS
+from fxdnn.lowering.codegen.reducers import REDUCERS, reduced
 from fxdnn.lowering.codegen.threads import split
-from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold, fold_segments, vector_loop
+from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold_segments, vector_loop
 
 
 def each_item(
@@ -92,9 +92,7 @@ class _Nest(Plan):
             whole = self.vector.multiple % self.tile == 0
             count = self.tile if whole else least(size - start, self.tile)
             if self.vector.segment > 1:
-                self._row(
-                    point.at({self.vector: start}, first_lanes(function, count, 1 << (self.tile - 1).bit_length()))
-                )
+                self._row(point.at({self.vector: start}, first_lanes(count, 1 << (self.tile - 1).bit_length())))
                 return
             vector_loop(
                 function,
@@ -132,7 +130,7 @@ class _Nest(Plan):
             return [lanes.keep(r.combine(a, b), a) for r, a, b in zip(reducers, totals, parts, strict=True)]
 
         def narrow(totals: Values, width: int) -> Values:
-            return [fold(total, r.combine, width) for r, total in zip(reducers, totals, strict=True)]
+            return [reduced(node.detail, total, width) for node, total in zip(sweep.reductions, totals, strict=True)]
 
         def run(start: Index, count: Index) -> Values:
             def step(i: Index, lanes: Lanes | None, *totals: Value) -> Values:
@@ -182,7 +180,7 @@ def _any_out_of_range(function: KernelFunction, buffer: int, type: TensorType, r
     return scan(function.buffer(buffer), type.order, found)[0]
 
 
-def generate(definition: kernel.LoopOp, isa: Isa, schedule: Schedule) -> kernel.NativeOp:
+def generate(definition: kernel.LoopOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     nest, frame = _Nest(definition, isa.lanes, schedule), Frame(definition)
     entry = frame.entry
     bad = entry.constant(0, "i1")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from fxdnn.dialects.pointwise import FUNCTIONS
+from fxdnn.dialects.native.builder import Index, Value
+from fxdnn.dialects.native.dtypes import REGISTER, convert, to_f32
 from fxdnn.dialects.support.sizes import Expr
 from fxdnn.dialects.support.types import DTYPES
-from fxdnn.lowering.codegen.builder import Index, Value
-from fxdnn.lowering.codegen.dtypes import REGISTER, convert, to_f32
+from fxdnn.dialects.vec.ops import pointwise
 from fxdnn.lowering.codegen.frame import KernelFunction
 from fxdnn.lowering.codegen.loop.axes import Axis
 from fxdnn.lowering.codegen.loop.expressions import Access, Node, reachable
@@ -60,7 +60,7 @@ class Point:
                 return self._number(node.detail, node.dtype)
             case "convert":
                 return convert(arguments[0], node.dtype)
-        return FUNCTIONS[node.action].emit(*arguments)
+        return pointwise(node.action, arguments)
 
     def _number(self, number: float | Expr, dtype: str) -> Value:
         function, kind = self.function, REGISTER[dtype]

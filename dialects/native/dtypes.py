@@ -5,7 +5,7 @@ Registers hold f16 and bf16 as f32, and small integers as i32, always with a val
 
 import struct
 
-from fxdnn.lowering.codegen.builder import Value
+from fxdnn.dialects.native.builder import Value, compact
 
 STORAGE = {"bool": "i8", "ui8": "i8", "bf16": "i16"} | {k: k for k in ("i8", "i16", "i32", "i64", "f16", "f32", "f64")}
 REGISTER = {"bool": "i1", "i64": "i64", "f64": "f64"}
@@ -17,6 +17,7 @@ def to_f32(number: float) -> float:
     return struct.unpack("f", struct.pack("f", number))[0]
 
 
+@compact
 def unpack(stored: Value, dtype: str) -> Value:
     if dtype == "bool":
         return stored.ne(0)
@@ -25,6 +26,7 @@ def unpack(stored: Value, dtype: str) -> Value:
     return stored.to(REGISTER[dtype], unsigned=dtype == "ui8")
 
 
+@compact
 def pack(value: Value, dtype: str) -> Value:
     """What to store for a value that is already rounded to the dtype."""
     if dtype == "bf16":
@@ -32,6 +34,7 @@ def pack(value: Value, dtype: str) -> Value:
     return value.to(STORAGE[dtype], unsigned=True)
 
 
+@compact
 def convert(value: Value, dtype: str) -> Value:
     """Casts any register to a dtype as PyTorch does: floats round to even, and integers wrap."""
     if dtype == "bool":

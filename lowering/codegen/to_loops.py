@@ -1,0 +1,56 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+from xdsl.utils.exceptions import PassFailedException
+
+from fxdnn.dialects import kernel, vec
+from fxdnn.dialects.kernel.isa import ISAS, Isa
+from fxdnn.dialects.kernel.schedules import Schedule
+from fxdnn.lowering.codegen.attention import row_attention, tiled_attention
+from fxdnn.lowering.codegen.convolution import depthwise, winograd
+from fxdnn.lowering.codegen.cost_rules import schedule_for
+from fxdnn.lowering.codegen.linear import tiled
+from fxdnn.lowering.codegen.loop import nest
+
+GENERATORS: dict[type[kernel.DefinitionOp], Callable[[Any, Isa, Schedule], vec.KernelOp]] = {
+    kernel.LoopOp: nest.generate,
+    kernel.AttentionOp: tiled_attention.generate,
+    kernel.RowAttentionOp: row_attention.generate,
+    kernel.LinearOp: tiled.generate,
+    kernel.WinogradOp: winograd.generate,
+    kernel.DepthwiseOp: depthwise.generate,
+}
+"""For each kind of definition, a function from it, the CPU and its schedule to its loops."""
+
+
+@dataclass(frozen=True)
+class KernelToLoops(ModulePass):
+    """Turns each kernel into a `vec.kernel`, which holds `scf` loops over vectors, and drops the unused ones."""
+
+    name = "kernel-to-loops"
+
+    lanes: int = 8
+    """The f32 elements in a vector register: 4, 8 or 16. Code for any width runs on any CPU."""
+
+    def make_isa(self) -> Isa:
+        isa = next((isa for isa in ISAS.values() if isa.lanes == self.lanes), None)
+        if isa is None:
+            raise PassFailedException(f"{self.name}: lanes must be 4, 8 or 16, not {self.lanes}")
+        return isa
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        isa = self.make_isa()
+        definitions = [child for child in op.ops if isinstance(child, kernel.DefinitionOp)]
+        others = (child for child in op.ops if not isinstance(child, kernel.DefinitionOp))
+        launched = {user.kernel.name for child in others for user in child.walk() if isinstance(user, kernel.LaunchOp)}
+        for definition in definitions:
+            if definition.sym_name.data not in launched:
+                Rewriter.erase_op(definition)
+            elif isinstance(definition, kernel.ReadableOp):
+                loops = GENERATORS[type(definition)](definition, isa, schedule_for(definition, isa))
+                Rewriter.replace_op(definition, loops)
