@@ -17,6 +17,7 @@ from xdsl.ir import Block, Operation, OpResult, SSAValue
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import hints
+from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.support.sizes import Size, is_data_dependent
 from fxdnn.dialects.support.strides import reshaped_strides
 from fxdnn.dialects.support.types import FLOATS, TensorType, tensor
@@ -84,6 +85,8 @@ class Lowering:
         """The fx op being lowered. New ops take its location."""
         self.tails: dict[Operation, list[Operation]] = {}
         """The pointwise ops that were grouped behind each conv or matmul."""
+        self.schedules: dict[Operation, Schedule] = {}
+        """What the autotuner found for the kernel of an op."""
         self.absorbed: set[Operation] = set()
         """The ops that were lowered as part of an earlier one."""
         self.wide_twins: dict[SSAValue, SSAValue] = {}

@@ -1,6 +1,6 @@
-"""Builds a product or a convolution with as much of its tail as the target takes."""
+"""Finds the part of a tail that can be lowered with its product, and builds a primitive with as much as it takes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -12,7 +12,7 @@ from fxdnn.dialects.support.literals import Term
 from fxdnn.dialects.support.types import FLOATS, tensor
 from fxdnn.lowering.context import NO_IMPLEMENTATION, Lowering
 from fxdnn.passes.engine.rules import Decline
-from fxdnn.passes.fuse.tails import post_ops_for
+from fxdnn.passes.fuse.tails import post_ops_for, walk_tail
 from fxdnn.passes.quantize.int8_products import int8_post_ops
 
 
@@ -31,56 +31,53 @@ class Tail(NamedTuple):
         return None if any(None in term.args for term in result) else result
 
 
-def links(anchor: SignatureOp, ctx: Lowering) -> Iterator[tuple[Operation, SSAValue]]:
-    """Each op of the tail and the result before it, while that has no other use and the other operands are ready."""
-    value: SSAValue = anchor.result
-    for member in ctx.tails.get(anchor, ()):
-        is_ready = all(operand is value or ctx.is_bound(operand) for operand in member.operands)
-        if member is not value.get_user_of_unique_use() or not is_ready:
-            return
-        yield member, value
-        value = member.results[0]
+def ready_tail(
+    first: Operation, group: Sequence[Operation], ctx: Lowering, accepts: Callable[[Operation, SSAValue], bool]
+) -> list[Operation]:
+    """The ops of a group that can be lowered along with `first`, since their other operands are ready."""
+
+    def objection(op: Operation, value: SSAValue) -> Decline | None:
+        is_ready = op in group and value.has_one_use() and all(v is value or ctx.is_bound(v) for v in op.operands)
+        return None if is_ready and accepts(op, value) else NO_IMPLEMENTATION
+
+    return walk_tail(first, objection)[0]
 
 
-def _terms(anchor: SignatureOp, member: Operation, value: SSAValue, for_kernel: bool) -> list[Term] | Decline:
+def _terms(anchor: SignatureOp, member: Operation, value: SSAValue) -> list[Term] | Decline:
     if tensor(value).dtype != anchor.type.dtype:
         return Decline("nothing follows a conversion")
     if isinstance(anchor, fx.Int8ProductOp):
         return int8_post_ops(member, value)
-    if not isinstance(member, fx.PointwiseOp):
-        return NO_IMPLEMENTATION
-    return post_ops_for(member, value, for_kernel=for_kernel)
+    return post_ops_for(member, value) if isinstance(member, fx.PointwiseOp) else NO_IMPLEMENTATION
 
 
-def prefixes(anchor: SignatureOp, ctx: Lowering, *, for_kernel: bool = False) -> list[Tail]:
+def prefixes(anchor: SignatureOp, ctx: Lowering) -> list[Tail]:
     """The whole tail, then ever shorter ones. Only a tensor operand or a conversion makes a target refuse an op."""
 
     def keeps_nan(tail: Tail) -> bool:
         """A primitive does if a check of its operands can tell whether a NaN reaches a post-op."""
-        needs_check = ctx.settings.strict_nan and not for_kernel and tensor(tail.result).dtype in FLOATS
+        needs_check = ctx.settings.strict_nan and tensor(tail.result).dtype in FLOATS
         return not needs_check or safe_magnitude(tail.terms) is not None
 
-    tail = Tail((), (), anchor.result)
-    shorter = [tail]
-    for member, value in links(anchor, ctx):
-        more = _terms(anchor, member, value, for_kernel)
+    def extend(member: Operation, value: SSAValue) -> bool:
+        tail, more = tails[-1], _terms(anchor, member, value)
         if isinstance(more, Decline) or len(tail.terms) + len(more) > onednn.MAX_POST_OPS:
-            break
+            return False
         longer = Tail((*tail.members, member), (*tail.terms, *more), member.results[0])
         may_be_refused = len(member.operands) > 1 or not isinstance(member, fx.PointwiseOp) or not keeps_nan(longer)
-        if tail.members and may_be_refused:
-            shorter.append(tail)
-        tail = longer
-    return list(filter(keeps_nan, [tail, *reversed(shorter)])) if tail.members else shorter
+        tails[-1:] = [tail, longer] if may_be_refused or not tail.members else [longer]
+        return True
+
+    tails = [Tail((), (), anchor.result)]
+    members = ready_tail(anchor, ctx.tails.get(anchor, ()), ctx, extend)
+    return list(filter(keeps_nan, reversed(tails))) if members else tails
 
 
-def lower_with_tail(
-    anchor: SignatureOp, ctx: Lowering, build: Callable[[Tail], SSAValue | None], *, for_kernel: bool = False
-) -> Decline | None:
+def lower_with_tail(anchor: SignatureOp, ctx: Lowering, build: Callable[[Tail], SSAValue | None]) -> Decline | None:
     """`build` gives the physical value of a tail's result, or None to get a shorter tail."""
     if isinstance(anchor, fx.AutocastOp) and anchor.uncast_operands():
         return Decline("autocast is not resolved")
-    for tail in prefixes(anchor, ctx, for_kernel=for_kernel):
+    for tail in prefixes(anchor, ctx):
         if (physical := build(tail)) is not None:
             ctx.bind(tail.result, physical)
             ctx.absorbed.update(tail.members)

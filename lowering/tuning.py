@@ -1,4 +1,4 @@
-"""Chooses among the ways to lower an op by measuring each."""
+"""Chooses among the ways to lower an op, and among the schedules of a linear, by measuring each."""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from fxdnn.dialects import fx
+from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.functions import MAIN, WEIGHT, functions, make_function, set_argument_attributes
+from fxdnn.dialects.kernel.isa import Isa
+from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.choices import Offer, by_cost_rules
+from fxdnn.lowering.codegen.cost_rules import alternatives
 from fxdnn.lowering.context import Chooser, Lowering
 from fxdnn.passes.engine.rules import RuleLog, recording
 
@@ -50,8 +53,10 @@ Lower = Callable[[func.FuncOp, ModuleOp, Chooser, dict[Operation, list[Operation
 class Tuner:
     """Lowers an op alone in each way that is offered, at the typical sizes, and takes the fastest."""
 
-    def __init__(self, lower: Lower, stopwatch: Stopwatch) -> None:
-        self._lower, self._stopwatch = lower, stopwatch
+    def __init__(self, lower: Lower, stopwatch: Stopwatch, isa: Isa) -> None:
+        self._lower, self._stopwatch, self._isa = lower, stopwatch, isa
+        self._rescheduled: dict[str, tuple[str, Schedule]] = {}
+        """For the name of a trial, the way that it takes and how it changes the schedule."""
         self._of_op: dict[Operation, Mapping[str, float]] = {}
         self._of_text: dict[str, Mapping[str, float]] = {}
 
@@ -62,8 +67,10 @@ class Tuner:
         if not times.keys() >= set(offer.ways):
             return by_cost_rules(op, offer, ctx)
         best = min(times, key=times.__getitem__)
-        if best in offer.ways:
-            return best
+        way, schedule = self._rescheduled.get(best, (best, {}))
+        if way in offer.ways:
+            ctx.schedules[op] = schedule
+            return way
         offer.refused(op, f"{best} was faster when both were timed")
         return None
 
@@ -88,7 +95,7 @@ class Tuner:
     def _measure(self, module: ModuleOp, lengths: Sequence[int]) -> Mapping[str, float]:
         offers: list[Offer] = []
 
-        def lowered(way: str) -> ModuleOp:
+        def lowered(way: str, schedule: Schedule | None = None) -> ModuleOp:
             trial = module.clone()
             main = functions(trial)[MAIN]
             ops = iter(main.body.ops)
@@ -98,6 +105,7 @@ class Tuner:
             def choose(op: Operation, offer: Offer, ctx: Lowering) -> str | None:
                 if op is not subject:
                     return self(op, offer, ctx)
+                ctx.schedules[op] = schedule or {}
                 if way == LAST_RESORT:
                     offers.append(offer)
                 return way if way in offer.ways else None
@@ -106,7 +114,12 @@ class Tuner:
             return trial
 
         trials = {LAST_RESORT: lowered(LAST_RESORT)}
-        trials |= {way: lowered(way) for way in dict.fromkeys(way for offer in offers for way in offer.ways)}
+        for way in dict.fromkeys(way for offer in offers for way in offer.ways):
+            trials[way] = lowered(way)
+            linear = next((op for op in trials[way].ops if isinstance(op, kernel.LinearOp)), None)
+            for schedule in alternatives(linear, self._isa) if linear else ():
+                name = f"{way} with {', '.join(f'{field} = {value}' for field, value in schedule.items())}"
+                trials[name], self._rescheduled[name] = lowered(way, schedule), (way, schedule)
         times = dict(self._stopwatch(trials))
         times[next((offer.ways[0] for offer in offers if offer.objection is None), LAST_RESORT)] /= _CLEAR_GAIN
         return times

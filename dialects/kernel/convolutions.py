@@ -12,6 +12,7 @@ from fxdnn.dialects.fx.layers import require_shape
 from fxdnn.dialects.kernel.ops import ReadableOp
 from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, UNROLL, Fields, among, between, tile
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
+from fxdnn.dialects.kernel.tiled import tail_obstacle
 from fxdnn.dialects.support import flop_counts
 from fxdnn.dialects.support.base import BOOL, TENSOR, Param, SignatureOp, option, require
 from fxdnn.dialects.support.types import TensorType, tensor
@@ -76,12 +77,9 @@ class StagedOp(ReadableOp):
 
 
 def _check_tail_op(op: Operation, chain: SSAValue) -> None:
-    require(isinstance(op, fx.PointwiseOp) and op.function.in_tails, f"{op.name} cannot be in a tail")
-    assert isinstance(op, fx.PointwiseOp)
-    require(all(isinstance(v, SSAValue | int | float) for v in op.values), "a tail takes no symbolic number")
-    require(op.type.shape == tensor(chain).shape, "a tail keeps the shape")
+    require((obstacle := tail_obstacle(op, chain)) is None, str(obstacle))
     for type in (tensor(value) for value in op.operands if value is not chain):
-        fits = has_adjacent_channels(type) and surely_broadcasts(type.shape, op.type.shape)
+        fits = has_adjacent_channels(type) and surely_broadcasts(type.shape, tensor(chain).shape)
         require(fits, f"{type.text} must have four axes and adjacent channels, and broadcast to the result")
 
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects import fx
@@ -11,7 +11,7 @@ from fxdnn.dialects.kernel.ops import ReadableOp
 from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, UNROLL, Fields, between, multiple_of, tile
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
 from fxdnn.dialects.support.base import TENSOR, Param, SignatureOp, require
-from fxdnn.dialects.support.sizes import Expr, evaluate
+from fxdnn.dialects.support.sizes import evaluate
 from fxdnn.dialects.support.types import TensorType, tensor
 
 MAX_HEAD_SIZE = 512
@@ -19,6 +19,15 @@ PANEL = 16
 """The outputs in one panel of packed weights, whatever the width of the CPU's vectors."""
 PAIRED_BLOCK = 32
 """Integer weights can be packed in pairs if their rows and groups are multiples of so many inputs."""
+
+
+def tail_obstacle(op: Operation, chain: SSAValue) -> str | None:
+    """Why no kernel's tail can apply the op to the result before it."""
+    if not (isinstance(op, fx.PointwiseOp) and op.function.in_tails):
+        return f"{op.name} cannot be in a tail"
+    if not all(isinstance(item, SSAValue | int | float) for item in op.values):
+        return f"{op.name} takes a symbolic number, which a tail cannot"
+    return None if op.type.shape == tensor(chain).shape else "a tail keeps the shape"
 
 
 def attention_obstacle(op: fx.AttentionOp) -> str | None:
@@ -181,11 +190,10 @@ class LinearOp(ReadableOp):
         require((result.shape[1], source.shape[1]) == self.weights.type.shape, "the widths must be the weights'")
         require(all(surely_broadcasts(type.shape, result.shape) for type in others), "an operand does not broadcast")
         for op in self.tail:
-            require(isinstance(op, fx.PointwiseOp) and op.function.in_tails, f"{op.name} cannot be in a tail")
+            require((obstacle := tail_obstacle(op, value)) is None, str(obstacle))
             require(
                 value in op.operands and {value, *extra}.issuperset(op.operands) and op.type.dtype in PRODUCT_DTYPES,
                 f"{op.name} must take the previous result, and otherwise only further arguments, as floats",
             )
-            require(not any(isinstance(item, Expr) for item in op.values), f"{op.name} takes a symbolic number")
             value = op.result
         require(self.yielded == (value,), "must yield its last result")

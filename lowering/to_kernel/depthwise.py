@@ -9,7 +9,7 @@ from fxdnn.dialects.kernel.convolutions import Stage, is_depthwise, is_pointwise
 from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering, is_plannable
-from fxdnn.lowering.to_kernel.stages import StagedKernel, usable_tail
+from fxdnn.lowering.to_kernel.stages import StagedKernel, conv_tail
 
 _LEAST_SAVED = 1 << 16
 """The elements between the stages. Fewer stay in the cache anyway."""
@@ -34,7 +34,7 @@ def _chain(first: Operation, ctx: Lowering) -> list[Stage]:
             break
         if stages and not (conv.x is stages[-1].last.result and conv.x.has_one_use()):
             break
-        stages.append(Stage(conv, usable_tail(conv, ctx)))
+        stages.append(Stage(conv, conv_tail(conv, ctx)))
         conv = stages[-1].last.next_op
     return stages
 
@@ -69,6 +69,6 @@ def lower_around_depthwise(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
         assert isinstance(conv, fx.ConvOp)
         weight = staged.argument(ctx.laid_out(conv.weight, weight_layout(conv)))
         bias = conv.bias and staged.argument(ctx.contiguous(conv.bias))
-        x = staged.add(conv, conv.changed(x=x, weight=weight, bias=bias, type=conv.type.dense()), tail)
-    staged.launch(kernel.DepthwiseOp)
+        x = staged.add_conv(conv, conv.changed(x=x, weight=weight, bias=bias, type=conv.type.dense()), tail)
+    staged.launch_convs(kernel.DepthwiseOp)
     return True

@@ -11,20 +11,22 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects import fx, kernel
+from fxdnn.dialects.kernel.schedules import Schedule, ScheduleAttr
 from fxdnn.dialects.kernel.spaces import common_space, obstacle
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.literals import FunctionRef
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.context import COPIERS, Lowering, is_plannable, lowers
+from fxdnn.lowering.tails import ready_tail
 from fxdnn.passes.engine.rules import Decline
 
 _OPS_IN_NAME = 4
 
 
-def _name(body: Block, results: Sequence[TensorType], prologue: int) -> str:
+def _name(body: Block, results: Sequence[TensorType], prologue: int, schedule: Schedule) -> str:
     """Says what the kernel does, and ends with a digest of all of it, so that equal kernels have one name."""
     numbers: dict[SSAValue, int] = {arg: arg.index for arg in body.args}
-    rows: list[object] = [[tensor(arg).text for arg in body.args], [type.text for type in results]]
+    rows: list[object] = [[tensor(arg).text for arg in body.args], [type.text for type in results], *schedule.items()]
     for op in body.ops:
         assert isinstance(op, SignatureOp)
         rows.append((op.name, op.bound.data, [numbers[v] for v in op.operands], [tensor(v).text for v in op.results]))
@@ -34,13 +36,18 @@ def _name(body: Block, results: Sequence[TensorType], prologue: int) -> str:
 
 
 def define(
-    module: ModuleOp, kind: type[kernel.ReadableOp], body: Block, results: Sequence[TensorType], origin: Operation
+    module: ModuleOp,
+    kind: type[kernel.ReadableOp],
+    body: Block,
+    results: Sequence[TensorType],
+    origin: Operation,
+    schedule: Schedule | None = None,
 ) -> FunctionRef:
     """The name of the kernel with this body, which is added to the module if it is new."""
-    name = _name(body, results, kind.PROLOGUE)
+    name = _name(body, results, kind.PROLOGUE, schedule or {})
     if kernel.find_definition(module, name) is None:
         definition = kind(name, Region(body), results)
-        definition.location = origin.location
+        definition.location, definition.schedule = origin.location, ScheduleAttr.of(schedule) if schedule else None
         module.body.block.add_op(definition)
     return FunctionRef(name)
 
@@ -104,12 +111,7 @@ def lower_rest_of_tail(op: fx.PointwiseOp, ctx: Lowering) -> bool:
     tail = next((members for members in ctx.tails.values() if op in members), None)
     if tail is None or obstacle(op):
         return False
-    ops: list[Operation] = [op]
-    for member in tail[tail.index(op) + 1 :]:
-        is_ready = all(value.owner is ops[-1] or ctx.is_bound(value) for value in member.operands)
-        if member is not ops[-1].results[0].get_user_of_unique_use() or not is_ready or obstacle(member):
-            break
-        ops.append(member)
+    ops = [op, *ready_tail(op, tail, ctx, lambda member, _: not obstacle(member))]
     group = fx.fused("loop", ops, ops[-1].results)
     group.location = op.location
     is_lowered = _lower_group(group, ops[-1].results, ctx) is None

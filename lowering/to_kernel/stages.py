@@ -1,52 +1,55 @@
-"""Builds the definition of a convolution kernel, stage by stage, and launches it."""
+"""Builds the definition of a linear or a convolution kernel, with the tail of each stage, and launches it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import cast
 
 from xdsl.ir import Block, Operation, SSAValue
 
 from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.kernel.convolutions import StagedOp, has_adjacent_channels
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
+from fxdnn.dialects.kernel.tiled import tail_obstacle
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.context import Lowering, is_plannable
 from fxdnn.lowering.operands import broadcast_operand
-from fxdnn.lowering.tails import links
+from fxdnn.lowering.tails import ready_tail
 from fxdnn.lowering.to_kernel.launch import define
 
 
-def usable_tail(conv: fx.ConvolutionBase, ctx: Lowering) -> list[fx.PointwiseOp]:
-    """As much of the tail as a kernel can take at the op that is being lowered."""
-    members: list[fx.PointwiseOp] = []
-    for op, value in links(conv, ctx):
-        others = [operand for operand in op.operands if operand is not value]
-        if not (
-            isinstance(op, fx.PointwiseOp)
-            and op.function.in_tails
-            and all(isinstance(item, SSAValue | int | float) for item in op.values)
-            and all(tensor(item).dtype == "f32" for item in (*others, op.result))
-            and op.type.shape == conv.type.shape
-            and all(_fits(tensor(ctx.strided(other)), conv.type) for other in others)
-        ):
-            break
-        members.append(op)
-    return members
+def kernel_tail(anchor: SignatureOp, ctx: Lowering, can_read: Callable[[SSAValue], bool]) -> list[fx.PointwiseOp]:
+    """As much of the tail as a kernel can take, if it can read only some fx values as further operands."""
+
+    def accepts(op: Operation, value: SSAValue) -> bool:
+        return (
+            tail_obstacle(op, value) is None
+            and all(tensor(item).dtype == anchor.type.dtype for item in (*op.operands, *op.results))
+            and all(can_read(other) for other in op.operands if other is not value)
+        )
+
+    return cast(list[fx.PointwiseOp], ready_tail(anchor, ctx.tails.get(anchor, ()), ctx, accepts))
 
 
-def _fits(operand: TensorType, result: TensorType) -> bool:
-    return is_plannable(operand) and surely_broadcasts(operand.shape, result.shape)
+def conv_tail(conv: fx.ConvolutionBase, ctx: Lowering) -> list[fx.PointwiseOp]:
+    def can_read(value: SSAValue) -> bool:
+        type = tensor(ctx.strided(value))
+        return is_plannable(type) and surely_broadcasts(type.shape, conv.type.shape)
+
+    return kernel_tail(conv, ctx, can_read)
 
 
 class StagedKernel:
-    def __init__(self, ctx: Lowering) -> None:
-        self._ctx = ctx
-        self._body = Block()
+    def __init__(self, ctx: Lowering, operands: Sequence[SSAValue] = ()) -> None:
+        """The physical `operands` become the first arguments, which no tail shares."""
+        self._ctx, self._operands = ctx, list(operands)
+        self.body = Block(arg_types=[operand.type for operand in operands])
         self._arguments: dict[SSAValue, SSAValue] = {}
         self._members: list[Operation] = []
 
     def argument(self, physical: SSAValue) -> SSAValue:
         if physical not in self._arguments:
-            self._arguments[physical] = self._body.insert_arg(physical.type, len(self._arguments))
+            self._arguments[physical] = self.body.insert_arg(physical.type, len(self._operands))
+            self._operands.append(physical)
         return self._arguments[physical]
 
     def image(self, value: SSAValue) -> SSAValue:
@@ -55,29 +58,41 @@ class StagedKernel:
         usable = [v for v in ctx.versions(value) if has_adjacent_channels(tensor(v)) and is_plannable(tensor(v))]
         return self.argument(usable[0] if usable else ctx.laid_out(value, wanted))
 
-    def add(self, conv: fx.ConvolutionBase, inner: SignatureOp, tail: Sequence[fx.PointwiseOp]) -> SSAValue:
-        """Adds `inner`, which stands for `conv`, and then the tail. Returns the stage's result."""
-        chain, natural = conv.result, conv.type.channels_last()
-        self._body.add_op(inner)
+    def add(
+        self,
+        anchor: SignatureOp,
+        steps: Sequence[Operation],
+        tail: Sequence[fx.PointwiseOp],
+        physical: Callable[[SSAValue], SSAValue],
+    ) -> SSAValue:
+        """Adds `steps`, which stand for the anchor, and then the tail on `physical` operands. Returns their result."""
+        self.body.add_ops(steps)
+        chain, result = anchor.result, steps[-1].results[0]
         for op in tail:
-            operands = [
-                inner.result if value is chain else self.argument(broadcast_operand(value, natural, self._ctx))
-                for value in op.operands
-            ]
-            inner = op.create(operands=operands, result_types=inner.result_types, properties=op.properties)
-            self._body.add_op(inner)
-            chain = op.result
-        self._members += [conv, *tail]
-        return inner.result
+            operands = [result if value is chain else self.argument(physical(value)) for value in op.operands]
+            self.body.add_op(
+                inner := op.create(operands=operands, result_types=[result.type], properties=op.properties)
+            )
+            chain, result = op.result, inner.result
+        self._members += [anchor, *tail]
+        return result
 
-    def launch(self, kind: type[StagedOp]) -> None:
-        """Lowers all the fx ops that were added."""
-        ctx, value, last = self._ctx, self._members[-1].results[0], self._body.last_op
+    def add_conv(self, conv: fx.ConvolutionBase, inner: SignatureOp, tail: Sequence[fx.PointwiseOp]) -> SSAValue:
+        natural = conv.type.channels_last()
+        return self.add(conv, [inner], tail, lambda value: broadcast_operand(value, natural, self._ctx))
+
+    def launch(self, kind: type[kernel.ReadableOp], layout: TensorType) -> SSAValue:
+        """Lowers all the fx ops that were added. The caller binds the last one's result."""
+        ctx, first, last = self._ctx, self._members[0], self.body.last_op
         assert last is not None
-        natural = tensor(value).channels_last()
-        wanted = ctx.layout_for(value, natural)
-        layout = wanted if has_adjacent_channels(wanted) and is_plannable(wanted) else natural
-        self._body.add_op(kernel.YieldOp(last.results))
-        name = define(ctx.module, kind, self._body, [layout], self._members[0])
-        ctx.bind(value, kernel.LaunchOp(name, list(self._arguments), type=layout).result)
+        self.body.add_op(kernel.YieldOp(last.results))
+        name = define(ctx.module, kind, self.body, [layout], first, ctx.schedules.get(first))
         ctx.absorbed.update(self._members)
+        return ctx.emit(kernel.LaunchOp(name, self._operands, type=layout)).result
+
+    def launch_convs(self, kind: type[StagedOp]) -> None:
+        value = self._members[-1].results[0]
+        natural = tensor(value).channels_last()
+        wanted = self._ctx.layout_for(value, natural)
+        layout = wanted if has_adjacent_channels(wanted) and is_plannable(wanted) else natural
+        self._ctx.bind(value, self.launch(kind, layout))

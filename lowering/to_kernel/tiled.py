@@ -1,6 +1,8 @@
 """Lowers attention, linears and 1x1 convolutions to kernels that multiply in register tiles."""
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -15,9 +17,9 @@ from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering, is_plannable, lowers
 from fxdnn.lowering.operands import as_matrix, unexpanded
-from fxdnn.lowering.tails import Tail, lower_with_tail
 from fxdnn.lowering.to_kernel.launch import define
 from fxdnn.lowering.to_kernel.split_attention import SCALED_MASK
+from fxdnn.lowering.to_kernel.stages import StagedKernel, kernel_tail
 from fxdnn.passes.engine.rules import Decline
 
 Product = fx.LinearOp | fx.WeightOnlyLinearOp | fx.ConvOp
@@ -95,33 +97,6 @@ def _packed(weight: SSAValue, ctx: Lowering, *, in_pairs: bool = False) -> SSAVa
     return ctx.copy(panels, tensor(panels).dense())
 
 
-def _launch(
-    op: Product,
-    tail: Sequence[Operation],
-    matrices: dict[SSAValue, SSAValue],
-    operands: list[SSAValue],
-    result: TensorType,
-    ctx: Lowering,
-) -> SSAValue:
-    """`operands` are the source, the packed weights and any bias. `matrices` holds what else the tail reads."""
-    leading, operands = len(operands), [*operands, *matrices.values()]
-    body, inside = Block(arg_types=[operand.type for operand in operands]), result.dense()
-    mapping: dict[SSAValue, SSAValue] = dict(zip(matrices, body.args[leading:], strict=True))
-    wide = TensorType.of(result.dtype, (result.shape[1], tensor(operands[0]).shape[1]))
-    steps: list[Operation] = [kernel.UnpackOp(*body.args[1 : 1 + len(_weights(op))], type=wide)]
-    steps.append(fx.LinearOp(body.args[0], steps[-1].results[0], type=inside))
-    if op.bias is not None:
-        steps.append(fx.POINTWISE["add"](steps[-1].results[0], body.args[leading - 1], type=inside))
-    mapping[op.result] = steps[-1].results[0]
-    for member in tail:
-        inputs = [mapping[value] for value in member.operands]
-        steps.append(member.create(operands=inputs, result_types=[inside], properties=member.properties))
-        mapping[member.results[0]] = steps[-1].results[0]
-    body.add_ops([*steps, kernel.YieldOp(steps[-1].results)])
-    name = define(ctx.module, kernel.LinearOp, body, [result], op)
-    return ctx.emit(kernel.LaunchOp(name, operands, type=result)).result
-
-
 def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
     """`order` lists the result's axes so that the outputs come last. The others together are the rows."""
     *leading, columns = shape = [op.type.shape[axis] for axis in order]
@@ -148,23 +123,27 @@ def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
     if op.bias is not None:
         operands.append(ctx.reshape(ctx.contiguous(op.bias), (1, columns)))
 
-    def build(tail: Tail) -> SSAValue | None:
-        chain = [op, *tail.members]
-        matrices: dict[SSAValue, SSAValue] = {}
-        for other in (operand for member in tail.members for operand in member.operands if operand.owner not in chain):
-            matrix = matrix_of(unexpanded(ctx.strided(other), ctx))
-            if matrix is None or not surely_broadcasts(tensor(matrix).shape, (rows, columns)):
-                return None
-            matrices[other] = matrix
-        layout = ctx.layout_for(tail.result, natural)
-        strides = reshaped_strides(shape, [layout.strides[axis] for axis in order], (rows, columns))
-        if strides is None or strides[1] != 1 or not is_plannable(layout):
-            layout, strides = natural, None
-        type = TensorType.of(natural.dtype, (rows, columns), strides)
-        result = _launch(op, tail.members, matrices, operands, type, ctx)
-        return fx.permute(ctx.reshape(result, shape), sorted(range(len(order)), key=order.__getitem__))
+    @cache
+    def tail_operand(value: SSAValue) -> Any:
+        matrix = matrix_of(unexpanded(ctx.strided(value), ctx))
+        return matrix if matrix is not None and surely_broadcasts(tensor(matrix).shape, (rows, columns)) else None
 
-    return lower_with_tail(op, ctx, build, for_kernel=True) is None
+    tail = kernel_tail(op, ctx, lambda value: tail_operand(value) is not None)
+    value = (tail[-1] if tail else op).result
+    layout = ctx.layout_for(value, natural)
+    strides = reshaped_strides(shape, [layout.strides[axis] for axis in order], (rows, columns))
+    is_usable = strides is not None and strides[1] == 1 and is_plannable(layout)
+    type = TensorType.of(natural.dtype, (rows, columns), strides if is_usable else None)
+    staged = StagedKernel(ctx, operands)
+    x, *others = staged.body.args
+    weights = kernel.UnpackOp(*others[: 1 + len(factors)], type=TensorType.of(type.dtype, (columns, inputs)))
+    steps: list[Operation] = [weights, fx.LinearOp(x, weights.result, type=type.dense())]
+    if op.bias is not None:
+        steps.append(fx.POINTWISE["add"](steps[-1].results[0], others[-1], type=type.dense()))
+    staged.add(op, steps, tail, tail_operand)
+    result = ctx.reshape(staged.launch(kernel.LinearOp, type), shape)
+    ctx.bind(value, fx.permute(result, sorted(range(len(order)), key=order.__getitem__)))
+    return True
 
 
 def _is_pointwise(op: fx.ConvOp) -> bool:

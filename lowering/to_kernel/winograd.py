@@ -13,7 +13,7 @@ from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.dialects.support.windows import shortened
 from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering
-from fxdnn.lowering.to_kernel.stages import StagedKernel, usable_tail
+from fxdnn.lowering.to_kernel.stages import StagedKernel, conv_tail
 from fxdnn.passes.analysis.channels import without_idle_denormals
 
 _TILES = {f"winograd {rows}x{columns}": (rows, columns) for rows, columns in product(POINTS, repeat=2)}
@@ -116,6 +116,6 @@ def lower_to_winograd(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
     bias = op.bias and staged.argument(ctx.contiguous(op.bias))
     operands = x, weights, bias, staged.argument(taps)
     conv = kernel.WinogradConvOp(*operands, **shortened(window), flipped=is_transposed, type=op.type.dense())  # type: ignore[arg-type]
-    staged.add(op, conv, usable_tail(op, ctx))
-    staged.launch(kernel.WinogradOp)
+    staged.add_conv(op, conv, conv_tail(op, ctx))
+    staged.launch_convs(kernel.WinogradOp)
     return True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -94,6 +94,21 @@ def post_ops_for(
     return terms
 
 
+def walk_tail(
+    first: Operation, objection: Callable[[Operation, SSAValue], Decline | None]
+) -> tuple[list[Operation], Decline | None]:
+    """The chain of sole users behind an op, and why it ends. `objection` judges each with the result before it."""
+    members: list[Operation] = []
+    value: SSAValue = first.results[0]
+    while users := {use.operation for use in value.uses}:
+        user = users.pop()
+        if (decline := Decline("the result has several users") if users else objection(user, value)) is not None:
+            return members, decline
+        members.append(user)
+        value = user.results[0]
+    return members, None
+
+
 def ends_tail(value: SSAValue, lookback: int = 4) -> bool:
     """Whether the value is the result of a product or of its tail, and has one user."""
     op = value.owner
@@ -116,22 +131,21 @@ class FuseTails(RulePass):
     def _find(self, anchor: fx.AutocastOp, effects: Effects) -> Iterator[Match | Decline]:
         if anchor.type.dtype not in onednn.DTYPES or anchor.uncast_operands() or effects.is_constant(anchor.result):
             return
-        chain: list[Operation] = [anchor]
-        value, count = anchor.result, 0
-        while any(isinstance(use.operation, fx.PointwiseOp) for use in value.uses):
-            users = {use.operation for use in value.uses}
-            user = users.pop()
-            if users or not isinstance(user, fx.PointwiseOp):
-                yield Decline("the result has several users")
-                break
-            terms = post_ops_for(user, value, self.strict_nan, for_kernel=True)
-            if not isinstance(terms, Decline) and (count := count + len(terms)) > self.max_post_ops:
-                terms = Decline(f"a primitive takes at most {self.max_post_ops} post-ops")
-            if isinstance(terms, Decline):
-                yield terms
-                break
-            chain.append(user)
-            value = user.result
+        post_ops: list[Term] = []
+
+        def objection(user: Operation, value: SSAValue) -> Decline | None:
+            if not isinstance(user, fx.PointwiseOp):
+                return Decline("it is not pointwise")
+            if isinstance(terms := post_ops_for(user, value, self.strict_nan, for_kernel=True), Decline):
+                return terms
+            post_ops.extend(terms)
+            is_full = len(post_ops) > self.max_post_ops
+            return Decline(f"a primitive takes at most {self.max_post_ops} post-ops") if is_full else None
+
+        members, decline = walk_tail(anchor, objection)
+        chain = [anchor, *members]
+        if decline is not None and any(isinstance(use.operation, fx.PointwiseOp) for use in chain[-1].results[0].uses):
+            yield decline
         # An effect or a larger match can forbid the whole chain and still allow its beginning.
         for length in range(2, len(chain) + 1):
             yield Match(chain[:length], chain[length - 1].results)

@@ -86,3 +86,16 @@ def test_the_manuals_example(monkeypatch):
     favour(monkeypatch, "matmul")
     exec(*snippets("docs/autotuning.md", "python"), scope := {})
     assert chosen(scope["compiled"].graph_for(scope["x"])) == {"onednn.matmul"}
+
+
+@pytest.mark.parametrize(("rows", "field"), [(40, "tile"), (40, "k_block"), (1, "streams"), (1, "streamed_rows")])
+def test_writes_the_fastest_schedule_of_a_linear(monkeypatch, rows, field):
+    def times(self, modules):
+        return {name: 0.5 if f" {field} = " in name else 1 for name in modules}
+
+    def schedule(graph):
+        return next(op.scheduled for op in graph.ops if op.name == "kernel.linear")
+
+    monkeypatch.setattr(HostStopwatch, "__call__", times)
+    model, x = nn.Sequential(nn.Linear(500, 192), nn.ReLU()), torch.randn(rows, 500)
+    assert schedule(check(model, x, autotune=True))[field] != schedule(check(model, x))[field]
