@@ -12,12 +12,14 @@ from typing import Any
 
 from xdsl.ir import Dialect
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import RewritePattern
 from xdsl.universe import XDSL_UNIVERSE, Universe
 
+import fxdnn.dialects.memory_effects
+import fxdnn.passes.simplify.canonicalize  # noqa: F401  (these two register what the ops' traits answer)
 from fxdnn.catalog import DIALECTS, PASSES
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.passes.engine.driver import RulePass
-from fxdnn.passes.engine.rules import Rule
 
 GROUP = "fxdnn.extensions"
 POINTS = ("after-import", "after-cleanup", "before-fusion", "before-lowering", "after-lowering")
@@ -29,7 +31,7 @@ class Extension:
     """What a package adds to fxdnn. An entry point in the group `fxdnn.extensions` names one."""
 
     dialects: Sequence[Dialect] = ()
-    rules: Sequence[Rule] = ()
+    rules: Sequence[RewritePattern] = ()
     """They become the pass `NAME-rules`, after the entry point's name."""
     passes: Mapping[str, Sequence[ModulePass]] = field(default_factory=dict)
     """The passes to run at each named point of the default pipeline."""
@@ -38,7 +40,7 @@ class Extension:
 
     def __post_init__(self) -> None:
         _require_list("dialects", self.dialects, Dialect)
-        _require_list("rules", self.rules, Rule)
+        _require_list("rules", self.rules, RewritePattern)
         if not isinstance(self.passes, Mapping):
             raise FxdnnError(f"'passes' must map points of the pipeline to lists of passes, not be {self.passes!r}")
         for point, steps in self.passes.items():
@@ -55,7 +57,7 @@ def _require_list(name: str, items: Any, kind: type) -> None:
         raise FxdnnError(f"'{name}' must be a list of {kind.__name__} objects, not {items!r:.100}")
 
 
-def rule_pass(name: str, rules: Sequence[Rule], summary: str) -> list[ModulePass]:
+def rule_pass(name: str, rules: Sequence[RewritePattern], summary: str) -> list[ModulePass]:
     """The pass that applies the rules, in a list that is empty if they are."""
     return [type(name, (RulePass,), {"name": name, "RULES": tuple(rules), "__doc__": summary})()] if rules else []
 

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from xdsl.pattern_rewriter import RewritePattern
+
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
-from fxdnn.passes.engine.rules import Rule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,8 +30,8 @@ class Options:
     """Optimizations to turn on that are off by default, by name."""
     disable: tuple[str, ...] = ()
     """Passes, rules and optimizations to turn off, by name."""
-    rules: tuple[Rule, ...] = ()
-    """More rules to apply, as the pass `extra-rules`."""
+    rules: tuple[RewritePattern, ...] = ()
+    """More rules or xDSL rewrite patterns to apply, as the pass `extra-rules`."""
     dump_dir: str | os.PathLike[str] | None = None
     """A folder that receives the IR after each pass, as `NN-pass-name.mlir`."""
 
@@ -51,9 +52,10 @@ class Options:
             if not isinstance(names, tuple | list | set | frozenset) or not all(isinstance(n, str) for n in names):
                 raise FxdnnError(f"option '{name}' must be a list of names, not {given!r}")
             object.__setattr__(self, name, tuple(sorted(names)))
-        rules = (self.rules,) if isinstance(self.rules, Rule) else self.rules
-        if not isinstance(rules, tuple | list) or not all(isinstance(rule, Rule) for rule in rules):
-            raise FxdnnError(f"option 'rules' must be a list of rules made with @rule(pattern), not {rules!r:.100}")
+        rules = (self.rules,) if isinstance(self.rules, RewritePattern) else self.rules
+        if not isinstance(rules, tuple | list) or not all(isinstance(rule, RewritePattern) for rule in rules):
+            kinds = "rules made with @rule(pattern), or of RewritePattern objects"
+            raise FxdnnError(f"option 'rules' must be a list of {kinds}, not {rules!r:.100}")
         object.__setattr__(self, "rules", tuple(rules))
         if self.dump_dir is not None:
             if not isinstance(self.dump_dir, str | os.PathLike) or not self.dump_dir:

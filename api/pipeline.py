@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
-from xdsl.utils.exceptions import DiagnosticException, PassFailedException
 
 from fxdnn.catalog import PASSES
 from fxdnn.dialects.kernel.isa import Isa
@@ -24,7 +23,7 @@ from fxdnn.lowering.to_onednn.side_by_side import RunSideBySide
 from fxdnn.lowering.tuning import Lower, Tuner
 from fxdnn.options import Options
 from fxdnn.passes.engine.driver import RulePass
-from fxdnn.passes.engine.rules import RuleLog, recording
+from fxdnn.passes.engine.rules import RuleLog, name_of
 from fxdnn.passes.fuse.loops import FuseLoops
 from fxdnn.passes.fuse.merge_matmuls import MergeMatmuls
 from fxdnn.passes.fuse.move_views import MoveViews
@@ -50,7 +49,7 @@ from fxdnn.passes.simplify.inline import Inline
 from fxdnn.passes.simplify.products import SimplifyProducts
 from fxdnn.passes.simplify.resolve_autocast import ResolveAutocast
 from fxdnn.passes.simplify.update_in_place import UpdateInPlace
-from fxdnn.support.dumps import Dumper
+from fxdnn.support.runner import Pipeline
 
 OFF_BY_DEFAULT = ("pointwise-convs", "patch-convs", "pad-channels")
 IN_PLACE = "in-place-buffers"
@@ -169,7 +168,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
 def rule_names(step: ModulePass) -> list[str]:
     """The rules that a pass tries. One that matches without the engine lists them as `RULE_NAMES`."""
     if isinstance(step, RulePass):
-        return [rule.name for rule in step.rules(ModuleOp([]))]
+        return list(map(name_of, step.rules(ModuleOp([]))))
     return list(getattr(step, "RULE_NAMES", ()))
 
 
@@ -192,41 +191,16 @@ def check_names(options: Options) -> None:
             raise FxdnnError(f"the options 'enable' and 'disable' both name '{name}'")
 
 
-def _apply(step: ModulePass, context: Context, module: ModuleOp) -> None:
-    """Applies a pass. One that is not ours is verified at once, so that no later pass gets the blame."""
-    is_added, failure = step.name not in PASSES, "failed"
-    try:
-        step.apply(context, module)
-        if is_added:
-            failure = "left invalid IR"
-            module.verify()
-    except Exception as error:
-        if not (is_added or isinstance(error, PassFailedException)):
-            raise
-        cause = str(error) if isinstance(error, DiagnosticException) else f"{type(error).__name__}: {error}"
-        vars(error).pop("__notes__", None)  # xDSL puts the whole module there.
-        raise FxdnnError(f"the pass '{step.name}' {failure}: {cause}") from error
-
-
 def run_pipeline(
     module: ModuleOp,
     options: Options,
     *,
     native: bool = True,
-    after_pass: Callable[[ModulePass, ModuleOp], None] | None = None,
+    after_pass: Callable[[ModulePass, float], None] = lambda step, seconds: None,
 ) -> RuleLog:
     """Lowers a module in place, and returns what the rules did."""
     check_names(options)
-    context = Context()
-    dumper = None if options.dump_dir is None else Dumper(options.dump_dir)
-    if dumper:
-        dumper.write("input", module)
-    with recording(RuleLog(disabled=frozenset(options.disable))) as log:
-        for step in default_pipeline(options, native=native):
-            _apply(step, context, module)
-            if dumper:
-                dumper.write(step.name, module)
-            if after_pass:
-                after_pass(step, module)
+    pipeline = Pipeline(default_pipeline(options, native=native), frozenset(options.disable), options.dump_dir, PASSES)
+    log = pipeline.apply(module, Context(), after_pass=after_pass)
     module.verify()
     return log

@@ -55,6 +55,31 @@ def is_return(op: Operation) -> bool:
     return isinstance(op, fx.ReturnOp) or class_has_trait(type(op), IsTerminator)
 
 
+def own_effects(op: Operation) -> OpEffects | None:
+    """What the op does; None if that depends on a function or a region, or is unknown."""
+    if isinstance(op, fx.ViewOp):
+        return OpEffects(aliases=((op.result, op.operands[0]),))
+    if isinstance(op, fx.WriteOp):
+        return OpEffects(writes=(op.destination,), aliases=((op.result, op.destination),))
+    if referenced_functions(op):
+        return None
+    if isinstance(op, fx.CallOp):
+        operands = tuple(op.operands)
+        sees_storage = op.order == "io" or "as_strided" in op.target
+        return OpEffects(
+            writes=tuple(operands[index] for index in op.writes),
+            aliases=tuple((op.results[result], operands[index]) for result, index in op.aliases),
+            exposes=operands if sees_storage else tuple(operands[index] for _, index in op.aliases),
+            ordered=op.order is not None,
+            binds=op.binds,
+        )
+    if is_marker(op) or class_has_trait(type(op), HasOrderedEffect):
+        return OpEffects(ordered=True)
+    if is_return(op) or (isinstance(op, SignatureOp) and not isinstance(op, fx.GraphOp)):
+        return _NO_EFFECTS
+    return None
+
+
 class Callees:
     """The effects of a module's functions, each worked out once. Share one among analyses of a module."""
 
@@ -107,27 +132,9 @@ class Effects:
         self._exposed.update(map(self.memory, self._returned))
 
     def _describe(self, op: Operation) -> OpEffects:
-        if isinstance(op, fx.ViewOp):
-            return OpEffects(aliases=((op.result, op.operands[0]),))
-        if isinstance(op, fx.WriteOp):
-            return OpEffects(writes=(op.destination,), aliases=((op.result, op.destination),))
-        if names := referenced_functions(op):
-            return self._describe_call(op, [self._callees.analysis(name) for name in names])
-        if isinstance(op, fx.CallOp):
-            operands = tuple(op.operands)
-            sees_storage = op.order == "io" or "as_strided" in op.target
-            return OpEffects(
-                writes=tuple(operands[index] for index in op.writes),
-                aliases=tuple((op.results[result], operands[index]) for result, index in op.aliases),
-                exposes=operands if sees_storage else tuple(operands[index] for _, index in op.aliases),
-                ordered=op.order is not None,
-                binds=op.binds,
-            )
-        if is_marker(op) or class_has_trait(type(op), HasOrderedEffect):
-            return OpEffects(ordered=True)
-        if is_return(op) or (isinstance(op, SignatureOp) and not isinstance(op, fx.GraphOp)):
-            return _NO_EFFECTS
-        return self._describe_call(op, [None])
+        if (own := own_effects(op)) is not None:
+            return own
+        return self._describe_call(op, [self._callees.analysis(name) for name in referenced_functions(op)] or [None])
 
     def _describe_call(self, op: Operation, bodies: list[Effects | None]) -> OpEffects:
         """The effects of running functions on the op's operands. An unknown function may do anything."""

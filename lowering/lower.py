@@ -31,7 +31,7 @@ from fxdnn.lowering.to_onednn import (
     widening,  # noqa: F401  (they register their lowerings)
 )
 from fxdnn.lowering.tuning import Lower
-from fxdnn.passes.engine.dead_ops import remove_dead_ops
+from fxdnn.passes.engine.rewriting import remove_dead_ops
 from fxdnn.passes.engine.rules import current_log
 
 

@@ -1,4 +1,4 @@
-"""Turns `-p` and the compiler's options into passes, and runs them."""
+"""Turns `-p` and the compiler's options into passes."""
 
 from __future__ import annotations
 
@@ -6,15 +6,11 @@ import argparse
 import dataclasses
 import inspect
 import re
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import RewritePattern
 from xdsl.universe import XDSL_UNIVERSE
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
@@ -22,11 +18,9 @@ from xdsl.utils.exceptions import ArgSpecParseError
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.extensions import rule_pass
 from fxdnn.options import Options, parse_options
-from fxdnn.passes.engine.rules import RuleLog, recording
-from fxdnn.support.dumps import Dumper
-from fxdnn.support.text import PassFailure, cause_of, verify
+from fxdnn.support.runner import Pipeline
 from fxdnn.tools.command import multiverse
-from fxdnn.tools.factories import find
+from fxdnn.tools.factories import call_factory, find
 
 EXTRA_RULES = "extra-rules"
 _ENDINGS = {
@@ -45,7 +39,9 @@ def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--option", **repeated, metavar="NAME=VALUE", help="a field of fxdnn.Options")
     group.add_argument("--enable", **repeated, metavar="NAMES", help="turn on optimizations that are off by default")
     group.add_argument("--disable", **repeated, metavar="NAMES", help="turn off passes, rules or optimizations")
-    group.add_argument("--rule", **repeated, metavar="MODULE:NAME", help=f"add a rule to the pass {EXTRA_RULES}")
+    group.add_argument(
+        "--rule", **repeated, metavar="MODULE:NAME", help=f"add a rule to the pass {EXTRA_RULES}"
+    )
     group.add_argument("--dump-dir", metavar="FOLDER", help="write the IR after each pass there, as NN-pass-name.mlir")
 
 
@@ -56,10 +52,15 @@ def dump_dir_of(args: argparse.Namespace) -> str | None:
     return named[-1] if named else getattr(args, "dump_dir", None)
 
 
+def _rule(reference: str) -> Any:
+    found = find(reference)
+    return call_factory(reference) if isinstance(found, type) and issubclass(found, RewritePattern) else found
+
+
 def options_of(args: argparse.Namespace, **given: Any) -> Options:
     for name in _LISTS:
         given[name] = [*given.get(name, ()), *(word for words in getattr(args, name) for word in words.split(","))]
-    given |= {"rules": [find(reference) for reference in args.rule], "dump_dir": args.dump_dir}
+    given |= {"rules": list(map(_rule, args.rule)), "dump_dir": args.dump_dir}
     for setting in args.option:
         name, _, text = setting.partition("=")
         name = name.replace("-", "_")
@@ -135,64 +136,20 @@ def _single(spec: ArgSpec, known: Mapping[str, Callable[[], type[ModulePass]]]) 
         raise FxdnnError(f"cannot read {written}: {error}") from None
 
 
-@contextmanager
-def _failing_as(what: str) -> Iterator[None]:
+def pipeline_from(text: str, options: Options) -> Pipeline:
+    """Reads `fx-cse,fx-order{strategy=memory},O2`, with or without mlir-opt's `builtin.module(...)` around it."""
+    text = re.sub(r"^builtin\.module\((.*)\)$", r"\1", text.strip())
     try:
-        yield
-    except Exception as error:
-        raise PassFailure(f"{what}: {cause_of(error)}") from error
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    passes: Sequence[ModulePass]
-    disabled: frozenset[str] = frozenset()
-    """The rules that are not tried."""
-    dump_dir: Any = None
-
-    @staticmethod
-    def parse(text: str, options: Options) -> Pipeline:
-        """Reads `fx-cse,fx-order{strategy=memory},O2`, with or without mlir-opt's `builtin.module(...)` around it."""
-        text = re.sub(r"^builtin\.module\((.*)\)$", r"\1", text.strip())
-        try:
-            specs = [spec.normalize_parameter_names() for spec in parse_pipeline(re.sub(r",\s+", ",", text))]
-        except ArgSpecParseError as error:
-            raise FxdnnError(str(error)) from None
-        passes: list[ModulePass] = []
-        disabled, known = set(options.disable), pass_types(options)
-        for spec in specs:
-            if spec.name in NAMED:
-                own = _with_settings(options, spec)
-                passes += _named(spec.name, own)
-                disabled.update(own.disable)
-            elif spec.name not in options.disable:
-                passes.append(_single(spec, known))
-        return Pipeline(passes, frozenset(disabled), options.dump_dir)
-
-    def apply(
-        self,
-        module: ModuleOp,
-        context: Context,
-        *,
-        verify_each: bool = True,
-        after_pass: Callable[[ModulePass, float], None] = lambda step, seconds: None,
-        log: RuleLog | None = None,
-    ) -> RuleLog:
-        """Rewrites a verified module in place."""
-        log = log or RuleLog()
-        log.disabled = self.disabled
-        dumper = self.dump_dir and Dumper(self.dump_dir)
-        if dumper:
-            dumper.write("input", module)
-        for step in self.passes:
-            start = time.perf_counter()
-            with recording(log), _failing_as(f"the pass '{step.name}' failed"):
-                step.apply(context, module)
-            seconds = time.perf_counter() - start
-            if dumper:
-                dumper.write(step.name, module)
-            if verify_each:
-                with _failing_as(f"the pass '{step.name}' left invalid IR"):
-                    verify(module)
-            after_pass(step, seconds)
-        return log
+        specs = [spec.normalize_parameter_names() for spec in parse_pipeline(re.sub(r",\s+", ",", text))]
+    except ArgSpecParseError as error:
+        raise FxdnnError(str(error)) from None
+    passes: list[ModulePass] = []
+    disabled, known = set(options.disable), pass_types(options)
+    for spec in specs:
+        if spec.name in NAMED:
+            own = _with_settings(options, spec)
+            passes += _named(spec.name, own)
+            disabled.update(own.disable)
+        elif spec.name not in options.disable:
+            passes.append(_single(spec, known))
+    return Pipeline(passes, frozenset(disabled), options.dump_dir)

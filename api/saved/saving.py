@@ -33,6 +33,7 @@ from fxdnn.frontend.importer.stride_notes import was_asked_for_layout, writes_a_
 from fxdnn.frontend.importer.trace import DTYPE_NAMES, is_plain
 from fxdnn.frontend.torch_internals import lazy_view
 from fxdnn.options import Options
+from fxdnn.passes.engine.rules import name_of
 from fxdnn.runtime.tensors import TORCH_DTYPES, type_of
 from fxdnn.saved import nesting, tensors
 from fxdnn.saved.archive import Archive, write
@@ -225,7 +226,7 @@ def describe_options(options: Options) -> dict[str, Any]:
     """Those that are not at their defaults, so that a later release's defaults apply."""
     saved = (field.name for field in fields(Options) if field.name not in _NOT_SAVED)
     changed = {name: getattr(options, name) for name in saved if getattr(options, name) != getattr(Options, name)}
-    return {"options": changed, "rules": [rule.name for rule in options.rules]}
+    return {"options": changed, "rules": list(map(name_of, options.rules))}
 
 
 def _archive(

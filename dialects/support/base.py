@@ -13,7 +13,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
 
 from xdsl.ir import Attribute, Operation, OpResult, ParametrizedAttribute, Region, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_attr_definition, prop_def, var_operand_def, var_result_def
+from xdsl.irdl import IRDLOperation, irdl_attr_definition, prop_def, traits_def, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
@@ -30,6 +30,7 @@ from fxdnn.dialects.support.literals import (
     print_literal,
 )
 from fxdnn.dialects.support.sizes import Bindings, Expr, Size
+from fxdnn.dialects.support.traits import AnalysedEffects, CanonicalizedByRules
 from fxdnn.dialects.support.types import TensorType, symbols_of, tensor
 
 T = TypeVar("T")
@@ -174,6 +175,7 @@ class SignatureOp(IRDLOperation):
     inputs = var_operand_def()
     outputs = var_result_def()
     bound = prop_def(LiteralAttr, prop_name="args")
+    traits = traits_def(AnalysedEffects(), CanonicalizedByRules())
 
     RESULTS: ClassVar[int | None] = 1
     """How many tensors the op returns; None allows any number of values of any type."""

@@ -1,7 +1,9 @@
-"""Mends how xDSL reads strings: in place, because its own tools make their parsers themselves.
+"""Mends how xDSL reads strings: in place, since it has no hook for that.
 
 Its printer escapes non-ASCII text as UTF-8 bytes, which its lexer then takes for binary data. And its pattern for a
-string takes exponential time to refuse one that is not closed.
+string takes exponential time to refuse one that is not closed. `Parser` makes its own lexer, and `xdsl-opt` its own
+parser, so a subclass would mend only our commands. Nor can the dialect read these strings itself: weights' names and
+source files stand in builtin attributes and locations.
 """
 
 import re

@@ -1,1 +1,1 @@
-"""Rules and patterns go in. The driver finds their matches, settles overlaps, and rewrites the module."""
+"""Rules, which are xDSL's rewrite patterns, and a driver that settles their overlaps before it applies them."""

@@ -1,325 +1,124 @@
-"""Applies rules: collects all matches, settles overlaps, and rewrites the winners, until none is left."""
+"""Applies rules to a function, round after round, until none matches."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, UnknownLoc
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import PassFailedException, VerifyException
 
-from fxdnn.dialects import fx
-from fxdnn.dialects.effects import Callees, Effects
+from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import compute_functions
-from fxdnn.dialects.support.base import SignatureOp
-from fxdnn.dialects.support.blocks import PHASE, phases, unattached
-from fxdnn.dialects.support.errors import at
-from fxdnn.dialects.support.strides import shapes_differ
-from fxdnn.dialects.support.types import TensorType
-from fxdnn.passes.engine.dead_ops import remove_dead_ops
-from fxdnn.passes.engine.dependencies import DependencyGraph
-from fxdnn.passes.engine.rules import Decline, Match, Rule, current_log
-
-Strategy = Literal["largest", "first", "benefit"]
+from fxdnn.passes.engine.rewriting import Notes, apply_at, body_around, body_of, locate, remove_dead_ops
+from fxdnn.passes.engine.rounds import Round, Strategy, failure
+from fxdnn.passes.engine.rules import Rule, current_log, name_of
 
 MAX_ROUNDS_WITHOUT_PROGRESS = 50
 """Rounds in a row after which the work on each call is no less than it has been."""
 
 
-@dataclass(frozen=True)
-class Rewrite:
-    rule: Rule
-    match: Match
-    new_ops: list[Operation]
-    values: list[SSAValue]
-
-
-def _viewed(value: SSAValue) -> SSAValue:
-    """The value whose memory an unattached chain of views or writes ends in."""
-    while isinstance(op := value.owner, fx.ViewOp | fx.WriteOp) and op.parent is None:
-        value = op.operands[0]
-    return value
-
-
-def _may_be_equal(a: Attribute, b: Attribute) -> bool:
-    """Once tracing has guarded that `s0 // 2` is 1, types spell that size either way."""
-    tensors = isinstance(a, TensorType) and isinstance(b, TensorType)
-    return tensors and a.dtype == b.dtype and not shapes_differ(a.shape, b.shape)  # type: ignore[attr-defined]
-
-
-def _failure(rule: Rule, op: Operation, error: Exception) -> PassFailedException:
-    return PassFailedException(f"rule '{rule.name}'{at(op.location)} raised {type(error).__name__}: {error}")
-
-
-def _flaw(match: Match, new_ops: list[Operation], values: list[SSAValue]) -> str | Decline | None:
-    """What is wrong with a builder's work, if anything. A `Decline` is no fault of the builder's."""
-    replaced = set(match.ops)
-    for value in (*values, *(v for op in new_ops for v in op.operands)):
-        if value.owner in replaced:
-            # A capture matches any value, even one that the pattern also matches as an op: `p @ p` in attention.
-            if sum(use.operation in replaced for use in value.uses) + (value in match.exits) > 1:
-                return Decline("a value inside the match is also one of its inputs")
-            return "uses a value that it replaces"
-    for op in new_ops:
+def _sweep(pattern: RewritePattern, block: Block, outer: PatternRewriter) -> bool:
+    """Offers a plain pattern a function and each op in it. It shows no match ahead, so it takes no part in a round."""
+    name, hits, function = name_of(pattern), 0, block.parent_op()
+    assert function is not None
+    rewriter = PatternRewriter(function)
+    rewriter.extend_from_listener(outer)
+    inserted: list[Operation] = []
+    rewriter.operation_insertion_handler.append(inserted.append)
+    for op in list(function.walk()):
+        if op.parent is None:
+            continue
+        rewriter.current_operation, rewriter.insertion_point = op, InsertPoint.before(op)
+        rewriter.has_done_action, rewriter.name_hint = False, None
         try:
-            if isinstance(op, SignatureOp):
-                op.verify_alone()
-        except VerifyException as error:
-            return f"builds an invalid {op.name}: {error}"
-    return None
-
-
-class _Round:
-    """One sweep over a block."""
-
-    def __init__(self, effects: Effects, rules: Sequence[Rule], strategy: Strategy) -> None:
-        self.effects, self.rules, self.strategy = effects, rules, strategy
-        self.log = current_log()
-        self.pending: set[Operation] = set()
-
-    def decline(self, rule: Rule, op: Operation, why: Decline | None) -> None:
-        if why is not None:
-            self.log.declines[rule.name, why.reason, op.location] = None
-
-    def collect(self) -> list[tuple[Rule, Match]]:
-        by_class: dict[type, list[Rule]] = {}
-        found = []
-        for op in self.effects.block.ops:
-            if type(op) not in by_class:
-                by_class[type(op)] = [rule for rule in self.rules if isinstance(op, rule.roots)]
-            for rule in by_class[type(op)]:
-                try:
-                    for match in rule.find(op, self.effects):
-                        if isinstance(match, Decline):
-                            self.decline(rule, op, match)
-                        elif isinstance(verdict := rule.accepts(match, self.effects), Decline):
-                            self.decline(rule, op, verdict)
-                        elif verdict:
-                            found.append((rule, match))
-                except Exception as error:
-                    raise _failure(rule, op, error) from error
-        return found
-
-    def choose(self, found: list[tuple[Rule, Match]], graph: DependencyGraph) -> list[Rewrite]:
-        def rank(item: tuple[Rule, Match]) -> tuple[float, list[int], list[int]]:
-            rule, match = item
-            merit = {"largest": len(match.ops), "first": 0}.get(self.strategy)
-            try:
-                cost = -(rule.benefit_of(match, self.effects) if merit is None else merit)
-            except Exception as error:
-                raise _failure(rule, match.ops[-1], error) from error
-            return (
-                cost,
-                sorted(graph.index[op] for op in match.ops),
-                [graph.index[value.owner] for value in match.exits],  # type: ignore[index]
-            )
-
-        phase_of = phases(self.effects.block)
-        claimed: set[Operation] = set()
-        looked_through: set[Operation] = set()
-        winners = []
-        for rule, match in sorted(found, key=rank):
-            if not (claimed.isdisjoint((*match.ops, *match.kept)) and looked_through.isdisjoint(match.ops)):
-                continue
-            outcome = self.objection(match, graph, phase_of) or self.build(rule, match)
-            if isinstance(outcome, Rewrite):
-                graph.merge(match.ops)
-                claimed.update(match.ops)
-                looked_through.update(match.kept)
-                winners.append(outcome)
-            else:
-                self.decline(rule, max(match.ops, key=graph.index.__getitem__), outcome)
-        return winners
-
-    def objection(self, match: Match, graph: DependencyGraph, phase_of: dict[Operation, int]) -> Decline | None:
-        members, exits = set(match.ops), set(match.exits)
-        for op in match.ops:
-            for result in op.results:
-                if result not in exits and any(use.operation not in members for use in result.uses):
-                    return Decline(f"the result of {op.name} is also used elsewhere")
-        if len({phase_of[op] for op in match.ops}) > 1:
-            return Decline("an autocast or grad-mode switch lies inside the match")
-        if not all(map(self.effects.is_pure, match.kept)):
-            return Decline("an op that must stay reads memory that is written")
-        if any(self.effects.is_written(r) for op in match.kept if not isinstance(op, fx.ViewOp) for r in op.results):
-            return Decline("the result of an op that must stay is written later")
-        if not graph.can_merge(match.ops):
-            return Decline("an op or effect outside the match must come between its ops")
-        return None
-
-    def build(self, rule: Rule, match: Match) -> Rewrite | Decline | None:
-        try:
-            built = rule.call(rule.builder, match, self.effects)
+            pattern.match_and_rewrite(op, rewriter)
         except Exception as error:
-            raise _failure(rule, match.ops[-1], error) from error
-        outcome: Rewrite | Decline | None
-        if built is None or isinstance(built, Decline):
-            outcome = built
-        else:
-            values = (
-                built.results if isinstance(built, Operation) else built if isinstance(built, Iterable) else [built]
-            )
-            outcome = self.adapt(rule, match, list(values))
-            if isinstance(outcome, Rewrite) and isinstance(built, Operation) and not built.results:
-                outcome.new_ops.extend([*unattached(built.operands), built])
-        returned = set(outcome.new_ops if isinstance(outcome, Rewrite) else ())
-        self.drop_abandoned(match, returned)
-        self.pending |= returned
-        return outcome
-
-    def drop_abandoned(self, match: Match, returned: set[Operation]) -> None:
-        """Ops that a builder made and did not return would still count as users."""
-        values = {value for op in (*match.ops, *match.kept, *returned) for value in (*op.operands, *op.results)}
-        while values:
-            # The newest uses come first, so there is no need to walk the others.
-            users = (use.operation for use in values.pop().uses)
-            for user in list(takewhile(lambda op: op.parent is None and op not in self.pending, users)):
-                if user not in returned:
-                    values.update(user.results)
-                    user.operands = []
-
-    def adapt(self, rule: Rule, match: Match, values: list[SSAValue]) -> Rewrite | Decline:
-        """Makes the new values indistinguishable from the old, with a copy where needed."""
-        effects, members = self.effects, set(match.ops)
-        where = f"rule '{rule.name}'{at(match.ops[-1].location)}"
-        for value in values:
-            if not isinstance(value, SSAValue):
-                raise PassFailedException(f"{where} gave a {type(value).__name__}, not an op, values or a Decline")
-        if len(values) != len(match.exits):
-            raise PassFailedException(f"{where} gave {len(values)} values for {len(match.exits)} exits")
-        sharers: dict[SSAValue, int] = defaultdict(int)
-        for value in values:
-            sharers[_viewed(value)] += 1
-        pinned = Counter(effects.memory(old) for old in match.exits if effects.is_pinned(old))
-        adapted = []
-        for old, new in zip(match.exits, values, strict=True):
-            was, now = old.type, new.type
-            tensors = isinstance(was, TensorType) and isinstance(now, TensorType)
-            if was != now and not (tensors and was.dense() == now.dense()):  # type: ignore[attr-defined]
-                if _may_be_equal(was, now):
-                    return Decline("only a guard makes its sizes agree")
-                raise PassFailedException(f"{where} replaces {was} by {now}")
-            base = _viewed(new)
-            is_new = isinstance(base, OpResult) and base.op.parent is None
-            origin = old
-            while isinstance(origin.owner, Operation) and origin.owner in members:
-                sources = [other for result, other in effects.of(origin.owner).aliases if result is origin]
-                if not sources:
-                    break
-                origin = sources[0]
-            if not tensors:
-                safe = True
-            elif origin.owner not in members and effects.is_pinned(old):
-                if is_new or effects.memory(base) != effects.memory(old) or was != now:
-                    return Decline("the result is a view of memory that is written or returned")
-                safe = True
-            elif effects.is_pinned(old):
-                if pinned[effects.memory(old)] > 1:
-                    return Decline("two results share memory that is written or returned")
-                safe = is_new and sharers[base] == 1
-            else:
-                safe = is_new or not effects.is_written(base)
-            if was == now and safe:
-                adapted.append(new)
-            elif isinstance(was, TensorType) and all(s != 0 for s in was.strides):
-                adapted.append(fx.copy(new, was))
-            else:
-                return Decline("the result is a broadcast, which a copy cannot give")
-        new_ops = unattached(adapted)
-        if isinstance(flaw := _flaw(match, new_ops, adapted), Decline):
-            return flaw
-        if flaw:
-            raise PassFailedException(f"{where} {flaw}")
-        if self.is_same(match, new_ops):
-            return Decline("a copy is needed to keep the result's strides and aliasing")
-        return Rewrite(rule, match, new_ops, adapted)
-
-    @staticmethod
-    def is_same(match: Match, new_ops: list[Operation]) -> bool:
-        """Whether a copy was merely replaced by the same copy."""
-        if len(match.ops) != 1 or len(new_ops) != 1:
-            return False
-        old, new = match.ops[0], new_ops[0]
-        return isinstance(old, fx.CopyOp) and isinstance(new, fx.CopyOp) and old.x is new.x
-
-    def apply(self, winners: list[Rewrite], graph: DependencyGraph) -> None:
-        graph.commit()
-        replaced: dict[SSAValue, SSAValue] = {}
-        for rewrite in winners:
-            old_ops = sorted(rewrite.match.ops, key=graph.index.__getitem__)
-            # The op that does the most work names the place best.
-            source = next((op for op in old_ops if isinstance(op, fx.AutocastOp | fx.FusedOp)), old_ops[-1])
-            for op in rewrite.new_ops:
-                for inner in op.walk():
-                    if isinstance(inner.location, UnknownLoc):
-                        inner.location = source.location
-                if PHASE in source.attributes:
-                    op.attributes[PHASE] = source.attributes[PHASE]
-            Rewriter.insert_op(rewrite.new_ops, InsertPoint.after(old_ops[-1]))
-            for old, new in zip(rewrite.match.exits, rewrite.values, strict=True):
-                while new in replaced:
-                    new = replaced[new]
-                old.replace_all_uses_with(new)
-                replaced[old] = new
-            for op in reversed(old_ops):
-                Rewriter.erase_op(op)
-            self.log.hits[rewrite.rule.name] += 1
-
-    def run(self) -> list[Rewrite]:
-        found = self.collect()
-        if not found:
-            return []
-        graph = DependencyGraph(self.effects)
-        winners = self.choose(found, graph)
-        if winners:
-            self.apply(winners, graph)
-        return winners
+            raise failure(name, op, error) from error
+        hits += rewriter.has_done_action
+        while inserted:
+            locate(inserted.pop(), op.location)
+    if hits:
+        current_log().hits[name] += hits
+        outer.has_done_action = True
+        try:
+            block.verify()
+        except VerifyException as error:
+            raise PassFailedException(f"rule '{name}' left invalid IR: {error}") from error
+    return bool(hits)
 
 
 def apply_rules(
-    block: Block, rules: Sequence[Rule], strategy: Strategy = "largest", callees: Callees | None = None
-) -> int:
-    """Rewrites a sorted block until no rule matches. Returns the number of rewrites."""
-    rules = [rule for rule in rules if rule.name not in current_log().disabled]
-    total, smallest = 0, len(block.ops)
+    block: Block,
+    patterns: Sequence[RewritePattern],
+    strategy: Strategy = "largest",
+    rewriter: PatternRewriter | None = None,
+) -> None:
+    """Rewrites a function's sorted block until no pattern matches."""
+    log, rewriter = current_log(), rewriter or PatternRewriter(InsertPoint.at_start(block))
+    patterns = [pattern for pattern in patterns if name_of(pattern) not in log.disabled]
+    rules = [pattern for pattern in patterns if isinstance(pattern, Rule)]
+    plain = [pattern for pattern in patterns if not isinstance(pattern, Rule)]
+    smallest = len(block.ops)
     stalled: list[set[str]] = []
-    effects = Effects(block, callees)
-    while winners := _Round(effects, rules, strategy).run():
-        total += len(winners)
-        effects = Effects(block, callees)
-        if remove_dead_ops(effects):
-            effects = Effects(block, callees)
+    effects = Effects(block)
+    while True:
+        fired = {rewrite.rule.name for rewrite in Round(effects, rules, strategy, log).run(block.ops, rewriter)}
+        fired |= {name_of(pattern) for pattern in plain if block.parent_op() and _sweep(pattern, block, rewriter)}
+        if not fired or block.parent_op() is None:
+            return
+        effects = Effects(block)
+        if remove_dead_ops(effects, rewriter):
+            effects = Effects(block)
         size = sum(not any(map(effects.is_constant, op.results)) for op in block.ops)
         if size < smallest:
             smallest, stalled = size, []
-        stalled.append({rewrite.rule.name for rewrite in winners})
+        stalled.append(fired)
         if len(stalled) > MAX_ROUNDS_WITHOUT_PROGRESS:
             names = ", ".join(f"'{name}'" for name in sorted(set().union(*stalled[len(stalled) // 2 :])))
             raise PassFailedException(f"these rules keep undoing each other, or never finish: {names}")
-    return total
+
+
+@dataclass(frozen=True, eq=False)
+class RuleSet(RewritePattern):
+    """The driver as a pattern. Offered a function or an op of its body, it applies the rules to all of that body.
+
+    One analysis then serves a whole round, where a rule on its own needs one for each rewrite.
+    """
+
+    rules: Sequence[RewritePattern]
+    strategy: Strategy = "largest"
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        body, settled = body_of(op) or body_around(op), Notes.of(rewriter).settled
+        # After any change a walker sweeps again, with a new rewriter.
+        if body is not None and (self, body) not in settled:
+            settled.add((self, body))
+            apply_rules(body, self.rules, self.strategy, rewriter)
 
 
 @dataclass(frozen=True)
 class RulePass(ModulePass):
-    """A pass that is a list of rules. It leaves `@prepare` alone."""
+    """A pass that is a list of rules, or of any rewrite patterns. It leaves `@prepare` alone."""
 
-    RULES: ClassVar[Sequence[Rule]] = ()
+    RULES: ClassVar[Sequence[RewritePattern]] = ()
 
     strategy: Strategy = "largest"
     """Which of two overlapping matches wins: the one of more ops, the earlier, or that of higher benefit."""
 
-    def rules(self, module: ModuleOp) -> Sequence[Rule]:
+    def rules(self, module: ModuleOp) -> Sequence[RewritePattern]:
         return self.RULES
 
+    def pattern(self, module: ModuleOp) -> RewritePattern:
+        """The whole pass as one pattern."""
+        return RuleSet(self.rules(module), self.strategy)
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        rules = self.rules(op)
-        rewrites = [apply_rules(function.body.block, rules, self.strategy) for function in compute_functions(op)]
-        if not any(rewrites):
+        if not apply_at(self.pattern(op), compute_functions(op)):
             current_log().idle_passes.append(self.name)

@@ -7,80 +7,54 @@ def silu(x: SSAValue) -> SSAValue:
 
 from __future__ import annotations
 
-import inspect
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, SupportsIndex, TypeVar
 from weakref import WeakKeyDictionary
 
-from xdsl.ir import Attribute, Operation, OpResult, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.support.errors import at
+from fxdnn.passes.engine.matches import Builder, Decline, Finder, Match, Matcher, RuleLog
 from fxdnn.passes.engine.patterns import Bindings, Pattern
+from fxdnn.passes.engine.rewriting import analysis, body_around
+from fxdnn.passes.engine.rounds import Round
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Decline:
-    """A rule's reason for leaving a match alone, as reports show it."""
-
-    reason: str
-
-
-@dataclass(frozen=True)
-class Match:
-    ops: Sequence[Operation]
-    """The ops to replace."""
-    exits: Sequence[SSAValue]
-    """Their results for which the builder gives replacements. No other may be used outside."""
-    captures: Mapping[str, Any] = field(default_factory=dict)
-    kept: Sequence[Operation] = ()
-    """Ops that the match looks through, and that stay for their other users."""
-
-
-Replacement = Operation | SSAValue | Sequence[SSAValue] | Decline | None
-"""One value for each exit. None declines without a reason, for matches that are of no interest."""
-Builder = Callable[..., Replacement]
-Finder = Callable[[Any, Effects], Iterable[Match | Decline]]
 Verdicts = Mapping[Operation, Match | Decline]
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
-    name: str
-    roots: tuple[type[Operation], ...]
-    find: Finder
-    builder: Builder
-    guard: Callable[..., bool | Decline] | None = None
-    benefit: float | Callable[..., float] | None = None
+class Rule(Matcher, RewritePattern):
+    """A pattern that keeps effects, strides and aliasing, under any driver."""
 
-    @cached_property
-    def _parameters(self) -> dict[Any, list[str]]:
-        functions = filter(callable, (self.builder, self.guard, self.benefit))
-        return {function: list(inspect.signature(function).parameters) for function in functions}
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        """Applies the largest match at `op`, if that stands in a function's body."""
+        if isinstance(op, self.roots) and (body := body_around(op)):
+            Round(analysis(body, rewriter), [self], "largest", current_log()).run([op], rewriter)
 
-    def call(self, function: Callable[..., Any], match: Match, effects: Effects) -> Any:
-        """Passes what the function names: captures, `root` (the first exit's op), `match` and `effects`.
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """The rule has taken its builder's place in the module, so it is pickled as a function is: by name."""
+        module, name = self.builder.__module__, self.builder.__name__
+        if getattr(sys.modules.get(module), name, None) is self:
+            return resolve_name, (f"{module}:{name}",)
+        return super().__reduce_ex__(protocol)
 
-        A capture in a branch that did not match is None.
-        """
-        root = match.exits[0].owner if match.exits else match.ops[-1]
-        known = {"root": root, "match": match, "effects": effects, **match.captures}
-        return function(**{name: known.get(name) for name in self._parameters[function]})
 
-    def accepts(self, match: Match, effects: Effects) -> bool | Decline:
-        return self.guard is None or self.call(self.guard, match, effects)
-
-    def benefit_of(self, match: Match, effects: Effects) -> float:
-        if callable(self.benefit):
-            return self.call(self.benefit, match, effects)
-        return len(match.ops) if self.benefit is None else self.benefit
+def name_of(pattern: RewritePattern) -> str:
+    """What `disable` and reports call a pattern: its `name`, or else `my-pattern` for the class `MyPattern`."""
+    if isinstance(name := getattr(pattern, "name", None), str):
+        return name
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", type(pattern).__name__)
+    return words.strip("_").replace("_", "-").lower()
 
 
 def rule(
@@ -162,24 +136,6 @@ def _to_match(exits: tuple[SSAValue, ...], bindings: Bindings) -> Match:
             kept[op] = None
             pending += [v.op for v in op.operands if isinstance(v, OpResult) and v.op in matched]
     return Match([op for op in matched if op not in kept], exits, bindings.captures, list(kept))
-
-
-@dataclass
-class RuleLog:
-    """What the rules did while it was recording."""
-
-    hits: Counter[str] = field(default_factory=Counter)
-    declines: dict[tuple[str, str, Attribute], None] = field(default_factory=dict)
-    """Each (rule, reason, location) once, in order."""
-    idle_passes: list[str] = field(default_factory=list)
-    """The passes that found nothing to do."""
-    disabled: frozenset[str] = frozenset()
-    """Rules that are not tried."""
-
-    def __str__(self) -> str:
-        lines = [f"{name}: {count} hit(s)" for name, count in sorted(self.hits.items())]
-        lines += [f"{name} declined{at(location)}: {reason}" for name, reason, location in self.declines]
-        return "\n".join(lines + [f"{name}: no match" for name in self.idle_passes])
 
 
 _LOG: ContextVar[RuleLog | None] = ContextVar("rule_log", default=None)

@@ -8,7 +8,8 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, FusedLoc, ModuleOp, NoneAttr, StringAttr, SymbolRefAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+from xdsl.rewriter import InsertPoint
 
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import PREPARE, compute_functions, functions, make_function, referenced_functions
@@ -16,6 +17,7 @@ from fxdnn.dialects.support.blocks import stamp_phases
 from fxdnn.dialects.support.literals import FunctionRef, LiteralAttr, map_leaves
 from fxdnn.passes.analysis.structure import region_key
 from fxdnn.passes.engine.dependencies import DependencyGraph
+from fxdnn.passes.engine.rewriting import apply_at, body_of, replace_ops
 from fxdnn.passes.engine.rules import current_log
 from fxdnn.passes.schedule.repeats import Repeat, RepeatSearch
 
@@ -60,7 +62,7 @@ def _choose(candidates: Iterable[Repeat], effects: Effects) -> list[Repeat]:
     return sorted(chosen, key=lambda repeat: graph.index[repeat[0][-1]])
 
 
-def _outline(repeat: Repeat, name: str) -> func.FuncOp:
+def _outline(repeat: Repeat, name: str, rewriter: PatternRewriter) -> func.FuncOp:
     """Replaces each region, whose ops stand side by side, by a call of the function that this returns."""
     template = repeat[0]
     members = [set(region) for region in repeat]
@@ -94,22 +96,11 @@ def _outline(repeat: Repeat, name: str) -> func.FuncOp:
         results = [region[row].results[index] for row, index in outputs]
         call = func.CallOp(name, [region[row].operands[slot] for row, slot in inputs], [r.type for r in results])
         call.location = FusedLoc(ArrayAttr(op.location for op in region), NoneAttr())
-        Rewriter.insert_op(call, InsertPoint.after(region[-1]))
+        rewriter.insert(call, InsertPoint.after(region[-1]))
         for old, new in zip(results, call.results, strict=True):
             new.name_hint = old.name_hint
-            old.replace_all_uses_with(new)
-        for op in reversed(region):
-            Rewriter.erase_op(op)
+        replace_ops(region, dict(zip(results, call.results, strict=True)), rewriter)
     return function
-
-
-def _outline_best(candidates: Iterable[Repeat], effects: Effects, module: ModuleOp, names: Iterator[str]) -> bool:
-    chosen = _choose(candidates, effects)
-    for repeat in chosen:
-        module.body.block.add_op(_outline(repeat, next(names)))
-    if chosen:
-        stamp_phases(effects.block)
-    return bool(chosen)
 
 
 def _redirect(op: Operation, names: dict[str, str]) -> None:
@@ -122,10 +113,24 @@ def _redirect(op: Operation, names: dict[str, str]) -> None:
         op.properties["args"] = LiteralAttr.of(map_leaves(arguments.value, renamed))
 
 
-def merge_equal_functions(module: ModuleOp) -> bool:
-    """Keeps the first of each set of identical private functions. Says whether there was such a set."""
-    changed = False
-    while True:
+class MergeEqualFunctions(RewritePattern):
+    """At a module's first function, keeps the first of each set of identical private functions."""
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if not isinstance(op, func.FuncOp) or not op.body.blocks or not isinstance(module := op.parent_op(), ModuleOp):
+            return
+        previous = op.prev_op
+        while previous is not None and not (isinstance(previous, func.FuncOp) and previous.body.blocks):
+            previous = previous.prev_op
+        # A merge may make the callers identical in turn.
+        while previous is None and (names := self._erase_twins(module, rewriter)):
+            for user in module.walk():
+                if not names.keys().isdisjoint(referenced_functions(user)):
+                    _redirect(user, names)
+                    rewriter.notify_op_modified(user)
+
+    @staticmethod
+    def _erase_twins(module: ModuleOp, rewriter: PatternRewriter) -> dict[str, str]:
         first: dict[Hashable, str] = {}
         names = {}
         for name, function in functions(module).items():
@@ -133,14 +138,40 @@ def merge_equal_functions(module: ModuleOp) -> bool:
                 twin = first.setdefault((region_key(function.body), function.arg_attrs), name)
                 if twin != name:
                     names[name] = twin
-                    Rewriter.erase_op(function)
-        if not names:
-            return changed
-        changed = True
-        # This may make their callers identical in turn.
-        for op in module.walk():
-            if not names.keys().isdisjoint(referenced_functions(op)):
-                _redirect(op, names)
+                    rewriter.erase(function)
+        return names
+
+
+def _free_names(module: ModuleOp) -> Iterator[str]:
+    used = {op.sym_name.data for op in module.ops if isinstance(op, func.FuncOp)}
+    yield from (name for number in count() if (name := f"block{number}") not in used)
+
+
+@dataclass(frozen=True)
+class OutlineRepeats(RewritePattern):
+    """Turns each set of identical regions in a function into calls of a new one."""
+
+    single_op_repeats: int = 8
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if (block := body_of(op)) is None or not isinstance(module := op.parent_op(), ModuleOp):
+            return
+        names, end = _free_names(module), InsertPoint.at_end(module.body.block)
+
+        def outline_best(candidates: Iterable[Repeat], effects: Effects) -> bool:
+            chosen = _choose(candidates, effects)
+            for repeat in chosen:
+                rewriter.insert(_outline(repeat, next(names), rewriter), end)
+            if chosen:
+                stamp_phases(effects.block)
+            return bool(chosen)
+
+        search = RepeatSearch(Effects(block))
+        for _ in range(MAX_ROUNDS):
+            if not outline_best((r for r in search.regions() if len(r[0]) > 1), search.effects):
+                break
+            search = RepeatSearch(Effects(block))
+        outline_best((r for r in search.single_ops() if len(r) >= self.single_op_repeats), search.effects)
 
 
 @dataclass(frozen=True)
@@ -157,19 +188,9 @@ class Deduplicate(ModulePass):
     """How often an op that is in no larger repeat must occur to get a function of its own."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        used = {inner.sym_name.data for inner in op.ops if isinstance(inner, func.FuncOp)}
-        names = (name for number in count() if (name := f"block{number}") not in used)
-        changed = merge_equal_functions(op)
-        for function in list(compute_functions(op)):
-            block = function.body.block
-            search = RepeatSearch(Effects(block))
-            for _ in range(MAX_ROUNDS):
-                if not _outline_best((r for r in search.regions() if len(r[0]) > 1), search.effects, op, names):
-                    break
-                search, changed = RepeatSearch(Effects(block)), True
-            frequent = (repeat for repeat in search.single_ops() if len(repeat) >= self.single_op_repeats)
-            changed |= _outline_best(frequent, search.effects, op, names)
+        changed = apply_at(MergeEqualFunctions(), functions(op).values())
+        changed |= apply_at(OutlineRepeats(self.single_op_repeats), compute_functions(op))
         if changed:
-            merge_equal_functions(op)
+            apply_at(MergeEqualFunctions(), functions(op).values())
         else:
             current_log().idle_passes.append(self.name)

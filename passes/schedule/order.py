@@ -4,17 +4,20 @@ from io import StringIO
 from typing import Literal
 
 from xdsl.context import Context
+from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import PassFailedException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Callees, Effects, is_return
-from fxdnn.dialects.functions import functions, hints
+from fxdnn.dialects.functions import Hints, functions, hints
 from fxdnn.dialects.support.errors import at
 from fxdnn.passes.engine.dependencies import Precedence, reorder
+from fxdnn.passes.engine.rewriting import apply_at
 from fxdnn.passes.schedule.peak_memory import leanest_order
 
 
@@ -58,6 +61,27 @@ def _describe_cycle(ops: list[Operation]) -> str:
 
 
 @dataclass(frozen=True)
+class OrderBody(RewritePattern):
+    """Sorts the body of a function or of an `fx.graph`."""
+
+    strategy: Literal["stable", "memory"] = "stable"
+    callees: Callees | None = None
+    """Saves analysing a callee for each caller, while no other pattern changes the module."""
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if not isinstance(op, func.FuncOp | fx.GraphOp) or not op.body.blocks:
+            return
+        block, module = op.body.block, op.get_toplevel_object()
+        effects = Effects(block, self.callees)
+        moved = reorder(block, stable_order(effects))
+        if self.strategy == "memory":
+            sizes = hints(module) if isinstance(module, ModuleOp) else Hints()
+            moved |= reorder(block, leanest_order(Effects(block, self.callees) if moved else effects, sizes))
+        if moved:
+            rewriter.notify_op_modified(op)
+
+
+@dataclass(frozen=True)
 class Order(ModulePass):
     """Sorts each function and `fx.graph` region so that every op follows its operands, its effects and its marker.
 
@@ -70,10 +94,5 @@ class Order(ModulePass):
     """`stable` leaves a sorted block as it is. `memory` changes it if that lowers the peak of live bytes."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        callees = Callees(op)
-        blocks = [inner.body.block for inner in op.walk() if isinstance(inner, fx.GraphOp)]
-        for block in blocks + [function.body.block for function in functions(op).values()]:
-            effects = Effects(block, callees)
-            moved = reorder(block, stable_order(effects))
-            if self.strategy == "memory":
-                reorder(block, leanest_order(Effects(block, callees) if moved else effects, hints(op)))
+        graphs = [inner for inner in op.walk() if isinstance(inner, fx.GraphOp)]
+        apply_at(OrderBody(self.strategy, Callees(op)), [*graphs, *functions(op).values()])

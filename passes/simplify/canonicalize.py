@@ -7,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.support.blocks import unattached
+from fxdnn.dialects.support.traits import CanonicalizedByRules
 from fxdnn.dialects.support.types import tensor
 from fxdnn.passes.analysis.views import Arrangement, trace
 from fxdnn.passes.engine.driver import RulePass
@@ -76,3 +77,6 @@ class Canonicalize(RulePass):
             *(concats.needless_parts, concats.adjacent_slices, concats.slice_of_concat),
             concats.nested_concats(self.max_parts),
         )
+
+
+CanonicalizedByRules.patterns = (Canonicalize().pattern(ModuleOp([])),)

@@ -6,7 +6,7 @@ from xdsl.passes import ModulePass
 
 from fxdnn.dialects.effects import Callees, Effects
 from fxdnn.dialects.functions import functions, remove_unused_functions
-from fxdnn.passes.engine.dead_ops import remove_dead_ops
+from fxdnn.passes.engine.rewriting import remove_dead_ops
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from fxdnn.dialects.effects import Callees, Effects
 from fxdnn.dialects.functions import functions
 from fxdnn.dialects.support.blocks import used_values
 from fxdnn.dialects.support.types import TensorType, tensor
-from fxdnn.passes.engine.inserting import insert_before
+from fxdnn.passes.engine.rewriting import insert_before
 
 
 def _is_allocation(value: SSAValue, effects: Effects) -> bool:

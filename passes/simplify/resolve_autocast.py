@@ -7,7 +7,7 @@ from xdsl.rewriter import Rewriter
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.support.blocks import PHASE, is_marker
-from fxdnn.passes.engine.inserting import insert_before
+from fxdnn.passes.engine.rewriting import insert_before
 
 
 def _cast_operands(op: fx.AutocastOp) -> None:

@@ -16,8 +16,7 @@ from fxdnn.dialects.functions import FUNCTIONALIZED, MAIN, compute_functions
 from fxdnn.dialects.support.sizes import Size
 from fxdnn.dialects.support.types import tensor
 from fxdnn.passes.analysis.updates import has_written_condition, in_place_twin, updated_position
-from fxdnn.passes.engine.dead_ops import remove_dead_ops
-from fxdnn.passes.engine.inserting import insert_before
+from fxdnn.passes.engine.rewriting import insert_before, remove_dead_ops
 from fxdnn.passes.engine.rules import current_log
 
 _RULE = "update-in-place"

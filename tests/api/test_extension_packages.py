@@ -127,5 +127,5 @@ def test_the_tutorials_commands_work_as_typed_in_a_new_environment(tmp_path):
 
 def test_the_tutorial_is_short_and_all_of_its_python_is_run():
     python = [text for name, text in FILES.items() if name.endswith(".py")]
-    assert python == re.findall(r"```python\n(.*?)```", TUTORIAL, re.S)
+    assert python == re.findall(r"```python\n(.*?)```", TUTORIAL.partition("## The API")[0], re.S)
     assert sum(text.count("\n") for text in python) < 60

@@ -8,14 +8,16 @@ from pathlib import Path
 import pytest
 from random_graphs import T, main_block, random_module
 from support import assert_same, context, observe, parse
+from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.utils.exceptions import PassFailedException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.support.errors import describe_location
 from fxdnn.passes.engine.dependencies import DependencyGraph
-from fxdnn.passes.engine.driver import RulePass, _Round, apply_rules
+from fxdnn.passes.engine.driver import RulePass, apply_rules
 from fxdnn.passes.engine.patterns import X, Y, Z, number_named, ops, tensor_named
+from fxdnn.passes.engine.rounds import Round
 from fxdnn.passes.engine.rules import Decline, RuleLog, recording, rule
 from fxdnn.runtime.reference.interpreter import interpret
 
@@ -105,9 +107,10 @@ def test_no_strategy_applies_overlapping_matches(strategy):
     for seed in range(12):
         module = random_module(seed)
         expected = observe(interpret, module)
-        sweep = _Round(Effects(main_block(module)), OVERLAPPING, strategy)
-        offered = [op for _, match in sweep.collect() for op in match.ops]
-        replaced = [op for winner in sweep.run() for op in winner.match.ops]
+        block = main_block(module)
+        sweep = Round(Effects(block), OVERLAPPING, strategy, RuleLog())
+        offered = [op for _, match in sweep.collect(block.ops) for op in match.ops]
+        replaced = [op for winner in sweep.run(block.ops, PatternRewriter(block.last_op)) for op in winner.match.ops]
         assert len(replaced) == len(set(replaced))
         contested += bool(replaced) and len(offered) > len(set(offered))
         module.verify()

@@ -11,7 +11,7 @@ from command_support import failure, fxdnn_opt, output, written
 
 from fxdnn import Options
 from fxdnn.support import text
-from fxdnn.tools.pipelines import Pipeline
+from fxdnn.tools.pipelines import pipeline_from
 
 CLEAN = """!t = !fx.tensor<f32[2, 3]>
 func.func @main(%x: !t) -> !t {
@@ -83,6 +83,12 @@ def test_a_long_line_is_cut_around_the_error(tmp_path):
 def test_an_error_names_the_text_even_if_the_op_has_a_location(tmp_path):
     path = written(tmp_path, INVALID.replace("f32[5]>", 'f32[5]> loc("net.py":70:1)'))
     assert failure(fxdnn_opt(path)).startswith(f"{path}:3:3: ")
+
+
+def test_rule_takes_a_plain_pattern(tmp_path):
+    pattern = "xdsl.transforms.dead_code_elimination:RemoveUnusedOperations"
+    ran = fxdnn_opt(written(tmp_path, CLEAN), "-p", "extra-rules", "--rule", pattern, "--rule-statistics")
+    assert "%dead" not in ran.out and "remove-unused-operations: 1 hit" in ran.err
 
 
 def test_a_failing_pass_names_itself_and_the_op(tmp_path, monkeypatch):
@@ -160,7 +166,7 @@ def test_named_pipelines(clean):
 
 def test_the_fixed_pipelines_ask_nothing_of_this_machine():
     for level in range(3):
-        assert not [step for step in Pipeline.parse(f"O{level}-fixed", Options()).passes if "host" in step.name]
+        assert not [step for step in pipeline_from(f"O{level}-fixed", Options()).passes if "host" in step.name]
 
 
 def test_it_shows_each_pass(tmp_path, clean):

@@ -27,6 +27,7 @@ from fxdnn.report.explaining import make_report
 from fxdnn.report.tables import one_line
 from fxdnn.runtime.openmp import team_size
 from fxdnn.support.files import replacing
+from fxdnn.support.runner import Pipeline
 from fxdnn.support.text import module_text, verify
 from fxdnn.tools.cli.checking import check, fault_in, in_order, is_lowered, observe
 from fxdnn.tools.cli.comparing import default_tolerance, difference
@@ -36,7 +37,7 @@ from fxdnn.tools.cli.runnables import Runnable, argument_symbols, is_model, load
 from fxdnn.tools.cli.timing import describe, race
 from fxdnn.tools.command import new_context, write_text
 from fxdnn.tools.digests import require_digests
-from fxdnn.tools.pipelines import Pipeline, options_of
+from fxdnn.tools.pipelines import options_of, pipeline_from
 
 _SHOWN_ELEMENTS = 6
 _progress = partial(tqdm, leave=False, disable=None)
@@ -60,7 +61,7 @@ def _job(args: Namespace, passes: str | None, context: Context) -> tuple[Runnabl
     """Unless passes or a level are named, lowered IR is taken as it stands."""
 
     def pipeline_of(options: Options) -> Pipeline:
-        return Pipeline.parse(f"O{options.opt_level}" if passes is None else passes, options)
+        return pipeline_from(f"O{options.opt_level}" if passes is None else passes, options)
 
     options = _options(args)
     pipeline, runnable = pipeline_of(options), _runnable(args, context)

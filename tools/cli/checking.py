@@ -17,10 +17,10 @@ from fxdnn.executable import interpret
 from fxdnn.passes.schedule.order import Order
 from fxdnn.programs import program_of
 from fxdnn.support.inputs import copies
+from fxdnn.support.runner import Pipeline
 from fxdnn.support.text import PassFailure, cause_of
 from fxdnn.tools.cli.comparing import default_tolerance, difference
 from fxdnn.tools.cli.runnables import Runnable
-from fxdnn.tools.pipelines import Pipeline
 
 
 class Fault(PassFailure):

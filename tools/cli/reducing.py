@@ -28,10 +28,10 @@ from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.types import ScalarType, symbols_of
 from fxdnn.passes.simplify.inline import Inline
 from fxdnn.support.inputs import complete_arguments
+from fxdnn.support.runner import Pipeline
 from fxdnn.support.text import verify
 from fxdnn.tools.cli.checking import Fault, fault_in, in_order
 from fxdnn.tools.cli.runnables import Runnable
-from fxdnn.tools.pipelines import Pipeline
 
 
 def _excerpt(module: ModuleOp, name: str, kept: Collection[int]) -> ModuleOp:

@@ -23,12 +23,12 @@ from fxdnn.tools.opt.expectations import disagreements, expectations
 from fxdnn.tools.overwriting import protect
 from fxdnn.tools.pipelines import (
     NAMED,
-    Pipeline,
     add_compiler_arguments,
     describe_passes,
     dump_dir_of,
     options_of,
     pass_types,
+    pipeline_from,
 )
 
 PROGRAM = "fxdnn-opt"
@@ -92,7 +92,7 @@ class _Driver:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args, self.context = args, new_context()
         self.context.allow_unregistered = args.allow_unregistered_dialect
-        self.pipeline = Pipeline.parse(",".join(filter(None, args.passes)), options_of(args))
+        self.pipeline = pipeline_from(",".join(filter(None, args.passes)), options_of(args))
         self.source = Source.read(args.input)
         self.log = RuleLog()
         self.seconds: dict[int, float] = defaultdict(float)
