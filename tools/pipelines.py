@@ -39,9 +39,7 @@ def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--option", **repeated, metavar="NAME=VALUE", help="a field of fxdnn.Options")
     group.add_argument("--enable", **repeated, metavar="NAMES", help="turn on optimizations that are off by default")
     group.add_argument("--disable", **repeated, metavar="NAMES", help="turn off passes, rules or optimizations")
-    group.add_argument(
-        "--rule", **repeated, metavar="MODULE:NAME", help=f"add a rule to the pass {EXTRA_RULES}"
-    )
+    group.add_argument("--rule", **repeated, metavar="MODULE:NAME", help=f"add a rule to the pass {EXTRA_RULES}")
     group.add_argument("--dump-dir", metavar="FOLDER", help="write the IR after each pass there, as NN-pass-name.mlir")
 
 
