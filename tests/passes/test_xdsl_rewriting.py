@@ -3,6 +3,7 @@
 import cProfile
 import pickle
 import pstats
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -180,3 +181,11 @@ def test_a_faulty_plain_pattern_is_named(rewrite, message):
 
     with pytest.raises(FxdnnError, match=f"pass 'extra-rules' failed: .*{message}"):
         run_pipeline(program('%out = fx.sin(%x) : !t loc("model.py":7:0)'), fxdnn.Options(rules=Faulty()))
+
+
+def test_the_manuals_pattern_works():
+    manual, found = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(), {}
+    (example,) = re.findall(r"```python\n(.*?)```", manual.partition("## The API")[2], re.S)
+    exec(example, found)
+    module = program("%out = fx.pow(%x, 2)")
+    assert walk(module, found["SquareByProduct"]()) and names(module) == ["mul"]
