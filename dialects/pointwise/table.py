@@ -77,6 +77,7 @@ define(
     "leaky_relu",
     lambda x, slope: (x > 0).select(x, x * slope),
     aten=["leaky_relu"],
+    reference=lambda torch, x, slope: torch.nn.functional.leaky_relu(x, slope),  # ATen takes no tensor as the slope.
     cost=2,
     in_tails=True,
     numbers="exact",
