@@ -31,8 +31,9 @@ _MAX_VARIANTS = 32
 
 
 def _weights(state: LiveState) -> list[Any]:
+    """A call answers the error by tracing again, so only one that follows a fresh trace reaches the user."""
     if (weights := state.weights()) is None:
-        raise WeightsChanged("the model changed after it was traced")
+        raise WeightsChanged("what the model reads changed as soon as it was traced; pass such values as tensors")
     return weights
 
 
