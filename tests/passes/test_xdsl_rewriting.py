@@ -26,6 +26,7 @@ from fxdnn.passes.fuse.loops import FuseLoops
 from fxdnn.passes.schedule.dedup import MergeEqualFunctions, OutlineRepeats
 from fxdnn.passes.schedule.order import OrderBody
 from fxdnn.pipeline import run_pipeline
+from fxdnn.programs import program_of
 from fxdnn.runtime.reference.interpreter import interpret
 
 LIT = Path(__file__).parents[1] / "filecheck" / "passes"
@@ -189,3 +190,13 @@ def test_the_manuals_pattern_works():
     exec(example, found)
     module = program("%out = fx.pow(%x, 2)")
     assert walk(module, found["SquareByProduct"]()) and names(module) == ["mul"]
+
+
+@pytest.mark.parametrize("stage", ["fx-dce", "kernel-to-loops", "kernel-to-llvm"])
+def test_xdsls_passes_keep_the_results_of_lowered_programs(stage):
+    module = random_module(3, size=6)
+    expected = observe(interpret, module)
+    run_pipeline(module, fxdnn.Options(disable="fx-cse"))
+    module = parse(str(run_passes(module, f"{stage},canonicalize,cse,dce")))
+    assert any(op.name == "kernel.launch" for op in module.walk())
+    assert_same(observe(lambda module, *args, function: program_of(module, function)(args), module), expected)
