@@ -131,7 +131,8 @@ def _instruction(op: Any, values: dict[SSAValue, Value], blocks: dict[Block, Bas
         return blocks[target], [values[value] for value in passed]
 
     opcode = op.opcode.data if isinstance(op, InstructionOp) else op.name.removeprefix("llvm.")
-    operands, detail = [values[value] for value in op.operands], None
+    operands = [values[value] for value in op.operands]
+    detail: Any = None
     match opcode:
         case "icmp":
             opcode = f"icmp {llvm.ICmpPredicateFlag.from_int(op.predicate.value.data).value}"

@@ -395,7 +395,8 @@ define(
 
     Each step multiplies the number at each address of `left` with the vector at each address of `right`, and
     prefetches from each of `prefetch`. Then the addresses advance by their steps. The vectors are of `dtype`, have
-    their elements `stride` apart, and are masked by `counts`. Without `sums`, the tile starts at zero.
+    their elements `stride` apart, and are masked by `counts`. Without `sums`, the tile starts at zero. The
+    unrolled steps take turns among `chains` copies of the tile, which hides latency where it is small.
     """,
     _is_product,
     left=STREAMS,
@@ -406,6 +407,7 @@ define(
     dtype=option(one_of("f32", "bf16", "f16"), "f32"),
     stride=option(I64, 1),
     unroll=option(SMALL, 1),
+    chains=option(SMALL, 1),
     prefetch=option(STREAMS.list(), ()),
 )
 define(

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from xdsl.dialects import scf
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 
 from fxdnn.dialects.native.builder import (
     ELEMENTWISE,
@@ -176,6 +176,7 @@ class _Writer:
     def _control(self, step: Step, block: Block) -> None:
         operands, types = self._operands(block, step.arguments), [ir_type(value.type) for value in step.result]
         first, second = step.scopes[0], step.scopes[-1]
+        op_type: type[Operation]
         if step.name == "while":
             op_type, regions = scf.WhileOp, [self._region(first, scf.ConditionOp), self._region(second)]
         elif step.name == "if":

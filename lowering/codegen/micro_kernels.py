@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from itertools import chain, groupby, product
 from typing import Any, NamedTuple
 
@@ -122,7 +124,7 @@ def multiply(
         down, across = slice(top, top + height), slice(left, left + width)
         part = [row[across] for row in sums[down]]
         fetched = () if top or left else ahead
-        part = _register_tile(part, rows[down], panel[across], active[across], fetched, depth, unroll)
+        part = register_tile(part, rows[down], panel[across], active[across], fetched, depth, unroll)
         for row, new in zip(result[down], part, strict=True):
             row += new
     return result
@@ -133,7 +135,7 @@ def _together(streams: Sequence[Stream]) -> tuple[Any, Index]:
     return spaced([stream.address for stream in streams]), streams[0].step
 
 
-def _register_tile(
+def register_tile(
     sums: Sums,
     rows: Sequence[Stream],
     panel: Sequence[Stream],
@@ -141,7 +143,9 @@ def _register_tile(
     ahead: Sequence[Stream],
     depth: Index,
     unroll: int,
+    chains: int = 1,
 ) -> Sums:
+    """One `vec.matmul`, whether or not the registers hold it."""
     start = None if all(total.literal == (0,) for total in chain(*sums)) else sums
     counts = None if all(part.count is None for part in active) else tuple(part.count for part in active)
     fetched = tuple(_together(list(group)) for _, group in groupby(ahead, lambda stream: stream[1:]))
@@ -154,6 +158,7 @@ def _register_tile(
         panel[0].dtype,
         panel[0].across,
         unroll,
+        chains,
         fetched,
     )
     return sums[0][0].function.step("matmul", arguments, Type("f32", sums[0][0].lanes, (len(rows), len(panel))))
@@ -171,9 +176,11 @@ def _matmul(
     dtype: str,
     stride: Index,
     unroll: int,
+    chains: int,
     ahead: Sequence[tuple[Values, Index]],
 ) -> Sums:
     (rows, vectors), lanes = type.tile, type.lanes
+    size, zero = rows * vectors, function.constant(0, "f32", lanes)
     kernel = MICRO_KERNELS[function.isa, "f32", dtype]
     active = [Lanes(lanes, count) for count in counts or [None] * vectors]
 
@@ -192,11 +199,20 @@ def _matmul(
             pairs = (
                 (a, b) for a in (kernel.broadcast(address, lanes) for address in at(*left, offset)) for b in loaded
             )
-            flat = [kernel.accumulate(a, b, total) for (a, b), total in zip(pairs, flat, strict=True)]
+            chain_start = offset % chains * size
+            updated = [kernel.accumulate(a, b, total) for (a, b), total in zip(pairs, flat[chain_start:], strict=False)]
+            flat = [*flat[:chain_start], *updated, *flat[chain_start + size :]]
         return flat
 
-    whole, flat = depth // unroll * unroll, list(chain(*(sums or Tile(rows, vectors, lanes).zeros(function))))
+    whole, flat = depth // unroll * unroll, list(chain(*sums or ()))
+    flat += [zero] * (chains * size - len(flat))
     flat = function.loop(0, whole, unroll, lambda k, *s: steps(unroll, k, s), flat)
     if unroll > 1:
         flat = function.loop(whole, depth, 1, lambda k, *s: steps(1, k, s), flat)
-    return [list(flat[n : n + vectors]) for n in range(0, len(flat), vectors)]
+    return joined(flat, rows, vectors)
+
+
+def joined(chains: Values, rows: int, vectors: int) -> Sums:
+    """The sum of some tiles, whose vectors are listed one after another."""
+    size = rows * vectors
+    return [[reduce(operator.add, chains[row * vectors + n :: size]) for n in range(vectors)] for row in range(rows)]

@@ -10,6 +10,9 @@ from weakref import WeakValueDictionary, finalize
 import llvmlite.binding as llvm
 
 from fxdnn.dialects.kernel.isa import AVX2, AVX512, SSE41, Isa
+from fxdnn.dialects.native.assembly import assembly as spelled
+from fxdnn.dialects.native.basic_blocks import flattened
+from fxdnn.dialects.native.builder import Function
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.runtime import disk_cache, openmp
 
@@ -19,14 +22,6 @@ _BEYOND_AVX = (*_BEYOND_AVX2, "avx2", "avxvnni", "avxifma", "avxneconvert", "fma
 _LIMITS = {"AVX2": _BEYOND_AVX2, "AVX": _BEYOND_AVX, "SSE41": (*_BEYOND_AVX, "avx", "vpclmulqdq", "xop")}
 
 _OPENMP = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")
-_ONE_THREAD = """
-define void @GOMP_parallel(ptr %work, ptr %data, i32 %threads, i32 %flags) {
-  call void %work(ptr %data)
-  ret void
-}
-define i32 @omp_get_thread_num() { ret i32 0 }
-define i32 @omp_get_num_threads() { ret i32 1 }
-"""
 _LOCK = threading.Lock()
 
 
@@ -67,6 +62,14 @@ def _openmp() -> dict[str, int]:
     """The addresses of the OpenMP functions that PyTorch itself calls; none if it has no GNU interface."""
     addresses = {name: address for name in _OPENMP if (address := openmp.address_of(name))}
     return addresses if len(addresses) == len(_OPENMP) else {}
+
+
+def _one_thread() -> str:
+    """Stand-ins for OpenMP's functions."""
+    parallel = Function(_OPENMP[0], ("ptr", "ptr", "i32", "i32"))
+    parallel.call(parallel.parameters[0], parallel.parameters[1:2])
+    thread, threads = (Function(name, ()) for name in _OPENMP[1:])
+    return spelled(flattened(parallel, *(f.returning(f.constant(n, "i32")) for f, n in ((thread, 0), (threads, 1)))))
 
 
 @cache
@@ -113,7 +116,7 @@ class Code:
             for function in external:
                 self._engine.add_global_mapping(function, _openmp()[function.name])
         elif external:
-            self._engine.add_module(llvm.parse_assembly(_ONE_THREAD, context))
+            self._engine.add_module(llvm.parse_assembly(_one_thread(), context))
         self._engine.finalize_object()
         finalize(self, _release, self._engine, context).atexit = False
 
@@ -134,3 +137,7 @@ def compile_assembly(assembly: str) -> Code:
         if code is None:
             code = _COMPILED[key] = Code(assembly, features)
     return code
+
+
+def compile_functions(*functions: Function) -> Code:
+    return compile_assembly(spelled(flattened(*functions)))

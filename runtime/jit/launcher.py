@@ -5,175 +5,95 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+from fxdnn.dialects.native.builder import Function, Index, Value, Values
 from fxdnn.runtime.jit import compiler
+from fxdnn.runtime.jit.jobs import job_function, word
 from fxdnn.runtime.native import NativeCall
 
 _ARGUMENTS = 4
-_FAILED = 3
+_THREADS, _STATUS, _FAILED = 1, 2, 3
 _NO_SLOT = -1
 COMMAND_WORDS = 6
 Words = ctypes.Array[ctypes.c_int64]
 
-# A group is 64-bit words: the number of commands, the threads, a status and the command that gave it. Each
-# command is a function, its arguments and a slot. Thread t runs the commands t, t + threads and so on.
-#
-# @ops runs the launches `first` to `end` of a call list's table. A launch's kind picks a count and commands.
-# A command that has a slot adds the slot's address, a base plus a size, to its second argument.
-_ASSEMBLY = """
-%command = type {ptr, i64, i64, i64, i64, i64}
-%group = type {i64, i64, i64, i64, [0 x %command]}
-%list = type {i64, [0 x %command]}
-%frame = type {ptr, ptr, ptr, ptr, i64, i64}
 
-define i32 @ops(ptr %memory, i64 %first, i64 %end) {
-start:
-  %frame = load %frame, ptr %memory
-  %table = extractvalue %frame %frame, 0
-  %lists = extractvalue %frame %frame, 1
-  %sizes = extractvalue %frame %frame, 2
-  %bases = extractvalue %frame %frame, 3
-  br label %launches
-launches:
-  %launch = phi i64 [%first, %start], [%next.launch, %commands]
-  %more.launches = icmp slt i64 %launch, %end
-  br i1 %more.launches, label %find, label %done
-find:
-  %next.launch = add i64 %launch, 1
-  %row.place = getelementptr [2 x i64], ptr %table, i64 %launch
-  %row = load [2 x i64], ptr %row.place
-  %kind = extractvalue [2 x i64] %row, 0
-  %slots.index = extractvalue [2 x i64] %row, 1
-  %slots = getelementptr i64, ptr %table, i64 %slots.index
-  %list.place = getelementptr ptr, ptr %lists, i64 %kind
-  %list = load ptr, ptr %list.place
-  %in.python = icmp eq ptr %list, null
-  br i1 %in.python, label %stop, label %commands
-commands:
-  %i = phi i64 [0, %find], [%next, %store], [%next, %call]
-  %count = load i64, ptr %list
-  %more = icmp slt i64 %i, %count
-  br i1 %more, label %read, label %launches
-read:
-  %next = add i64 %i, 1
-  %place = getelementptr %list, ptr %list, i64 0, i32 1, i64 %i
-  %command = load %command, ptr %place
-  %function = extractvalue %command %command, 0
-  %a = extractvalue %command %command, 1
-  %given = extractvalue %command %command, 2
-  %c = extractvalue %command %command, 3
-  %d = extractvalue %command %command, 4
-  %slot = extractvalue %command %command, 5
-  %plain = icmp slt i64 %slot, 0
-  br i1 %plain, label %call, label %address
-address:
-  %pair.place = getelementptr [2 x i64], ptr %slots, i64 %slot
-  %pair = load [2 x i64], ptr %pair.place
-  %base.index = extractvalue [2 x i64] %pair, 0
-  %size.index = extractvalue [2 x i64] %pair, 1
-  %base.place = getelementptr i64, ptr %bases, i64 %base.index
-  %size.place = getelementptr i64, ptr %sizes, i64 %size.index
-  %base = load i64, ptr %base.place
-  %size = load i64, ptr %size.place
-  %buffer = add i64 %base, %size
-  %sum = add i64 %buffer, %given
-  %stores = icmp eq ptr %function, null
-  br i1 %stores, label %store, label %call
-store:
-  %target = inttoptr i64 %a to ptr
-  store i64 %sum, ptr %target
-  br label %commands
-call:
-  %b = phi i64 [%given, %read], [%sum, %address]
-  %status = call i32 %function(i64 %a, i64 %b, i64 %c, i64 %d)
-  %fine = icmp eq i32 %status, 0
-  br i1 %fine, label %commands, label %stop
-stop:
-  %result = phi i32 [-1, %find], [%status, %call]
-  %failed = phi i64 [0, %find], [%i, %call]
-  %launch.place = getelementptr %frame, ptr %memory, i64 0, i32 4
-  %failed.place = getelementptr %frame, ptr %memory, i64 0, i32 5
-  store i64 %launch, ptr %launch.place
-  store i64 %failed, ptr %failed.place
-  ret i32 %result
-done:
-  ret i32 0
-}
+def _until_failure(first: Value, end: Value, step: Index, body: Callable[[Value], Value]) -> tuple[Value, Value]:
+    """Runs `body` over a range until it gives a status. Returns that or 0, and the item that ran last."""
 
-define internal void @commands(ptr %group, i64 %first, i64 %step) {
-start:
-  %count = load i64, ptr %group
-  br label %test
-test:
-  %i = phi i64 [%first, %start], [%next, %call]
-  %more = icmp slt i64 %i, %count
-  br i1 %more, label %call, label %done
-call:
-  %place = getelementptr %group, ptr %group, i64 0, i32 4, i64 %i
-  %command = load %command, ptr %place
-  %function = extractvalue %command %command, 0
-  %a = extractvalue %command %command, 1
-  %b = extractvalue %command %command, 2
-  %c = extractvalue %command %command, 3
-  %d = extractvalue %command %command, 4
-  %status = call i32 %function(i64 %a, i64 %b, i64 %c, i64 %d)
-  %next = add i64 %i, %step
-  %fine = icmp eq i32 %status, 0
-  br i1 %fine, label %test, label %failed
-failed:
-  %wide = sext i32 %status to i64
-  %status.place = getelementptr %group, ptr %group, i64 0, i32 2
-  %failed.place = getelementptr %group, ptr %group, i64 0, i32 3
-  store i64 %wide, ptr %status.place
-  store i64 %i, ptr %failed.place
-  br label %done
-done:
-  ret void
-}
+    def turn(item: Value, _: Value) -> tuple[Value, Values]:
+        status = body(item)
+        return status.eq(0) & (item + step < end), [item + step, status]
 
-define i32 @run(ptr %group) {
-  %status.place = getelementptr %group, ptr %group, i64 0, i32 2
-  store i64 0, ptr %status.place
-  call i32 @on_threads(ptr %group)
-  %status = load i32, ptr %status.place
-  ret i32 %status
-}
-"""
+    following, status = first.function.repeat(first < end, turn, [first, first.function.constant(0, "i32")])
+    return status, following - step
 
 
-def on_threads(part: str, word: int) -> str:
-    """Assembly for `@on_threads(job)`. It calls `part(job, thread, threads)` on as many as the job's `word` says."""
-    return f"""
-declare void @GOMP_parallel(ptr, ptr, i32, i32)
-declare i32 @omp_get_thread_num()
-declare i32 @omp_get_num_threads()
+def _call(command: Value, added: Index = 0) -> Value:
+    """A command is a function, its arguments and a slot. `added` goes to its second argument."""
+    a, b, c, d = (word(command, 1 + n) for n in range(_ARGUMENTS))
+    return command.function.call(word(command, 0, "ptr"), (a, b + added, c, d), "i32")
 
-define internal void @share(ptr %job) {{
-  %thread = call i32 @omp_get_thread_num()
-  %threads = call i32 @omp_get_num_threads()
-  %part = sext i32 %thread to i64
-  %parts = sext i32 %threads to i64
-  call void @{part}(ptr %job, i64 %part, i64 %parts)
-  ret void
-}}
 
-define i32 @on_threads(ptr %job) {{
-  %threads.place = getelementptr i64, ptr %job, i64 {word}
-  %threads = load i32, ptr %threads.place
-  %alone = icmp eq i32 %threads, 1
-  br i1 %alone, label %serial, label %parallel
-serial:
-  call void @{part}(ptr %job, i64 0, i64 1)
-  ret i32 0
-parallel:
-  call void @GOMP_parallel(ptr @share, ptr %job, i32 %threads, i32 0)
-  ret i32 0
-}}
-"""
+def _run_commands(group: Value, thread: Value, threads: Value) -> None:
+    """A group is the number of commands, the threads, a status, the command that gave it, and the commands.
+
+    Thread t runs the commands t, t + threads and so on.
+    """
+    commands = group.advanced(8 * (_FAILED + 1))
+    status, last = _until_failure(
+        thread, word(group, 0), threads, lambda n: _call(commands.advanced(n * (8 * COMMAND_WORDS)))
+    )
+
+    def report() -> None:
+        group.advanced(8 * _STATUS).store(status.to("i64"))
+        group.advanced(8 * _FAILED).store(last)
+
+    group.function.when(status.ne(0), report)
+
+
+def _run_launches() -> Function:
+    """Runs the launches `first` to `end` of a call list's table. A launch's kind picks a count and commands.
+
+    A command that has a slot adds the slot's address, a base plus a size, to its second argument. One without a
+    function stores that sum where its first argument says.
+    """
+    function = Function("ops", ("ptr", "i64", "i64"))
+    frame, first, end = function.parameters
+    table, lists, sizes, bases = (word(frame, n, "ptr") for n in range(4))
+    zero, fine = function.index(0), function.constant(0, "i32")
+
+    def launch(number: Value) -> Value:
+        kind, slots = word(table, 2 * number), table.advanced(word(table, 2 * number + 1) * 8)
+
+        def run(command: Value) -> Value:
+            slot, stores = word(command, COMMAND_WORDS - 1), word(command, 0).eq(0)
+            (address,) = function.when(
+                slot >= 0, lambda: [word(bases, word(slots, 2 * slot)) + word(sizes, word(slots, 2 * slot + 1))], [zero]
+            )
+            function.when(stores, lambda: word(command, 1, "ptr").store(word(command, 2) + address))
+            return function.when(~stores, lambda: [_call(command, address)], [fine])[0]
+
+        def natively() -> Values:
+            commands = word(lists, kind, "ptr")
+            return _until_failure(
+                zero, word(commands, 0), 1, lambda n: run(commands.advanced(n * (8 * COMMAND_WORDS) + 8))
+            )
+
+        def report() -> None:
+            frame.advanced(8 * 4).store(number)
+            frame.advanced(8 * 5).store(last)
+
+        # A launch without commands runs in Python.
+        status, last = function.when(word(lists, kind).ne(0), natively, [fine.like(-1), zero])
+        function.when(status.ne(0), report)
+        return status
+
+    return function.returning(_until_failure(first, end, 1, launch)[0])
 
 
 @cache
 def _code() -> compiler.Code:
-    return compiler.compile_assembly(_ASSEMBLY + on_threads("commands", 1))
+    return compiler.compile_functions(_run_launches(), job_function("run", _run_commands, _THREADS, _STATUS))
 
 
 @cache
@@ -227,7 +147,7 @@ class CallGroup(NativeCall):
 
     def __init__(self, calls: Sequence[NativeCall], threads: int = 1) -> None:
         self.calls = calls
-        self._words = words_of([len(calls), threads, 0, 0, *(word for call in calls for word in command_of(call))])
+        self._words = words_of([len(calls), threads, 0, 0, *(part for call in calls for part in command_of(call))])
         self.function = _code().function("run")
         self.arguments = (ctypes.c_void_p(ctypes.addressof(self._words)),)
 

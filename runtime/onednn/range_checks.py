@@ -8,127 +8,60 @@ from typing import Any
 from xdsl.ir import Operation
 
 from fxdnn.dialects import fx, onednn
+from fxdnn.dialects.native.builder import Index, Value, Values, bits, least
 from fxdnn.dialects.support.types import DTYPES, FLOATS, TensorType, tensor
 from fxdnn.runtime.jit import compiler
-from fxdnn.runtime.jit.launcher import on_threads, words_of
+from fxdnn.runtime.jit.jobs import job_function, share_of, word
+from fxdnn.runtime.jit.launcher import words_of
 from fxdnn.runtime.native import NativeCall
 
 _PARALLEL_BYTES = 1 << 17
 _STEP_BYTES = 128
 _LARGEST_F16 = 65504.0
-
 # A job is 64-bit words: the address, the verdict, the threads, the limit's bits, the number of elements, how many of
 # them are adjacent, and then the size and the stride of each further axis, innermost first.
-# Without their signs, floats are ordered as their bits are, and NaN is above infinity.
-_ASSEMBLY = """
-declare {vector} @llvm.smax.{suffix}({vector}, {vector})
-declare {int} @llvm.vector.reduce.smax.{suffix}({vector})
-declare {int} @llvm.smax.{int}({int}, {int})
-declare i64 @llvm.smin.i64(i64, i64)
+_ADDRESS, _VERDICT, _THREADS, _LIMIT, _COUNT, _ADJACENT, _AXES = range(7)
 
-define internal {int} @largest(ptr %run, i64 %count) {{
-start:
-  %last = sub i64 %count, {lanes}
-  %short = icmp slt i64 %last, 0
-  br i1 %short, label %scalars, label %vectors
-vectors:
-  %i = phi i64 [0, %start], [%next, %vectors]
-  %tops = phi {vector} [zeroinitializer, %start], [%new.tops, %vectors]
-  %from = call i64 @llvm.smin.i64(i64 %i, i64 %last)
-  %place = getelementptr {int}, ptr %run, i64 %from
-  %values = load {vector}, ptr %place, align 2
-  %sizes = and {vector} %values, splat ({int} {unsigned})
-  %new.tops = call {vector} @llvm.smax.{suffix}({vector} %tops, {vector} %sizes)
-  %next = add i64 %i, {lanes}
-  %more = icmp slt i64 %next, %count
-  br i1 %more, label %vectors, label %fold
-fold:
-  %folded = call {int} @llvm.vector.reduce.smax.{suffix}({vector} %new.tops)
-  ret {int} %folded
-scalars:
-  %j = phi i64 [0, %start], [%following, %scalars]
-  %top = phi {int} [0, %start], [%new.top, %scalars]
-  %spot = getelementptr {int}, ptr %run, i64 %j
-  %value = load {int}, ptr %spot, align 2
-  %size = and {int} %value, {unsigned}
-  %new.top = call {int} @llvm.smax.{int}({int} %top, {int} %size)
-  %following = add i64 %j, 1
-  %again = icmp slt i64 %following, %count
-  br i1 %again, label %scalars, label %done
-done:
-  ret {int} %new.top
-}}
 
-define internal void @part(ptr %job, i64 %part, i64 %parts) {{
-start:
-  %words = load [6 x i64], ptr %job
-  %address = extractvalue [6 x i64] %words, 0
-  %limit.word = extractvalue [6 x i64] %words, 3
-  %count = extractvalue [6 x i64] %words, 4
-  %adjacent = extractvalue [6 x i64] %words, 5
-  %source = inttoptr i64 %address to ptr
-  %limit = trunc i64 %limit.word to {int}
-  %before = mul i64 %count, %part
-  %through = add i64 %before, %count
-  %begin = udiv i64 %before, %parts
-  %end = udiv i64 %through, %parts
-  br label %runs
-runs:
-  %i = phi i64 [%begin, %start], [%next, %scan]
-  %left = sub i64 %end, %i
-  %row = udiv i64 %i, %adjacent
-  %column = urem i64 %i, %adjacent
-  %more = icmp sgt i64 %left, 0
-  br i1 %more, label %axes, label %done
-axes:
-  %axis = phi i64 [3, %runs], [%outer.axis, %step]
-  %rest = phi i64 [%row, %runs], [%outer.rest, %step]
-  %offset = phi i64 [%column, %runs], [%outer.offset, %step]
-  %placed = icmp eq i64 %rest, 0
-  br i1 %placed, label %scan, label %step
-step:
-  %pair.place = getelementptr [2 x i64], ptr %job, i64 %axis
-  %pair = load [2 x i64], ptr %pair.place
-  %size = extractvalue [2 x i64] %pair, 0
-  %stride = extractvalue [2 x i64] %pair, 1
-  %index = urem i64 %rest, %size
-  %skipped = mul i64 %index, %stride
-  %outer.axis = add i64 %axis, 1
-  %outer.rest = udiv i64 %rest, %size
-  %outer.offset = add i64 %offset, %skipped
-  br label %axes
-scan:
-  %room = sub i64 %adjacent, %column
-  %length = call i64 @llvm.smin.i64(i64 %room, i64 %left)
-  %run = getelementptr {int}, ptr %source, i64 %offset
-  %top = call {int} @largest(ptr %run, i64 %length)
-  %next = add i64 %i, %length
-  %beyond = icmp sgt {int} %top, %limit
-  br i1 %beyond, label %found, label %runs
-found:
-  %verdict = getelementptr i64, ptr %job, i64 1
-  store atomic i32 1, ptr %verdict monotonic, align 8
-  br label %done
-done:
-  ret void
-}}
+def _exceeds(run: Value, count: Value, limit: Value) -> Value:
+    """Without their signs, floats are ordered as their bits are, and NaN is above infinity."""
+    function, width = run.function, bits(limit.kind) // 8
+    lanes, no = _STEP_BYTES // width, function.constant(0, "i1")
 
-define i32 @check(ptr %job) {{
-  %verdict = getelementptr i64, ptr %job, i64 1
-  store i32 0, ptr %verdict
-  call i32 @on_threads(ptr %job)
-  %status = load i32, ptr %verdict
-  ret i32 %status
-}}
-"""
+    def scan(step: int) -> Values:
+        def larger(i: Index, top: Value) -> Values:
+            # The last vector overlaps the one before.
+            values = run.advanced(least(i, count - step) * width).load(limit.kind, step)
+            return [top.intrinsic("smax", values & (2 ** (8 * width - 1) - 1))]
+
+        (top,) = function.loop(0, count, step, larger, [function.constant(0, limit.kind, step)])
+        return [(top > limit).any()]
+
+    return function.when(count < lanes, lambda: scan(1), function.when(count >= lanes, lambda: scan(lanes), [no]))[0]
 
 
 @cache
 def _code(width: int) -> compiler.Code:
-    bits, lanes = 8 * width, _STEP_BYTES // width
-    names = {"int": f"i{bits}", "vector": f"<{lanes} x i{bits}>", "suffix": f"v{lanes}i{bits}"}
-    assembly = _ASSEMBLY.format(**names, lanes=lanes, unsigned=2 ** (bits - 1) - 1)
-    return compiler.compile_assembly(assembly + on_threads("part", 2))
+    def part(job: Value, thread: Value, threads: Value) -> None:
+        function, source, adjacent = job.function, word(job, _ADDRESS, "ptr"), word(job, _ADJACENT)
+        begin, end = share_of(word(job, _COUNT), thread, threads)
+        limit = word(job, _LIMIT).to(f"i{8 * width}")
+
+        def place(axis: Value, rest: Value, offset: Value) -> tuple[Value, Values]:
+            size, stride = word(axis, 0), word(axis, 1)
+            return rest >= size, [axis.advanced(16), rest // size, offset + rest % size * stride]
+
+        def run(item: Value) -> tuple[Value, Values]:
+            row, column = item // adjacent, item % adjacent
+            *_, offset = function.repeat(row > 0, place, [job.advanced(8 * _AXES), row, column])
+            length = function.index(least(adjacent - column, end - item))
+            found = _exceeds(source.advanced(offset * width), length, limit)
+            function.when(found, lambda: job.advanced(8 * _VERDICT).store(function.index(1)))
+            return ~found & (item + length < end), [item + length]
+
+        function.repeat(begin < end, run, [begin])
+
+    return compiler.compile_functions(job_function("check", part, _THREADS, _VERDICT))
 
 
 def _bits(limit: float, dtype: str) -> int:
@@ -147,7 +80,7 @@ def _runs(type: Any) -> list[int]:
             axes[-1][0] *= size
         elif size != 1:
             axes.append([size, stride])
-    return [type.numel, max(axes[0][0], 1), *(word for axis in axes[1:] for word in axis)]
+    return [type.numel, max(axes[0][0], 1), *(number for axis in axes[1:] for number in axis)]
 
 
 class RangeCheck(NativeCall):

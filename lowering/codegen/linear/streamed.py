@@ -7,9 +7,8 @@ of panels from start to end, and prefetches along each.
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.tiled import PANEL
@@ -17,8 +16,18 @@ from fxdnn.dialects.native.builder import LINE, Index, Value, Values, least
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.linear import fixed_point
 from fxdnn.lowering.codegen.linear.product import Product
-from fxdnn.lowering.codegen.micro_kernels import MICRO_KERNELS, covering
+from fxdnn.lowering.codegen.micro_kernels import (
+    MICRO_KERNELS,
+    Stream,
+    Sums,
+    Tile,
+    covering,
+    joined,
+    register_tile,
+    store,
+)
 from fxdnn.lowering.codegen.threads import split
+from fxdnn.lowering.codegen.vectors import Lanes
 
 
 def panels_in_registers(isa: Isa) -> int:
@@ -91,27 +100,33 @@ def stream(frame: Frame, product: Product, height: int) -> None:
         def compute(panel: Index) -> None:
             columns = [least(panel + n * run, panels - 1) * PANEL for n in range(streams)]
 
-            totals = [scratch.advanced(item * LINE) for item in range(sums_in_chain)]
+            def in_floats(top: Index, count: Index) -> Sums:
+                weights = product.panels
+                left = [row._replace(address=row.address.advanced(top * row.step)) for row in sources]
+                right = [Stream(weights.address(function, n, top), weights.step, weights.dtype) for n in columns]
+                later = [Stream(part.address.advanced(ahead), part.step) for part in right if ahead]
+                zeros, active = Tile(height, streams, PANEL).zeros(function), [Lanes(PANEL)] * streams
+                return register_tile(zeros, left, right, active, later, count, weights.per_turn, chains)
 
-            def widened(top: Index, count: Index) -> Values:
+            def widened(top: Index, count: Index) -> Sums:
                 zeros = [zero] * (chains * sums_in_chain)
-                return product.panels.sweep(function, columns, PANEL, top, count, partial(multiply, top), zeros, ahead)
+                sums = product.panels.sweep(function, columns, PANEL, top, count, partial(multiply, top), zeros, ahead)
+                return joined(sums, height, streams)
 
-            def in_fixed_point(top: Index, count: Index) -> Values:
-                return fixed_point.multiply(function, isa, product.panels, encoded, columns, top, count, ahead)
+            def in_fixed_point(top: Index, count: Index) -> Sums:
+                sums = fixed_point.multiply(function, isa, product.panels, encoded, columns, top, count, ahead)
+                return joined(sums, height, streams)
 
-            def add_up(sums_of: Callable[[Index, Index], Values]) -> None:
+            def add_up(sums_of: Callable[[Index, Index], Sums]) -> None:
                 def add_k_block(top: Index) -> None:
                     sums = sums_of(top, k_block if inputs % k_block == 0 else least(inputs - top, k_block))
-                    for item, total in enumerate(totals):
-                        total.store(reduce(operator.add, sums[item::sums_in_chain], total.load("f32", PANEL)))
+                    store(sums, scratch, streams * LINE, add=top > 0)
 
                 function.loop(0, inputs, k_block, add_k_block)
 
-            for total in totals:
-                total.store(zero)
+            is_plain = (isa, "f32", product.panels.dtype) in MICRO_KERNELS and not product.panels.group
             function.when(in_integers and fits, partial(add_up, in_fixed_point))
-            function.when(not in_integers or ~fits, partial(add_up, widened))
+            function.when(not in_integers or ~fits, partial(add_up, in_floats if is_plain else widened))
             function.loop(0, rows * streams, 1, lambda item: finish(panel, item))
 
         function.loop(begin, end, 1, compute)
