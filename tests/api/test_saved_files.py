@@ -148,6 +148,7 @@ def test_manifests_that_make_no_sense(files, zipped, tmp_path):
         ('fx.call "import_module.__call__"("json")', "is no op that PyTorch has"),
         ('fx.call "absent.op.default"()', "import that first"),
         ('"llvm.unreachable"() : () -> ()', "unknown op"),
+        ("vec.kernel @k() -> () { vec.return(i32(0)) }", "unknown op"),
         ("""%new = fx.scalar() : !fx.scalar<"len('a')">""", "is not arithmetic"),
     ],
 )

@@ -134,3 +134,8 @@ def test_the_generator_in_the_manual_runs(monkeypatch):
     exec(*manual("python"), scope)
     monkeypatch.setitem(GENERATORS, kernel.LoopOp, scope["double"])
     assert_matches(as_native(reference), reference, torch.randn(40_001), exact=True)
+
+
+def test_the_loops_in_the_manual_are_what_the_pass_prints():
+    module = run_passes(as_kernel(source({"x": "f32[s0, 20]"}, "out = gelu(%x) : f32[s0, 20]")), "kernel-to-loops")
+    assert str(module.ops.first).splitlines()[1:] == manual("text")[0].replace("%x", "%in0").splitlines()[1:]

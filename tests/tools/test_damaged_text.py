@@ -86,7 +86,13 @@ def test_lit_inputs(tmp_path, seed):
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
 @pytest.mark.parametrize(
-    ("model", "passes", "count"), [("cnn", "O2", 60), ("tower(1)", "O2", 30), ("tower(1)", "O2,kernel-to-llvm", 5)]
+    ("model", "passes", "count"),
+    [
+        ("cnn", "O2", 60),
+        ("tower(1)", "O2", 30),
+        ("tower(1)", "O2,kernel-to-loops", 10),
+        ("tower(1)", "O2,kernel-to-llvm", 5),
+    ],
 )
 def test_lowered_text(tmp_path, seed, model, passes, count):
     imported = written(tmp_path, output(fxdnn("import", f"command_models:{model}")))
