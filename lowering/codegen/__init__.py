@@ -1,5 +1,5 @@
-"""Generated kernels.
+"""Generated kernels. `to_loops` turns definitions into `vec` loops, and `to_llvm` turns those into LLVM code.
 
-`launch` turns loop groups into kernels, and `to_llvm` turns those into LLVM code. Any kind of kernel is written
-on `builder`, `vectors`, `dtypes` and `frame`; the other modules serve `kernel.loop`.
+Each folder generates one kind of kernel, as `cost_rules` schedules it. The other modules are what they share, on top
+of `dialects/native/builder.py`.
 """

@@ -86,7 +86,7 @@ def to_native(loops: vec.KernelOp, isa: Isa, *, as_text: bool) -> kernel.NativeO
     if as_text:
         ops = [kernel.AssemblyOp.create(properties={"text": StringAttr(assembly(flattened(entry)))})]
     else:
-        from fxdnn.dialects.native.llvm_ops import to_ops  # The llvm dialect takes long to import.
+        from fxdnn.dialects.kernel.llvm_ops import to_ops  # The llvm dialect takes long to import.
 
         ops = to_ops(flattened(entry))
     body = Region(Block(ops))

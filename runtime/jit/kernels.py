@@ -32,7 +32,7 @@ _COMPILED: WeakKeyDictionary[kernel.NativeOp, _Compiled] = WeakKeyDictionary()
 def llvm_assembly(definition: kernel.NativeOp) -> str:
     if definition.assembly is not None:
         return definition.assembly
-    from fxdnn.dialects.native.llvm_ops import from_ops  # The llvm dialect takes long to import.
+    from fxdnn.dialects.kernel.llvm_ops import from_ops  # The llvm dialect takes long to import.
 
     return assembly(from_ops(definition.body.ops))
 

@@ -12,7 +12,7 @@ from xdsl.dialects import builtin, llvm
 from xdsl.dialects.builtin import DenseArrayBase, DenseIntOrFPElementsAttr, IntegerAttr, StringAttr, VectorType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from fxdnn.dialects.kernel import InstructionOp
+from fxdnn.dialects.kernel.ops import InstructionOp
 from fxdnn.dialects.native.assembly import BINARY, CASTS
 from fxdnn.dialects.native.basic_blocks import BasicBlock, FlatFunction, Instruction, external_calls
 from fxdnn.dialects.native.builder import Function, Value, bits
