@@ -15,6 +15,7 @@ from xdsl.ir import Block, Region
 
 from fxdnn.dialects import kernel
 from fxdnn.dialects.functions import make_function
+from fxdnn.dialects.kernel.toom_cook import weight_matrix
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.literals import FunctionRef
 from fxdnn.dialects.support.types import TensorType
@@ -126,7 +127,13 @@ def test_the_kernels_in_the_manual_run(number):
         )
         readable.body.block.add_op(make_function("main", block, call.results))
     native = run_passes(readable.clone(), "kernel-to-llvm")
-    assert_matches(native, readable, *(argument / 4 for argument in seeded_arguments(readable)))
+    arguments = [argument / 4 for argument in seeded_arguments(readable)]
+    if isinstance(definition, kernel.WinogradOp):
+        # Its two forms of the weights must agree.
+        matrix, taps = torch.tensor(weight_matrix(4)), arguments.pop() / 4
+        arguments[1] = torch.einsum("ai,bj,ijpco->abpco", matrix, matrix, taps).contiguous()
+        arguments.append(taps)
+    assert_matches(native, readable, *arguments)
 
 
 def test_the_generator_in_the_manual_runs(monkeypatch):
