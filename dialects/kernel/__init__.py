@@ -1,4 +1,4 @@
-"""The kernel dialect: generated code, its launches, and the rules for what one loop can compute."""
+"""The kernel dialect: definitions and their schedules, launches, native code, and the `Isa` that describes a CPU."""
 
 from xdsl.ir import Dialect
 

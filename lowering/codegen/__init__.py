@@ -1,5 +1,5 @@
-"""Generated kernels. `to_loops` turns definitions into `vec` loops, and `to_llvm` turns those into LLVM code.
+"""From a kernel's definition to its code.
 
-Each folder generates one kind of kernel, as `cost_rules` schedules it. The other modules are what they share, on top
-of `dialects/native/builder.py`.
+`cost_rules` writes its schedule, `to_loops` runs its generator from one of the folders, and `to_llvm` goes on from
+there. All generators are written on `frame`, `threads`, `views`, `vectors`, `micro_kernels` and `tails`.
 """
