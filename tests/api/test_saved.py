@@ -14,8 +14,7 @@ import command_support as command
 import pytest
 import torch
 from models import assert_matches, mlp, net, observed, small_cnn
-from support import assert_same
-from test_docs import snippets
+from support import assert_same, snippets
 from torch import nn
 from torch.export import Dim
 

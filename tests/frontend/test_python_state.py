@@ -17,8 +17,8 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from architectures import build, tensors_of
 from eager_oracle import Fn, close, mlp, sees, through_both
-from test_architectures import build, tensors_of
 from torch import nn
 from torch.nn.utils import parametrizations, parametrize, prune
 

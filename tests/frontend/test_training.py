@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from models import net, trained
-from test_docs import snippets
+from support import snippets
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 

@@ -1,6 +1,7 @@
 """Helpers that the tests share."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,15 +18,28 @@ from fxdnn.dialects.support.types import ScalarType
 from fxdnn.runtime.tensors import empty
 from fxdnn.tools.cli.comparing import TOLERANCES
 
+ROOT = Path(__file__).parents[2]
 UNIVERSE = Universe.get_multiverse()
 TOLERANCE = TOLERANCES | {torch.bfloat16: 3e-2, torch.float16: 3e-3}
 """Tighter in 16 bits: a test's few ops round less often than a whole program."""
 
 
+def run_script(script, **variables):
+    """Its output. It runs in a new process, and may import the helpers and the tests."""
+    folders = sorted({str(path.parent) for path in (ROOT / "tests").rglob("*.py")} - {str(ROOT / "tests" / "fuzz")})
+    environment = os.environ | variables | {"PYTHONPATH": os.pathsep.join(folders)}
+    return subprocess.check_output([sys.executable, "-c", script], env=environment)
+
+
 def run_with_isa(isa, script):
     """In a new process, since oneDNN reads its limit once."""
-    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": isa}
-    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, env=environment, check=True)
+    run_script(script, ONEDNN_MAX_CPU_ISA=isa)
+
+
+def snippets(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    assert found
+    return found
 
 
 def context():

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from models import assert_matches, check
-from test_docs import snippets
+from support import snippets
 from torch import nn
 
 import fxdnn

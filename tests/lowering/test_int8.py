@@ -5,8 +5,7 @@ import torch
 import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
 from models import both_entry_points, check, net, op_counts, profiled, trained
-from support import parse, run_with_isa, seeded_arguments
-from test_docs import snippets
+from support import parse, run_with_isa, seeded_arguments, snippets
 from torch import nn
 
 import fxdnn

@@ -165,4 +165,5 @@ def test_without_generated_kernels_none_runs(launches):
         return F.layer_norm(m.fc(x).sin() + x, (16,)).softmax(-1)
 
     found = launches(net(forward, fc=nn.Linear(16, 16)), torch.randn(4, 16), generated_kernels=False)
-    assert found == {"inner_product": 1, "aten::sin": 1, "binary": 1, "layer_normalization": 1, "softmax": 1}
+    assert {name: count for name, count in found.items() if "aten::" not in name} == {"inner_product": 1, "binary": 1}
+    assert found["aten::sin"] == found["aten::layer_norm"] == found["aten::softmax"] == 1

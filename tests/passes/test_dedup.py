@@ -2,8 +2,7 @@ from collections import Counter
 
 import pytest
 from random_graphs import T, main_block, random_module
-from support import assert_same, observe, parse, run_passes
-from test_docs import snippets
+from support import assert_same, observe, parse, run_passes, snippets
 
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import MAIN, functions, referenced_functions, returned

@@ -1,13 +1,8 @@
 """The matching engine, on small rules written for the purpose."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 from random_graphs import T, main_block, random_module
-from support import assert_same, context, observe, parse
+from support import assert_same, context, observe, parse, run_script
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.utils.exceptions import PassFailedException
 
@@ -289,9 +284,7 @@ for seed, strategy in enumerate(STRATEGIES * 2):
 
 def test_results_do_not_depend_on_hash_order():
     def output(seed):
-        environment = os.environ | {"PYTHONHASHSEED": seed}
-        helpers = Path(__file__).parents[1] / "helpers"
-        return subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment, cwd=helpers)
+        return run_script(SCRIPT, PYTHONHASHSEED=seed)
 
     first = output("1")
     assert b"fx.fused" in first and b"@block0" in first and output("2") == first

@@ -2,23 +2,14 @@
 
 import dataclasses
 import re
-from pathlib import Path
 
 import pytest
 import torch
-from support import parse
+from support import ROOT, parse, snippets
 
 import fxdnn
 from fxdnn.tools.cli import main as cli
 from fxdnn.tools.opt import main as opt
-
-ROOT = Path(__file__).parents[2]
-
-
-def snippets(page, language):
-    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    assert found
-    return found
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])

@@ -11,8 +11,7 @@ import torch
 from command_models import cnn
 from command_support import failure, fxdnn, fxdnn_opt, output, written
 from models import net
-from support import parse
-from test_docs import snippets
+from support import parse, snippets
 
 from fxdnn.dialects.functions import functions
 from fxdnn.tools.cli.comparing import difference
