@@ -102,6 +102,11 @@ def export_guards(program: torch.export.ExportedProgram) -> Callable[..., None]:
     return guards or (lambda *_: None)
 
 
+def is_inferred(dim: Any) -> bool:
+    """`Dim.AUTO` or `Dim.DYNAMIC`, with or without bounds."""
+    return isinstance(dim, shapes._DimHint) and dim.type != shapes._DimHintType.STATIC
+
+
 def must_stay_dynamic(dim: Any) -> bool:
     if isinstance(dim, shapes._DimHint):
         return dim.type == shapes._DimHintType.DYNAMIC
@@ -110,14 +115,14 @@ def must_stay_dynamic(dim: Any) -> bool:
 
 def declared_axes(
     model: torch.nn.Module, args: Any, kwargs: Any, dynamic_shapes: Any, test: Callable[[Any], bool]
-) -> list[tuple[Any, set[int]]]:
-    """Each tensor argument, and the axes whose `Dim` passes the test. Export itself reports a malformed declaration."""
+) -> list[tuple[Any, dict[int, Any]]]:
+    """Each tensor argument, and by axis its `Dim`s that pass the test. Export reports a malformed declaration."""
     found = []
 
     def visit(path: Any, value: Any, declared: Any) -> None:
         if isinstance(value, torch.Tensor) and isinstance(declared, dict | tuple | list):
             pairs = declared.items() if isinstance(declared, dict) else enumerate(declared)
-            found.append((value, {axis for axis, dim in pairs if test(dim)}))
+            found.append((value, {axis: dim for axis, dim in pairs if test(dim)}))
 
     if isinstance(dynamic_shapes, dict | tuple | list) and dynamic_shapes:
         with suppress(torch._dynamo.exc.UserError, TypeError, ValueError):

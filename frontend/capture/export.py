@@ -126,13 +126,13 @@ def _noting_branches() -> Iterator[list[tuple[torch.SymBool, bool]]]:
         torch.SymBool.__bool__ = decide  # type: ignore[method-assign]
 
 
-def open_axes(program: ExportedProgram, model: torch.nn.Module, dynamic_shapes: Any) -> dict[str, set[int]]:
-    """By argument, the axes for which the user allows any size. What tracing found of those is only a condition."""
+def open_axes(program: ExportedProgram, model: torch.nn.Module, dynamic_shapes: Any) -> dict[str, dict[int, Any]]:
+    """By argument and axis, each `Dim` that allows any size in its bounds. What tracing found is only a condition."""
     inputs = user_inputs(program)
     args, kwargs = program.call_spec.in_spec.unflatten([example for _, example in inputs])
     names = {id(example): name for name, example in inputs}
-    found = internals.declared_axes(model, args, kwargs, dynamic_shapes, lambda dim: dim in (Dim.AUTO, Dim.DYNAMIC))
-    return {names[id(example)]: {axis % example.dim() for axis in axes} for example, axes in found if axes}
+    found = internals.declared_axes(model, args, kwargs, dynamic_shapes, internals.is_inferred)
+    return {names[id(x)]: {axis % x.dim(): dim for axis, dim in axes.items()} for x, axes in found if axes}
 
 
 def export_like(program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any]) -> ExportedProgram:

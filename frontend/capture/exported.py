@@ -68,13 +68,16 @@ def user_inputs(program: ExportedProgram) -> list[tuple[str, Any]]:
     ]
 
 
+def _range(low: int | None, high: int | None) -> SymbolInfo:
+    """As in PyTorch, a lower bound of 2 also admits 0 and 1."""
+    return SymbolInfo(low, low, high) if low is not None and low > 2 else SymbolInfo(2, None, high)
+
+
 def declared_ranges(program: ExportedProgram) -> dict[str, SymbolInfo]:
-    """The range of each symbol. As in PyTorch, a lower bound of 2 also admits 0 and 1."""
-    ranges = {}
-    for symbol, bounds in program.range_constraints.items():
-        low = int(bounds.lower) if bounds.lower.is_Integer and bounds.lower > 2 else None
-        ranges[str(symbol)] = SymbolInfo(low or 2, low, int(bounds.upper) if bounds.upper.is_Integer else None)
-    return ranges
+    return {
+        str(symbol): _range(*(int(end) if end.is_Integer else None for end in (bounds.lower, bounds.upper)))
+        for symbol, bounds in program.range_constraints.items()
+    }
 
 
 def broken_guard(program: ExportedProgram) -> Callable[[Sequence[Any]], str | None]:
@@ -120,24 +123,29 @@ def _symbols(places: Mapping[Size, tuple[int, int | None]], flat: Sequence[Any])
     return symbols
 
 
-def declaration(program: ExportedProgram, open_axes: Mapping[str, Collection[int]] = {}) -> ModuleOp:
+def declaration(program: ExportedProgram, open_axes: Mapping[str, Mapping[int, Any]] = {}) -> ModuleOp:
     """A module whose empty `@main` has the types and ranges that the program declares for its variable arguments.
 
-    Each of the `open_axes`, by argument, takes any size instead.
+    Each of the `open_axes`, by argument, takes any size within its `Dim`'s bounds instead.
     """
-    fresh = (parse_size(f"s{number}") for number in count(_UNUSED_SYMBOL))
+    names, ranges = (f"s{number}" for number in count(_UNUSED_SYMBOL)), declared_ranges(program)
+
+    def fresh(dim: Any) -> Size:
+        ranges[name := next(names)] = _range(dim.min, dim.max)
+        return parse_size(name)
 
     def type_of(name: str, example: Any) -> Attribute:
         type = Value(example).type
         if not isinstance(type, TensorType) or name not in open_axes:
             return type
-        return TensorType.of(type.dtype, [next(fresh) if i in open_axes[name] else n for i, n in enumerate(type.shape)])
+        dims = open_axes[name]
+        return TensorType.of(type.dtype, [fresh(dims[i]) if i in dims else n for i, n in enumerate(type.shape)])
 
     variable = [(name, example) for name, example in user_inputs(program) if is_variable(example)]
     main = make_function(MAIN, Block(arg_types=[type_of(*pair) for pair in variable]), [])
     set_argument_attributes(main, [{NAME: name} for name, _ in variable])
     module = ModuleOp([main])
-    set_symbol_table(module, declared_ranges(program))
+    set_symbol_table(module, ranges)
     return module
 
 

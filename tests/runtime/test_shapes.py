@@ -291,3 +291,15 @@ def test_a_range_that_only_tracing_found_is_no_limit(length):
     bounded = fxdnn.compile(halves, (torch.randn(10),), dynamic_shapes=({0: torch.export.Dim.AUTO(max=11)},))
     with pytest.raises(fxdnn.FxdnnError, match=r"has shape \[12\]"):
         bounded(torch.randn(12))
+
+
+def test_an_inferred_size_is_held_to_its_own_bounds_and_not_to_those_of_its_trace():
+    def windows(x):
+        return x.unflatten(0, (-1, 2)).sum(1) if len(x) > 6 else x + 1
+
+    compiled = fxdnn.compile(windows, (torch.randn(8),), dynamic_shapes=({0: torch.export.Dim.AUTO(min=3, max=20)},))
+    for x in map(torch.randn, (8, 4, 20)):
+        torch.testing.assert_close(compiled(x), windows(x))
+    for size in 2, 22:
+        with pytest.raises(fxdnn.FxdnnError, match="outside its declared range, 3 to 20"):
+            compiled(torch.randn(size))
