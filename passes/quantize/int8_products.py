@@ -30,8 +30,8 @@ Layer = fx.ConvOp | fx.LinearOp
 
 MAX_TERMS = 2**31 // (255 * 128)
 """A longer sum might overflow 32 bits."""
-_ADDED_POST_OPS = 4
-"""At most so many undo a residual's scale and requantize."""
+_ADDED_POST_OPS = 5
+"""At most so many add the bias, undo a residual's scale and requantize."""
 
 
 def int8_post_ops(op: Operation, chain: SSAValue) -> list[Term] | Decline:
@@ -103,7 +103,15 @@ class _Product:
         scales = fx.pointwise("mul", fx.full("f32", (outputs,), 1.0), _as_f32(weight.scale))
         self._scale = fx.pointwise("mul", scales, _as_f32(source.scale))
         self._bias = layer.bias or fx.full("f32", (outputs,), 0.0)
+        self._unit = 1.0
+        self._steps: list[tuple[str, list[Any]]] = []
+        """Functions and their arguments, where None is the result of the step before."""
         if literal(zero_point) != 0:
+            if layer.bias is not None and literal(source.scale) is None:
+                # One outlier makes a scale that is found on each call so large that its term would swallow the bias.
+                shape = (outputs, *[1] * (layer.type.rank - 2)) if isinstance(layer, fx.ConvOp) else (outputs,)
+                self._steps.append(("add", [None, fx.reshape(layer.bias, shape)]))
+                self._bias = fx.full("f32", (outputs,), 0.0)
             rows = fx.cast(fx.reshape(weight.x, (outputs, product(inputs))), "f32")
             sums = fx.reshape(fx.SumOp(rows, dims=(1,), type=TensorType.of("f32", (outputs, 1))).result, (outputs,))
             excess = fx.pointwise("mul", fx.pointwise("mul", sums, _as_f32(zero_point)), self._scale)
@@ -112,9 +120,6 @@ class _Product:
                 _, _, before, after = layer.window().values()
                 self._x = _padded(self._x, literal(zero_point), before, after)
                 self._window |= {"pad_before": (), "pad_after": ()}
-        self._unit = 1.0
-        self._steps: list[tuple[str, list[Any]]] = []
-        """Functions and their arguments, where None is the result of the step before."""
 
     def _operand(self, number: float) -> SSAValue:
         """Not a literal, so that layers which differ only in their scales are equal."""
