@@ -67,7 +67,7 @@ def backend(
         bw_compiler=compiler(False, images.restore),
         inference_compiler=compiler(True),
         partition_fn=images.partition,
-        decompositions=decompositions.for_training() if fuses else None,
+        decompositions=decompositions.for_training(fuses) if needs_gradients else None,
         keep_inference_input_mutations=True,
     )
     with whole_resizes(), lstm_in_steps():

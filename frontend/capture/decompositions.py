@@ -4,7 +4,7 @@ AOTAutograd calls these with an op's arguments. `NotImplemented` keeps the op.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -115,15 +115,26 @@ def _layer_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, bias: Te
     return y.to(x.dtype), mean.to(dtype), inverse.to(dtype)
 
 
+def _if_narrow(decomposition: Callable[..., Any], x: Tensor, *rest: Any) -> Any:
+    return decomposition(x, *rest) if x.itemsize < 4 else NotImplemented
+
+
 @cache
-def for_training() -> dict[Any, Callable[..., Any]]:
-    known = torch.export.default_decompositions()
-    return {op: known[op] for op in (getattr(aten, name).default for name in _FROM_PYTORCH)} | {
-        aten.hardtanh_backward.default: _hardtanh_backward,
-        aten.hardswish_backward.default: _hardswish_backward,
+def for_training(fuses: bool) -> dict[Any, Callable[..., Any]]:
+    norms: dict[Any, Callable[..., Any]] = {
         aten._native_batch_norm_legit_functional.default: _batch_norm,
         aten._native_batch_norm_legit.no_stats: _batch_norm_without_statistics,
         aten._native_batch_norm_legit_no_training.default: _frozen_batch_norm,
-        aten.native_batch_norm_backward.default: _batch_norm_backward,
         aten.native_layer_norm.default: _layer_norm,
+    }
+    if not fuses:
+        # Tracing mispredicts the dtype of the statistics of bf16 and f16.
+        return {op: partial(_if_narrow, decomposition) for op, decomposition in norms.items()}
+    known = torch.export.default_decompositions()
+    return {
+        **{op: known[op] for op in (getattr(aten, name).default for name in _FROM_PYTORCH)},
+        **norms,
+        aten.hardtanh_backward.default: _hardtanh_backward,
+        aten.hardswish_backward.default: _hardswish_backward,
+        aten.native_batch_norm_backward.default: _batch_norm_backward,
     }
