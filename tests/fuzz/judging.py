@@ -9,6 +9,7 @@ import random
 from functools import cache, partial
 
 import torch
+from torch._decomp import decomposition_table
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -95,6 +96,23 @@ def _on_plain_kernels(program):
         return program.observe()
 
 
+class _SpelledOutNorms(TorchDispatchMode):
+    """PyTorch's own references. Where a variance overflows they give the bias, and its kernels that or NaN."""
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        name = op.overloadpacket.__name__
+        run = decomposition_table[op] if name in ("native_layer_norm", "native_group_norm") else op
+        return run(*args, **(kwargs or {}))
+
+
+def _with_spelled_out_norms(program):
+    def run(model, call, given):
+        with _SpelledOutNorms():
+            return model(given)
+
+    return program.observe(run)
+
+
 def _in_float64(program):
     def run(model, call, given):
         before = torch.get_rng_state()
@@ -114,7 +132,8 @@ class Judge:
     def __init__(self, program):
         self.expected = program.observe()
         noisy = [partial(_noisy, program, seed) for seed in range(_NOISY_RUNS)]
-        self._ways = [*noisy[:8], partial(_in_float64, program), partial(_on_plain_kernels, program), *noisy[8:]]
+        others = (partial(way, program) for way in (_in_float64, _on_plain_kernels, _with_spelled_out_norms))
+        self._ways = [*noisy[:8], *others, *noisy[8:]]
         self._runs = {}
 
     def _witnesses(self, call, label):
