@@ -1,12 +1,14 @@
 """Where each of fxdnn's own dialects and passes is, by its name."""
 
 DIALECTS = {
+    "buffer": "dialects.buffer:BUFFER",
     "fx": "dialects.fx:FX",
     "kernel": "dialects.kernel:KERNEL",
     "onednn": "dialects.onednn:ONEDNN",
     "vec": "dialects.vec:VEC",
 }
 PASSES = {
+    "bufferize": "lowering.bufferize.bufferize:Bufferize",
     "fx-canonicalize": "passes.simplify.canonicalize:Canonicalize",
     "fx-cse": "passes.simplify.cse:CommonSubexpressionElimination",
     "fx-dce": "passes.simplify.dce:DeadCodeElimination",

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from fxdnn.catalog import PASSES
+from fxdnn.dialects.functions import MAIN
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.extensions import installed, rule_pass
@@ -201,6 +202,10 @@ def run_pipeline(
     """Lowers a module in place, and returns what the rules did."""
     check_names(options)
     pipeline = Pipeline(default_pipeline(options, native=native), frozenset(options.disable), options.dump_dir, PASSES)
+    if options.dump_dir:
+        from fxdnn.programs import bufferize_for  # It imports torch.
+
+        pipeline = replace(pipeline, dumped_too=bufferize_for(MAIN))
     log = pipeline.apply(module, Context(), after_pass=after_pass)
     module.verify()
     return log

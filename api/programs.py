@@ -9,9 +9,17 @@ from xdsl.rewriter import Rewriter
 from fxdnn.dialects import vec
 from fxdnn.dialects.functions import MAIN
 from fxdnn.extensions import load_torch_modules
+from fxdnn.lowering.bufferize.bufferize import Bufferize
 from fxdnn.lowering.codegen.to_llvm import KernelToLlvm, to_native
 from fxdnn.runtime.executor.program import Program
 from fxdnn.runtime.jit.compiler import host_isa, host_lanes
+from fxdnn.runtime.native import NATIVE
+
+
+def bufferize_for(function: str) -> Bufferize:
+    """That pass, told which ops of other packages are native."""
+    load_torch_modules()
+    return Bufferize(function, tuple(op_type.name for op_type in NATIVE))
 
 
 def program_of(module: ModuleOp, function: str = MAIN) -> Program:
@@ -19,6 +27,7 @@ def program_of(module: ModuleOp, function: str = MAIN) -> Program:
     load_torch_modules()
     runnable = module.clone()
     KernelToLlvm(lanes=host_lanes(), assembly=True).apply(Context(), runnable)
+    bufferize_for(function).apply(Context(), runnable)
     return Program(runnable, function)
 
 

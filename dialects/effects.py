@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator, OpTrait
 from xdsl.utils.exceptions import VerifyException
 
-from fxdnn.dialects import fx
+from fxdnn.dialects import buffer, fx
 from fxdnn.dialects.functions import (
     MAX_CALL_DEPTH,
     WEIGHT,
@@ -65,17 +65,16 @@ def own_effects(op: Operation) -> OpEffects | None:
         return None
     if isinstance(op, fx.CallOp):
         operands = tuple(op.operands)
-        sees_storage = op.order == "io" or "as_strided" in op.target
         return OpEffects(
             writes=tuple(operands[index] for index in op.writes),
             aliases=tuple((op.results[result], operands[index]) for result, index in op.aliases),
-            exposes=operands if sees_storage else tuple(operands[index] for _, index in op.aliases),
+            exposes=op.exposed,
             ordered=op.order is not None,
             binds=op.binds,
         )
     if is_marker(op) or class_has_trait(type(op), HasOrderedEffect):
         return OpEffects(ordered=True)
-    if is_return(op) or (isinstance(op, SignatureOp) and not isinstance(op, fx.GraphOp)):
+    if is_return(op) or (isinstance(op, SignatureOp) and not isinstance(op, fx.GraphOp | buffer.BufferOp)):
         return _NO_EFFECTS
     return None
 

@@ -1,1 +1,1 @@
-"""From fx to oneDNN primitives and generated kernels, with their layouts."""
+"""From fx to oneDNN primitives and generated kernels, with their layouts and buffers."""

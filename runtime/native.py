@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
+from fxdnn.dialects import onednn
 from fxdnn.dialects.support.sizes import Bindings
 from fxdnn.dialects.support.types import TensorType, tensor
 
@@ -87,6 +88,10 @@ class Site(dict[Callable[..., Any], Any]):
 
 NativeBuilder = Callable[[Any, Site], NativeCall]
 NATIVE: dict[type[Operation], NativeBuilder] = {}
+
+
+def is_native(op: Operation) -> bool:
+    return type(op) in NATIVE or isinstance(op, onednn.ConcatOp)
 
 
 def native(*op_types: type[Operation]) -> Callable[[NativeBuilder], NativeBuilder]:

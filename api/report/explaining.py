@@ -13,7 +13,7 @@ import torch
 from xdsl.dialects import func
 from xdsl.ir import Block, Operation, SSAValue
 
-from fxdnn.dialects import fx, kernel, onednn
+from fxdnn.dialects import buffer, fx, kernel, onednn
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, argument_names, functions, hints, returned
 from fxdnn.dialects.support.base import SignatureOp
@@ -22,7 +22,7 @@ from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.executable import Build
 from fxdnn.report.report import Report
 from fxdnn.report.rows import KERNEL, ONEDNN, PYTORCH, Dataflow, Declined, Row
-from fxdnn.runtime.executor.memory_plan import is_native
+from fxdnn.runtime.native import is_native
 from fxdnn.runtime.onednn.primitives import HostTarget
 from fxdnn.support.inputs import copies
 from fxdnn.support.timing import take_turns
@@ -85,12 +85,17 @@ def _dataflow(ops: Sequence[SignatureOp], function: func.FuncOp) -> Dataflow:
     weights, names = argument_attribute(function, WEIGHT), argument_names(function)
     inputs = [argument for argument in block.args if argument.index not in weights]
     origins: dict[SSAValue, int] = {argument: node for node, argument in enumerate(inputs)}
-    origins |= {result: node for node, op in enumerate(ops, len(inputs)) for result in op.results}
+    nodes: dict[Operation, int] = {op: node for node, op in enumerate(ops, len(inputs))}
+    edges: list[tuple[int, int]] = []
     for op in block.ops:
-        if isinstance(op, fx.ViewOp) and op.result not in origins and op.x in origins:
+        if op in nodes:
+            edges += [(origins[value], nodes[op]) for value in op.operands if value in origins]
+            origins |= dict.fromkeys(op.results, nodes[op])
+        elif isinstance(op, buffer.MaterializeOp):
+            origins[op.destination] = origins[op.value]
+        elif isinstance(op, buffer.ViewOp | fx.ViewOp) and op.x in origins:
             origins[op.result] = origins[op.x]
-    readers = [*(op.operands for op in ops), *([value] for value in returned(block))]
-    edges = ((origins[v], node) for node, values in enumerate(readers, len(inputs)) for v in values if v in origins)
+    edges += [(origins[v], node) for node, v in enumerate(returned(block), len(inputs) + len(ops)) if v in origins]
     return Dataflow(tuple(names[arg.index] for arg in inputs), len(returned(block)), tuple(dict.fromkeys(edges)))
 
 

@@ -35,6 +35,8 @@ class Pipeline:
     dump_dir: str | os.PathLike[str] | None = None
     trusted: Collection[str] = ()
     """The passes after which the module is not verified. If one crashes, the error is not made an `FxdnnError`."""
+    dumped_too: ModulePass | None = None
+    """A pass that the caller runs later, on a copy. The dumps end with its result."""
 
     def apply(
         self,
@@ -63,4 +65,7 @@ class Pipeline:
                 with _failing_as(f"the pass '{step.name}' left invalid IR"):
                     verify(module)
             after_pass(step, seconds)
+        if dumper and self.dumped_too:
+            self.dumped_too.apply(context, copy := module.clone())
+            dumper.write(self.dumped_too.name, copy)
         return log

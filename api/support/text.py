@@ -20,7 +20,8 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError, VerifyException
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from fxdnn.dialects.functions import guards, symbol_table
+from fxdnn.dialects.buffer import MemoryPlan, is_bufferized
+from fxdnn.dialects.functions import functions, guards, symbol_table
 from fxdnn.dialects.support.blocks import MisplacedOp
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
 
@@ -212,13 +213,15 @@ class _LocatingParser(Parser):
 
 
 def verify(module: ModuleOp) -> None:
-    """xDSL's checks, and those of the module's own attributes."""
+    """xDSL's checks, those of the module's own attributes, and those of its buffers."""
     module.verify()
     try:
         symbol_table(module)
         guards(module)
     except VerifyException as error:
         raise MisplacedOp(module, str(error)) from None
+    for function in filter(is_bufferized, functions(module).values()):
+        MemoryPlan(function)
 
 
 def module_text(module: Operation, *, generic: bool = False, locations: bool = False) -> str:

@@ -64,6 +64,12 @@ class CallOp(SignatureOp):
         """The functions that a higher-order op is given."""
         return [leaf.name for leaf in leaves(self.bound.value) if isinstance(leaf, FunctionRef)]
 
+    @property
+    def exposed(self) -> tuple[SSAValue, ...]:
+        """The operands whose storage the op may keep or inspect."""
+        sees_all = self.order == "io" or "as_strided" in self.target or self.functions
+        return tuple(self.operands) if sees_all else tuple(self.operands[index] for _, index in self.aliases)
+
     def check(self) -> None:
         require(self.target.count(".") in (1, 2), 'the target must read like "aten.relu.default"')
         require(all(name.isidentifier() for name, _ in self.kwargs), "a keyword must be an identifier")

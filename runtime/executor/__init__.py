@@ -1,1 +1,1 @@
-"""Runs a lowered function: plans each shape once, and issues its calls as a flat list."""
+"""Runs a bufferized function: plans each shape once, and issues its calls as a flat list."""

@@ -13,15 +13,14 @@ import torch
 from xdsl.ir import SSAValue
 
 from fxdnn.dialects import kernel, onednn
+from fxdnn.dialects.buffer import Buffer, Home, MemoryPlan
 from fxdnn.dialects.support.base import SignatureOp
-from fxdnn.dialects.support.errors import FxdnnError, at
-from fxdnn.dialects.support.sizes import Bindings, Expr, Size, parse_size
-from fxdnn.dialects.support.types import DTYPES, TensorType, tensor
+from fxdnn.dialects.support.sizes import Bindings, Expr, Size
+from fxdnn.dialects.support.types import DTYPES, tensor
 from fxdnn.runtime.executor.commands import Kind
-from fxdnn.runtime.executor.memory_plan import Buffer, Home, MemoryPlan, Place, concat_slots, is_native
 from fxdnn.runtime.executor.torch_steps import PLAN, Getter, Registers, Step, TorchSteps
 from fxdnn.runtime.jit.launcher import Words, ops_runner, words_of
-from fxdnn.runtime.native import Site
+from fxdnn.runtime.native import Site, is_native
 from fxdnn.runtime.tensors import TORCH_DTYPES, evaluate_all
 
 _CPU = torch.device("cpu")
@@ -63,8 +62,7 @@ class CallList:
         self._memory_plan = memory_plan
         self._sizes: dict[Size, int] = {0: 0}
         self._kinds: dict[Hashable, int] = {}
-        self._bounds: dict[tuple[int, int, int], SSAValue] = {}
-        self._layout, self._extent = cache(_layout_at), cache(_extent)
+        self._layout = cache(_layout_at)
         self._addressed: dict[Buffer, None] = {}
         self.bases = len(memory_plan.buffers)
         """How many addresses a caller keeps. Those of the memory plan's buffers come first."""
@@ -85,13 +83,10 @@ class CallList:
 
     def sizes(self, symbols: Bindings) -> list[int]:
         """The offsets and byte counts at one shape. Makes sure that each view lies inside its buffer."""
+        self._memory_plan.check_sizes(symbols)
         sizes = self._known.copy()
         for index, size in self._unknown:
             sizes[index] = size.evaluate(symbols)
-        for (start, span, room), value in self._bounds.items():
-            if not 0 <= sizes[start] <= sizes[start] + sizes[span] <= sizes[room]:
-                type = tensor(value).bound(symbols)
-                raise FxdnnError(f"the view {type.text}{at(getattr(value.owner, 'location', type))} leaves its tensor")
         return sizes
 
     def _size(self, size: Size) -> int:
@@ -99,11 +94,7 @@ class CallList:
 
     def _address(self, value: SSAValue) -> tuple[Buffer, int]:
         """The value's buffer, and which of the sizes is its offset."""
-        buffer, offset = self._memory_plan.place(value)
-        filled, span = self._extent(value.type)
-        start = self._size(offset * filled)
-        self._bounds.setdefault((start, self._size(span), self._size(self._extent(buffer.type)[1])), value)
-        return buffer, start
+        return self._memory_plan.places[value].buffer, self._size(self._memory_plan.start(value))
 
     def _new_base(self) -> int:
         self.bases += 1
@@ -124,7 +115,7 @@ class CallList:
     def _launch(self, op: SignatureOp) -> Launch:
         slots, weights = [], set()
         for index, value in enumerate((*op.operands, *op.results)):
-            (buffer, start), offset = self._address(value), self._memory_plan.place(value).offset
+            (buffer, start), offset = self._address(value), self._memory_plan.places[value].offset
             is_prepared = buffer.home is Home.CONSTANT and buffer.register >= len(self._memory_plan.arguments)
             if is_prepared and isinstance(offset, int) and not tensor(value).symbols:
                 # A base of its own, since this op alone may want the value in another layout.
@@ -134,7 +125,7 @@ class CallList:
             else:
                 self._addressed[buffer] = None
                 slots.append((buffer.register, start))
-        kind = Kind(op, frozenset(weights), self._in_place(op))
+        kind = Kind(op, frozenset(weights), self._memory_plan.in_place.get(op, frozenset()))
         # What an extension's op runs may depend on more than its text.
         is_ours = isinstance(op, kernel.LaunchOp | onednn.PrimitiveOp | onednn.ConcatOp)
         twins = tuple(map(list(op.operands).index, op.operands))
@@ -144,23 +135,9 @@ class CallList:
             self.kinds.append(kind)
         return Launch(op, number, [*slots, (self._new_base(), 0)])
 
-    def _in_place(self, op: SignatureOp) -> frozenset[int]:
-        wanted: dict[int, tuple[TensorType, Size]] = {}
-        if isinstance(op, onednn.ConcatOp):
-            wanted = dict(enumerate(concat_slots(op)))
-        elif isinstance(op, onednn.PostOpsOp) and op.accumulator is not None:
-            wanted = {list(op.operands).index(op.accumulator): (op.type, 0)}
-        place = self._memory_plan.place
-        return frozenset(
-            index
-            for index, (type, offset) in wanted.items()
-            if op.operands[index].type == type
-            and place(op.operands[index]) == Place(place(op.result).buffer, place(op.result).offset + offset)
-        )
-
     def _getter(self, value: SSAValue) -> Getter:
         """How a call gets the value as a tensor."""
-        buffer = self._memory_plan.place(value).buffer
+        buffer = self._memory_plan.places[value].buffer
         register = buffer.register
         if value in self._memory_plan.owners and buffer.home is not Home.ARENA:
             return itemgetter(register)
@@ -182,7 +159,7 @@ class CallList:
         """Allocates, points at and drops the tensors that differ from call to call."""
         memory_plan = self._memory_plan
         dropped: dict[int, list[int]] = defaultdict(list)
-        for buffer in sorted((memory_plan.places[v].buffer for v in memory_plan.owners), key=lambda b: b.register):
+        for buffer in memory_plan.buffers:
             if buffer.home is Home.ARENA or buffer.first < 0:
                 continue
             steps = self.by_op[buffer.first][1]
@@ -197,7 +174,7 @@ class CallList:
 
     def _blocks(self) -> list[Block]:
         blocks = [
-            Block(buffer.register, self._size(self._extent(buffer.type)[1]), buffer.first, buffer.last)
+            Block(buffer.register, self._size(self._memory_plan.extent(buffer.type)[1]), buffer.first, buffer.last)
             for buffer in self._addressed
             if buffer.home is Home.ARENA
         ]
@@ -243,13 +220,6 @@ def _launching(first: int, end: int) -> Step:
             start = plan.resume(status)
 
     return launch
-
-
-def _extent(type: Any) -> tuple[Size, Size]:
-    """1 if the type has elements and else 0, and the bytes that it spans."""
-    count = type.numel
-    filled = parse_size(f"min(1, abs({count}))") if isinstance(count, Expr) else min(1, count)
-    return filled, filled * type.nbytes
 
 
 def _layout_at(type: Any) -> Callable[[Site], Layout]:

@@ -10,12 +10,12 @@ from functools import cached_property
 import torch
 
 from fxdnn.dialects import onednn
+from fxdnn.dialects.buffer import concat_slots
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import FxdnnError, at
 from fxdnn.dialects.support.sizes import Size, evaluate
-from fxdnn.dialects.support.types import TensorType, symbols_of
+from fxdnn.dialects.support.types import DTYPES, TensorType, symbols_of
 from fxdnn.runtime.arena import aligned
-from fxdnn.runtime.executor.memory_plan import concat_slots
 from fxdnn.runtime.jit.launcher import COMMAND_WORDS, can_launch_natively, command_of, words_of
 from fxdnn.runtime.native import NATIVE, NativeCall, Site
 from fxdnn.runtime.onednn.primitives import reorder_call
@@ -89,7 +89,7 @@ class CommandList:
             if sum(lengths) != evaluate(op.type.shape[op.dim], site.symbols):
                 raise FxdnnError(f"the parts of {op.name}{at(op.location)} do not add up to its result")
             for index, (part, offset) in enumerate(kind.parts):
-                copy(index, part, (result, evaluate(offset, site.symbols)))
+                copy(index, part, (result, evaluate(offset, site.symbols) * DTYPES[part.dtype].bytes))
             return
         for index, limit in kind.limits.items():
             if index not in kind.weights:  # The plan checks those, once for each version.

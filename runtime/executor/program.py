@@ -1,4 +1,4 @@
-"""Runs a function of a module, at any stage of lowering."""
+"""Runs a bufferized function of a module."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from xdsl.dialects.builtin import ModuleOp
 
+from fxdnn.dialects.buffer import MemoryPlan
 from fxdnn.dialects.functions import MAIN, PREPARE, functions, referenced_functions
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import FxdnnError
@@ -22,10 +23,9 @@ from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.executor.call_list import CallList
 from fxdnn.runtime.executor.counters import counts
 from fxdnn.runtime.executor.guarded_plan import plan_classes
-from fxdnn.runtime.executor.memory_plan import MemoryPlan
 from fxdnn.runtime.executor.plan import Observer, Plan
 from fxdnn.runtime.jit import kernels  # noqa: F401  (some only register handlers or ops)
-from fxdnn.runtime.native import Site
+from fxdnn.runtime.native import Site, is_native
 from fxdnn.runtime.onednn import side_by_side  # noqa: F401  (some only register handlers or ops)
 from fxdnn.runtime.tensors import mismatch, type_of
 from fxdnn.runtime.weights.cache import Prepared, WeightCache, WeightsChanged
@@ -69,7 +69,7 @@ class Program:
         if name not in table:
             raise FxdnnError(f"the module has no function @{name}")
         self._module, self._is_counted = module, name == MAIN
-        self._memory_plan = memory_plan = MemoryPlan(module, name)
+        self._memory_plan = memory_plan = MemoryPlan(table[name], is_native)
         self.signature = signature = Signature(table[name], module)
         weights = set(memory_plan.weights)
         typed = (i for i, type in enumerate(signature.types) if isinstance(type, TensorType | ScalarType))

@@ -10,12 +10,12 @@ import torch
 from xdsl.ir import Block, Operation, SSAValue
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.buffer import DeallocOp, depends_on_data
 from fxdnn.dialects.effects import is_return
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.literals import FunctionRef, Term, leaves
 from fxdnn.dialects.support.sizes import Expr
 from fxdnn.dialects.support.types import TensorType
-from fxdnn.runtime.executor.memory_plan import depends_on_data
 from fxdnn.runtime.native import Site
 from fxdnn.runtime.reference.eager import expected_result, flat_results, kernel_for, resolve_target, with_casts
 from fxdnn.runtime.reference.interpreter import checked_results, resolve
@@ -29,7 +29,9 @@ PLAN, SYMBOLS = -2, -1
 
 
 def _takes_any_strides(user: Operation) -> bool:
-    return "as_strided" not in user.target if isinstance(user, fx.CallOp) else is_return(user)
+    if isinstance(user, fx.CallOp):
+        return "as_strided" not in user.target
+    return is_return(user) or isinstance(user, DeallocOp)
 
 
 def _may_sway_layout(operand: SSAValue) -> bool:

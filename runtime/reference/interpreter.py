@@ -8,7 +8,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from fxdnn.dialects import fx, kernel
+from fxdnn.dialects import buffer, fx, kernel
 from fxdnn.dialects.effects import is_return
 from fxdnn.dialects.functions import MAIN, callee_name, functions
 from fxdnn.dialects.support.base import SignatureOp
@@ -72,6 +72,8 @@ class Interpreter:
             raise FxdnnError(f"the module has no function @{name}")
         signature = Signature(self._functions[name], self._module)
         bindings = signature.bind(args, symbols or {})
+        if buffer.is_bufferized(self._functions[name]):
+            buffer.MemoryPlan(self._functions[name]).check_sizes(bindings)
         with signature.conformed(args, bindings) as conformed:
             return self._run_block(self._functions[name].body.block, conformed, {}, bindings)
 
@@ -106,6 +108,15 @@ class Interpreter:
                 del self._autocast[-1:]
             case fx.GradModeOp():
                 pass  # A module is one direction of a computation, and records no gradients itself.
+            case buffer.AllocOp():
+                return [empty(op.type.bound(symbols))]
+            case buffer.ViewOp():
+                type, start = op.type.bound(symbols), operands[0].storage_offset() + evaluate(op.offset, symbols)
+                return [operands[0].as_strided(type.shape, type.strides, 0 if 0 in type.shape else start)]
+            case buffer.MaterializeOp():
+                operands[1].copy_(operands[0])
+            case buffer.DeallocOp():
+                del values[op.x]
             case SignatureOp():
                 return checked_results(op, flat_results(self._compute(op, values, symbols)), symbols)
             case _:

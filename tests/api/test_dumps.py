@@ -20,7 +20,7 @@ def test_every_dumped_file_parses_and_runs_to_the_same_result(tmp_path):
         torch.randn(1, 3, 8, 8),
     )
     fxdnn.compile(model, (x,), dump_dir=tmp_path)
-    names = ["input", *(step.name for step in default_pipeline(fxdnn.Options()))]
+    names = ["input", *(step.name for step in default_pipeline(fxdnn.Options())), "bufferize"]
     assert listing(tmp_path) == [f"{number:02}-{name}.mlir" for number, name in enumerate(names)]
     texts = dict.fromkeys(path.read_text() for path in sorted(tmp_path.iterdir()))
     assert "kernel.launch" in list(texts)[-1]

@@ -8,6 +8,7 @@ import torch
 from command_models import cnn, tower
 
 import fxdnn
+from fxdnn.lowering.bufferize.bufferize import Bufferize
 from fxdnn.lowering.codegen.to_llvm import KernelToLlvm
 from fxdnn.lowering.codegen.to_loops import KernelToLoops
 from fxdnn.pipeline import default_pipeline
@@ -17,7 +18,7 @@ from fxdnn.tools.command import new_context
 
 def assert_round_trips(program):
     module, context, before = fxdnn.import_graph(program), new_context(), None
-    for step in [None, *default_pipeline(fxdnn.Options()), KernelToLoops(), KernelToLlvm()]:
+    for step in [None, *default_pipeline(fxdnn.Options()), Bufferize(), KernelToLoops(), KernelToLlvm()]:
         if step is not None:
             step.apply(context, module)
         if (text := module_text(module, locations=True)) != before:

@@ -5,7 +5,7 @@ import torch
 from models import assert_matches, check, mlp, small_cnn
 
 import fxdnn
-from fxdnn.runtime.executor.memory_plan import Home, MemoryPlan
+from fxdnn.dialects.buffer import Home, MemoryPlan
 from fxdnn.runtime.jit.kernels import KernelCall
 
 
@@ -43,14 +43,14 @@ def test_a_kernel_that_leaves_its_buffer_is_named(guard, monkeypatch, function, 
 
 
 def test_a_read_of_a_dead_buffer_gives_nan(guard, monkeypatch):
-    place = MemoryPlan._place_values
+    read = MemoryPlan.__init__
 
-    def freed_too_early(self):
-        place(self)
+    def freed_too_early(self, *args):
+        read(self, *args)
         for buffer in self.buffers:
             buffer.last = buffer.first if buffer.home is Home.ARENA else buffer.last
 
-    monkeypatch.setattr(MemoryPlan, "_place_values", freed_too_early)
+    monkeypatch.setattr(MemoryPlan, "__init__", freed_too_early)
     model, x = mlp(), torch.randn(2, 8)
     with monkeypatch.context() as unguarded:
         unguarded.delenv("FXDNN_GUARD_BUFFERS", raising=False)

@@ -17,6 +17,7 @@ from tqdm import tqdm
 from xdsl.context import Context
 
 from fxdnn.compiled import compile
+from fxdnn.dialects.buffer import is_bufferized
 from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.executable import Build, interpret
@@ -68,7 +69,8 @@ def _job(args: Namespace, passes: str | None, context: Context) -> tuple[Runnabl
     if runnable.saved is not None:
         saved = runnable.saved.options({"rules": options.rules} if options.rules else {})
         pipeline = pipeline_of(_options(args, **vars(saved)))
-    as_it_stands = passes is None and args.opt_level is None and is_lowered(runnable.module)
+    is_finished = is_lowered(runnable.module) or any(map(is_bufferized, runnable.module.ops))
+    as_it_stands = passes is None and args.opt_level is None and is_finished
     return runnable, replace(pipeline, passes=()) if as_it_stands else pipeline
 
 

@@ -1,0 +1,1 @@
+"""From functions on tensors to flat ones on buffers: `flatten` inlines, `placement` decides, `bufferize` writes."""
