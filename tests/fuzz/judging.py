@@ -20,6 +20,8 @@ _ROUNDING = {torch.bfloat16: 2**-8, torch.float16: 2**-11, torch.float32: 2**-20
 _ROUNDING_OF_PRODUCTS = _ROUNDING | {torch.float32: 2**-17}
 """Their sums are long, and may be in any order or Winograd's."""
 _PRODUCTS = {"convolution", "convolution_backward", "mm", "addmm", "bmm", "baddbmm", "mv", "addmv", "dot"}
+_EXACT = {"_unsafe_view", "_local_scalar_dense", "amax", "amin", "eq"}
+"""They do not round, and the gradient of a maximum looks for the element that equals it."""
 _NOISY_RUNS = 40
 _MARGIN = 1.5
 """How far a value may lie outside the range of eager's, in widths of that range."""
@@ -60,7 +62,7 @@ class _Rounding(TorchDispatchMode):
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         name, kwargs = op.overloadpacket.__name__, kwargs or {}
-        if op.is_view or name.endswith("_like") or name in ("_unsafe_view", "_local_scalar_dense"):
+        if op.is_view or name.endswith("_like") or name in _EXACT:
             return op(*args, **kwargs)
         rounding = _ROUNDING_OF_PRODUCTS if name in _PRODUCTS else _ROUNDING
         # Batch norm writes its statistics without saying so.
