@@ -111,7 +111,7 @@ class MemoryPlan:
         if self.prepare_call:
             self._add_prepared(self.prepare_call)
         for op in block.ops:
-            if op is block.last_op:
+            if op.next_op is None:
                 self._check_operands(op, kept=op.operands)
             elif op is not self.prepare_call:
                 self._add(op, is_native)
@@ -148,7 +148,7 @@ class MemoryPlan:
                 if op not in self._materializing:
                     raise MisusedBuffer(op, "must directly follow the op that computes its value")
             case DeallocOp():
-                if (buffer := self.owners.get(op.operands[0])) is None or buffer.first < 0:
+                if op.x not in self.owners or (buffer := self.owners[op.x]).first < 0:
                     raise MisusedBuffer(op, "cannot free a view, an argument or a prepared value")
                 if buffer not in self._live:
                     raise MisusedBuffer(op, f"uses {_name(op.x)} after its buffer is deallocated")

@@ -58,7 +58,7 @@ class Bufferize(ModulePass):
         homes: dict[SSAValue, SSAValue] = {}
         """What later ops read in place of a result or a view."""
         dying: dict[int, list[SSAValue]] = defaultdict(list)
-        steps = {op: step for step, op in enumerate(placement.steps)}
+        steps: dict[Operation, int] = {op: step for step, op in enumerate(placement.steps)}
 
         def before(op: Operation, new: SignatureOp, like: SSAValue, suffix: str = "") -> SSAValue:
             block.insert_op_before(new, op)
