@@ -52,6 +52,15 @@ def _is_faulty_backward(operation: OpDescriptor, implementation: str) -> bool:
     return max(dilation[:-1], default=1) > 1 or any(size <= 2 * (taps - 1) * step for size, taps, step in windows)
 
 
+def _has_odd_bf16_channels(operation: OpDescriptor) -> bool:
+    """oneDNN's GEMM-based convolutions pair the last one with the next pixel's first, times 0, which spreads a NaN."""
+    if not issubclass(operation.kind, onednn.ConvolutionBase) or operation.operands[0].dtype != "bf16":
+        return False
+    source, weights = operation.operands[:2]
+    channels: Any = weights.shape[1 - source.rank]
+    return channels % 2 == 1
+
+
 class PrimitiveDescriptor:
     """A primitive descriptor, and the primitive made from it on first use."""
 
@@ -80,6 +89,8 @@ class PrimitiveDescriptor:
         """Whether this implementation accepts the operation, but is known to get it wrong."""
         operation = self._operation
         if operation.weights and operation.operands[0].dtype in ("ui8", "i8") and not has_vnni():
+            return True
+        if "brg" in self.implementation and _has_odd_bf16_channels(operation):
             return True
         if operation.kind in (onednn.DeconvolutionOp, onednn.ConvolutionWeightGradientOp):
             return _is_faulty_backward(operation, self.implementation)

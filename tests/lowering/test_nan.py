@@ -224,3 +224,12 @@ def test_range_check_reads_every_element_and_no_gap(dtype, shape, strides):
         assert not check.passes(x.data_ptr())
         x[index] = 1024
         assert check.passes(x.data_ptr())
+
+
+@pytest.mark.parametrize("kind", [nn.Conv2d, nn.ConvTranspose2d])
+@pytest.mark.parametrize(("channels", "taps", "groups"), [(3, 1, 1), (17, 3, 1), (34, 1, 2), (16, 3, 16)])
+def test_nan_in_one_of_an_odd_number_of_bf16_channels_stays_in_its_windows(kind, channels, taps, groups):
+    model, x = kind(channels, 32, taps, groups=groups).bfloat16(), torch.randn(4, channels, 5, 7).bfloat16()
+    x[2, 0, 1, 3] = NAN
+    result = fxdnn.compile(model, (x,))(x)
+    close(result, model.float()(x.float()), 2e-2)
