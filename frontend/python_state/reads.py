@@ -132,7 +132,9 @@ class Reads:
         """Notes what this thread reads of all that can be reached from the roots, each given with its name."""
         self._add("dtype", lambda: Setting(torch.get_default_dtype, torch.set_default_dtype, "the default dtype"))
         self._pending += [(root, label, _NO_NAMES) for root, label in roots]
+        collects = gc.isenabled()
         try:
+            gc.disable()  # Its callbacks and finalizers would run on this thread, as if they were the model's.
             self._follow()
             self._profile(self._on_event)
             yield
@@ -142,6 +144,8 @@ class Reads:
             self._thread = None
             self._profile(None)
             self._remove_spies()
+            if collects:
+                gc.enable()
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ import copy
 import cProfile
 import enum
 import functools
+import gc
 import itertools
 import os
 import queue
@@ -605,3 +606,22 @@ def test_two_compiled_models_of_one_module_leave_each_other_alone():
         compiled(X)
     assert compilations() == before
     assert model.factors is factors
+
+
+COLLECTIONS = 0
+
+
+def test_the_garbage_collectors_callbacks_are_no_effects_of_the_model():
+    def count(phase, info):
+        global COLLECTIONS
+        COLLECTIONS += 1
+
+    def forward(x):
+        return x + len([[] for _ in range(10_000)])
+
+    gc.callbacks.append(count)
+    try:
+        compiled = fxdnn.compile(forward, (x := torch.randn(4),))
+    finally:
+        gc.callbacks.remove(count)
+    assert gc.isenabled() and torch.equal(compiled(x), forward(x))
