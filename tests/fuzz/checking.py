@@ -16,7 +16,7 @@ from torch._subclasses import FakeTensorMode
 from torch.export import Dim
 
 import fxdnn
-from fuzz.judging import Judge
+from fuzz.judging import Judge, overflows_f16
 from fuzz.programs import Program, Refused
 from fxdnn.calls.specialization import Specialization
 from fxdnn.dialects.functions import MAIN, functions
@@ -222,6 +222,8 @@ def _check(program, judge, levels, ops):
             kind = f"{type(error).__name__} in {os.path.basename(frame.filename)}, {frame.name}"
             return Outcome("failed", kind, f"{str(error).strip()[:300]}", level)
         if problem := judge.problem(actual):
+            if problem[0] in ("non-finite", "differs") and overflows_f16(program):
+                return Outcome("invalid", "eager overflows f16", problem[1])
             return Outcome("failed", *problem, level)
         verdict = verdict if judge.is_plainly_same(actual) else "sensitive"
     return Outcome("refused", refusals[0]) if refusals else Outcome(verdict)

@@ -81,14 +81,16 @@ class _Rounding(TorchDispatchMode):
         return results
 
 
-def _noisy(program, seed):
-    state = _Rounding(seed)
-
+def _under(state, program):
     def run(model, call, given):
         with state:
             return model(given)
 
     return program.observe(run, around_backward=state)
+
+
+def _noisy(program, seed):
+    return _under(_Rounding(seed), program)
 
 
 def _on_plain_kernels(program):
@@ -107,12 +109,24 @@ class _SpelledOutNorms(TorchDispatchMode):
         return run(*args, **(kwargs or {}))
 
 
-def _with_spelled_out_norms(program):
-    def run(model, call, given):
-        with _SpelledOutNorms():
-            return model(given)
+class _Overflows(TorchDispatchMode):
+    seen = False
 
-    return program.observe(run)
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        def halves(tree):
+            return [leaf for leaf in tree_leaves(tree) if getattr(leaf, "dtype", None) == torch.float16]
+
+        was_finite = bool(halves(args)) and all(half.isfinite().all() for half in halves(args))
+        results = op(*args, **(kwargs or {}))
+        is_sum = op.overloadpacket.__name__ in _PRODUCTS | {"add", "sub", "mul", "native_batch_norm"}
+        self.seen |= is_sum and was_finite and any(half.isinf().any() for half in halves(results))
+        return results
+
+
+def overflows_f16(program):
+    """Whether eager overflows in a product or what may be its tail, which fxdnn computes in f32."""
+    _under(state := _Overflows(), program)
+    return state.seen
 
 
 def _in_float64(program):
@@ -134,7 +148,9 @@ class Judge:
     def __init__(self, program):
         self.expected = program.observe()
         noisy = [partial(_noisy, program, seed) for seed in range(_NOISY_RUNS)]
-        others = (partial(way, program) for way in (_in_float64, _on_plain_kernels, _with_spelled_out_norms))
+        others = (
+            partial(way, program) for way in (_in_float64, _on_plain_kernels, partial(_under, _SpelledOutNorms()))
+        )
         self._ways = [*noisy[:8], *others, *noisy[8:]]
         self._runs = {}
 
