@@ -211,7 +211,10 @@ class _Symbols:
         sizes = [size_of(size) for size in recorded.shape]
         shape = [evaluate(size, self.values) for size in sizes]
         strides: list[Any] = [internals.hint_of(stride) for stride in value.stride()]
-        if any(isinstance(size, torch.SymInt) for size in shape):
+        # The gaps of an empty tensor address nothing, but export's guards may name them.
+        hints = [*map(internals.hint_of, value.shape)]
+        has_idle_gaps = 0 in hints and tuple(strides) != dense_strides([max(size, 1) for size in hints])
+        if any(isinstance(size, torch.SymInt) for size in shape) and not has_idle_gaps:
             strides = [evaluate(stride, self.values) for stride in self._strides(name, sizes, value)]
         with self.mode:
             return torch.empty_strided(shape, strides, dtype=value.dtype, device="cpu")
