@@ -4,7 +4,7 @@ import math
 from itertools import product
 from typing import Any
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Block, SSAValue
 
 from fxdnn.dialects import fx, kernel, onednn
 from fxdnn.dialects.kernel.convolutions import PANEL
@@ -13,6 +13,7 @@ from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.dialects.support.windows import shortened
 from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering
+from fxdnn.lowering.to_kernel.launch import launch
 from fxdnn.lowering.to_kernel.stages import StagedKernel, conv_tail
 from fxdnn.passes.analysis.channels import without_idle_denormals
 
@@ -20,6 +21,7 @@ _TILES = {f"winograd {rows}x{columns}": (rows, columns) for rows, columns in pro
 _MIN_CHANNELS = 32
 _MAX_INPUTS = 4096
 """The kernel sums over the input channels in one go, and a longer sum would drift."""
+_FEW_WEIGHTS, _NEGLIGIBLE = 8, 2.0**-10
 # Costs count multiplications.
 _FETCH_COST = 20
 """Of reading one weight from memory."""
@@ -68,6 +70,30 @@ def _taps(weight: SSAValue, ctx: Lowering) -> SSAValue:
     return ctx.copy(taps, tensor(taps).dense())
 
 
+def _without_sparse_filters(taps: SSAValue, ctx: Lowering) -> SSAValue:
+    """NaN in place of each filter that a few weights dominate, so that the kernel computes its results directly.
+
+    Such a result is small wherever those few meet a small input or the padding, and its rounding error is not.
+    """
+    type, is_constant = tensor(taps), ctx.is_constant(taps)
+    source = taps if is_constant else Block(arg_types=[type]).args[0]
+    per_filter: Any = {"dims": (0, 1, 3), "type": TensorType.of("f32", (1, 1, type.shape[2], 1, PANEL))}
+    sizes = fx.pointwise("abs", source)
+    largest = fx.AmaxOp(sizes, **per_filter).result
+    bound = fx.pointwise("mul", largest, _NEGLIGIBLE)
+    matters = fx.pointwise("gt", sizes, bound)
+    ones = fx.cast(matters, "f32")
+    count = fx.SumOp(ones, **per_filter).result
+    some, few = fx.pointwise("gt", count, 0.0), fx.pointwise("le", count, _FEW_WEIGHTS)
+    is_sparse = fx.pointwise("bitwise_and", some, few)
+    steps = [sizes, largest, bound, matters, ones, count, some, few, is_sparse]
+    result = fx.pointwise("where", is_sparse, math.nan, source)
+    if is_constant:
+        return result
+    group = fx.fused("loop", [step.owner for step in (*steps, result)], [result])  # type: ignore[misc]
+    return ctx.emit(launch(ctx.module, group, [taps], [type])).result
+
+
 def _transformed(taps: SSAValue, tile: tuple[int, ...], ctx: Lowering, *, flipped: bool) -> SSAValue | None:
     """Constant weights are transformed in f64, and others by oneDNN."""
     shape: Any = (tile[0] + 2, tile[1] + 2, *tensor(taps).shape[2:])
@@ -108,7 +134,7 @@ def lower_to_winograd(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
         weight = fx.permute(weight, (1, 0, 2, 3))
         window |= {side: tuple(2 - amount for amount in window[side]) for side in ("pad_before", "pad_after")}
     taps = _taps(weight, ctx)
-    transformed = _transformed(taps, _TILES[way], ctx, flipped=is_transposed)
+    transformed = _transformed(_without_sparse_filters(taps, ctx), _TILES[way], ctx, flipped=is_transposed)
     if transformed is None:
         return False
     staged = StagedKernel(ctx)

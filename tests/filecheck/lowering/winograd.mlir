@@ -75,6 +75,7 @@ func.func @direct(%x: !t, %dot: !tiny, %small: !half, %given: !w, %w: !w {fx.wei
 
 // On a large image it pays to transform weights on every call. A transposed convolution has the opposite padding.
 // CHECK-LABEL: func.func @main
+// CHECK:         kernel.launch(@{{.*}}where{{.*}}) : !fx.tensor<f32[3, 3, 2, 32, 32]>
 // CHECK:         onednn.matmul({{.*}}) : !fx.tensor<f32[36, 2048]>
 // CHECK:         kernel.winograd_conv({{.*}}, pad_before = [2, 1], pad_after = [0, 1], flipped = true)
 !x = !fx.tensor<f32[2, 32, 24, 24]>
