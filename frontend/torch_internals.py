@@ -1,5 +1,6 @@
 """The private names of PyTorch that the frontend uses."""
 
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -156,6 +157,17 @@ def faking(mode: FakeTensorMode, *, symbolic: bool) -> Iterator[None]:
             yield
     finally:
         mode.allow_non_fake_inputs = allowed
+
+
+@contextmanager
+def quiet_fakes() -> Iterator[None]:
+    """A fake op logs its traceback before it raises."""
+    logger, drop = logging.getLogger(FakeTensor.__module__), logging.Filter("nothing")
+    logger.addFilter(drop)
+    try:
+        yield
+    finally:
+        logger.removeFilter(drop)
 
 
 def without_kernel_guards(mode: FakeTensorMode, op: Any) -> AbstractContextManager[Any]:

@@ -23,7 +23,7 @@ from fxdnn.calls.traced import Traced
 from fxdnn.dialects.support.blocks import is_marker
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.sizes import evaluate
-from fxdnn.dialects.support.strides import dense_strides
+from fxdnn.dialects.support.strides import axis_order, dense_strides
 from fxdnn.dialects.support.types import ScalarType, TensorType
 from fxdnn.frontend.capture import exported
 from fxdnn.frontend.capture.export import export_like
@@ -31,7 +31,7 @@ from fxdnn.frontend.importer.builder import Result
 from fxdnn.frontend.importer.graphs import Imported
 from fxdnn.frontend.importer.stride_notes import was_asked_for_layout, writes_a_dropped_copy
 from fxdnn.frontend.importer.trace import DTYPE_NAMES, is_plain
-from fxdnn.frontend.torch_internals import lazy_view
+from fxdnn.frontend.torch_internals import lazy_view, quiet_fakes
 from fxdnn.options import Options
 from fxdnn.passes.engine.rules import name_of
 from fxdnn.runtime.tensors import TORCH_DTYPES, type_of
@@ -132,7 +132,7 @@ class _Coverage:
             if self._declared.accepts(inputs) and not choose(self.programs, inputs):
                 tried.add(repr(sizes))
                 # The model need not work at these sizes. If it does not, the saved one refuses them.
-                with suppress(FxdnnError):
+                with suppress(FxdnnError), quiet_fakes():
                     self._add(flat, exact_strides=False)
             if len(self.programs) == _MAX_PROGRAMS or len(tried) == _MAX_IMPORTS:
                 break
@@ -145,10 +145,14 @@ class _Coverage:
                 flat[index] = evaluate(type.data, sizes)
                 continue
             assert isinstance(type, TensorType)
-            shape, given = [evaluate(size, sizes) for size in type.shape], type_of(flat[index])
+            shape, given = [evaluate(size, sizes) for size in type.shape], flat[index]
             if min(shape, default=0) < 0:
                 return None
-            order = None if given.is_contiguous or 0 in given.strides else given.order
+            # From the tensor itself: the stride of a size-1 axis, which a type drops, decides its memory format too.
+            is_plain = 0 in given.stride() or (
+                given.is_contiguous() and exported.memory_format(given) is torch.contiguous_format
+            )
+            order = None if is_plain else axis_order(given.shape, given.stride())
             strides: Any = dense_strides([max(size, 1) for size in shape], order)
             flat[index] = torch.empty_strided(shape, strides, dtype=TORCH_DTYPES[type.dtype], device="cpu")
         return flat
