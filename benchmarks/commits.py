@@ -24,6 +24,7 @@ from zoo import ZOO, load
 OURS = "this checkout"
 MAX_ERROR = 1e-4
 _TURN_SECONDS = 0.1
+_loaded: tuple[torch.nn.Module, torch.Tensor, torch.Tensor]
 _call: Callable[[], torch.Tensor]
 
 
@@ -33,14 +34,19 @@ def install(commit: str, folder: str) -> str:
     return folder
 
 
+def prepare(name: str) -> None:
+    global _loaded
+    torch.set_grad_enabled(False)
+    model, x = load(name)
+    _loaded = model, x, model(x)
+
+
 def start(name: str, package: str | None, cache: str) -> float:
-    """In a new process: compiles the model, and gives the seconds to its first result, fxdnn's imports included."""
+    """Compiles the loaded model, and gives the seconds to its first result, fxdnn's imports included."""
     global _call
     os.environ["FXDNN_CACHE_DIR"] = cache
     sys.path[:0] = [package] if package else []
-    torch.set_grad_enabled(False)
-    model, x = load(name)
-    expected, begin = model(x), time.perf_counter()
+    (model, x, expected), begin = _loaded, time.perf_counter()
     import fxdnn
 
     _call = partial(fxdnn.compile(model, (x,)), x)
@@ -59,6 +65,8 @@ def measure(name: str, packages: dict[str, str | None], rounds: int) -> dict[str
     with ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")
         pools = {commit: stack.enter_context(ProcessPoolExecutor(1, spawn)) for commit in packages}
+        for loading in [pool.submit(prepare, name) for pool in pools.values()]:
+            loading.result()
         first = {
             commit: pool.submit(
                 start, name, packages[commit], stack.enter_context(tempfile.TemporaryDirectory())
@@ -79,12 +87,15 @@ def main() -> None:
     parser.add_argument("commits", nargs="+")
     parser.add_argument("--models", nargs="+", default=list(ZOO), choices=ZOO)
     parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--starts", type=int, default=3, help="new processes for each model; default: %(default)s")
+    parser.add_argument("--starts", type=int, default=1, help="new processes for each model; default: %(default)s")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         packages = {OURS: None} | {commit: install(commit, f"{folder}/{n}") for n, commit in enumerate(args.commits)}
-        results = {name: [measure(name, packages, args.rounds) for _ in range(args.starts)] for name in args.models}
-    record("commits", {"models": results})
+        results = {}
+        for name in args.models:
+            print(f"measuring {name}", flush=True)
+            results[name] = [measure(name, packages, args.rounds) for _ in range(args.starts)]
+            record("commits", {"models": results})
     print(machine())
     for figure, title in enumerate(("One call", "The first result, with empty caches")):
         ratios = {
