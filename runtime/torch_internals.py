@@ -31,6 +31,11 @@ def layout_guard(tensors: Sequence[torch.Tensor]) -> Callable[..., bool]:
     return torch._C._dynamo.guards.TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
 
 
+def base_of(tensor: torch.Tensor) -> torch.Tensor:
+    """What a view keeps alive, or else the tensor itself."""
+    return tensor if tensor._base is None else tensor._base
+
+
 def tensors_on(storage: torch.UntypedStorage) -> int:
     """How many tensors share the storage. A NumPy view holds one of its own."""
     return torch._C._storage_Use_Count(storage._cdata) - 1

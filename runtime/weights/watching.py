@@ -19,7 +19,7 @@ from weakref import WeakKeyDictionary
 import torch
 from xxhash import xxh3_128_intdigest
 
-from fxdnn.runtime.torch_internals import WriteMark, read_address, tensors_on
+from fxdnn.runtime.torch_internals import WriteMark, base_of, read_address, tensors_on
 from fxdnn.runtime.weights.mapped_files import Mapping, file_state, private_mappings
 
 # Another thread may have taken its pointer before the mark was set, and still be writing. So a mark counts only after
@@ -145,7 +145,8 @@ class Watch:
 
     def __init__(self, weights: Sequence[torch.Tensor], watched: Iterable[int]) -> None:
         self._watched = [index for index in watched if weights[index].numel()]
-        owners = Counter(map(_memory_of, {id(weight): weight for weight in weights}.values()))
+        tensors = {id(tensor): tensor for weight in weights for tensor in (weight, base_of(weight))}
+        owners = Counter(map(_memory_of, tensors.values()))
         self._owners = [owners[_memory_of(weight)] for weight in weights]
         self._versions: dict[int, int] = {}
         self._shortcut = _Shortcut(None, [], b"", [], [], [])

@@ -276,3 +276,15 @@ def test_large_weights_that_each_call_must_read_are_reported():
     model, x = nn.Linear(2048, 2048).share_memory(), torch.randn(1, 2048)
     with pytest.warns(UserWarning, match="every call reads this model's weights"):
         fxdnn.compile(model, (x,))(x)
+
+
+def test_a_mapped_buffer_that_is_a_view_is_marked(hashes, tmp_path):
+    if not os.path.exists("/proc/self/maps"):
+        pytest.skip("this system does not list its mappings")
+    model, x = nn.Sequential(nn.Linear(64, 64), nn.BatchNorm1d(64)).eval(), torch.randn(4, 64)
+    save_file({"mean": torch.randn(8, 8)}, tmp_path / "mean.safetensors")
+    model[1].running_mean = load_file(tmp_path / "mean.safetensors")["mean"].view(64)
+    compiled = fxdnn.compile(model, (x,))
+    compiled(x), compiled(x), hashes.clear()
+    close(compiled(x), model(x))
+    assert not hashes
