@@ -334,7 +334,11 @@ class Reads:
                 self._pending.append((sys.modules.get(resolve_name(name, holder.get("__package__"))), name, names))
         for name in filter(str.isupper, names) if names & {"environ", "getenv"} else ():
             self._add(("environ", name), partial(Setting, partial(os.getenv, name), None, f"os.environ[{name!r}]"))
+        # Without the profile hook, all that can be reached is visited, and a package may count things of its own.
+        is_idle = not self._can_spy and "site-packages" in code.co_filename and id(code) not in self._has_run
         for name in used:
+            if is_idle and isinstance(holder.get(name), Iterator):
+                continue
             if name in holder or name not in vars(builtins):
                 self._entry(holder, name, name, names)
 

@@ -625,3 +625,15 @@ def test_the_garbage_collectors_callbacks_are_no_effects_of_the_model():
     finally:
         gc.callbacks.remove(count)
     assert gc.isenabled() and torch.equal(compiled(x), forward(x))
+
+
+def test_a_counter_of_a_package_that_only_could_run_is_no_effect():
+    from hypothesis import register_random
+
+    def forward(x):
+        if x.dim() > 1:
+            register_random(x)
+        return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
+
+    x = torch.randn(4)
+    torch.testing.assert_close(fxdnn.compile(forward, (x,))(x), forward(x))
