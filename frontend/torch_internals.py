@@ -1,6 +1,7 @@
 """The private names of PyTorch that the frontend uses."""
 
 import logging
+import operator
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +25,7 @@ from torch._higher_order_ops.flex_attention import sdpa_dense
 from torch._library.fake_class_registry import maybe_to_fake_obj
 from torch._ops import HigherOrderOperator, OpOverload
 from torch._prims_common import suggest_memory_format
-from torch._subclasses.fake_impls import op_implementations_dict
+from torch._subclasses.fake_impls import op_implementations_checks, op_implementations_dict
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
 from torch.autograd import forward_ad
 from torch.export import dynamic_shapes as shapes
@@ -178,7 +179,9 @@ def without_kernel_guards(mode: FakeTensorMode, op: Any) -> AbstractContextManag
 
 def wrap_fake_kernel(op: OpOverload, wrapper: Callable[..., Any]) -> None:
     """From now on, fake tensors call `wrapper(kernel, mode, op, *args, **kwargs)` for the op."""
-    op_implementations_dict[op] = partial(wrapper, op_implementations_dict.get(op, lambda *_: NotImplemented))
+    kernel = op_implementations_dict.get(op, lambda *_: NotImplemented)
+    # Not in that table, from which `run_decompositions` drops entries.
+    op_implementations_checks.insert(0, (partial(operator.is_, op), partial(wrapper, kernel)))
 
 
 @contextmanager

@@ -164,7 +164,7 @@ def test_a_result_that_eager_gets_right_only_without_onednn_is_no_failure():
 
 
 def test_an_error_is_a_failure_unless_pytorch_itself_cannot_trace(monkeypatch):
-    assert check("x1 = given([0, 3, 4, 4])\nresults = [F.interpolate(x1, scale_factor=2.0)]").verdict == "invalid"
+    assert check("x1 = given([4])\nresults = [x1 + 1 if x1.sum() > 0 else x1]").verdict == "invalid"
     monkeypatch.setattr(Canonicalize, "apply", lambda *_: 1 / 0)
     assert check(PLANTED).verdict == "failed"
 

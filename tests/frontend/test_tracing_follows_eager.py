@@ -66,6 +66,8 @@ def test_an_empty_batch_is_resized(mode):
     def resize(x):
         return [F.interpolate(x, scale_factor=1.5, mode=mode)]
 
+    torch.export.export(nn.ReLU(), (torch.ones(2),)).run_decompositions()  # It resets some of PyTorch's fakes.
+
     def check(compile):
         compiled = compile(resize, torch.randn(2, 3, 7, 11))
         for x in torch.randn(2, 3, 7, 11), torch.randn(0, 3, 5, 9):
