@@ -28,7 +28,7 @@ def cases():
 
 
 def run_any_stage(module, *arguments, function):
-    if any(op.dialect_name() == "onednn" for op in module.walk()):
+    if any(op.dialect_name() in ("onednn", "vec") for op in module.walk()):
         return program_of(module, function)(arguments)
     return interpret(module, *arguments, function=function)
 
@@ -39,4 +39,4 @@ def test_pass_keeps_results(text, spec):
     public = [name for name, function in functions(before).items() if function.sym_visibility is None]
     assert public
     for name in public:
-        assert_same(observe(run_any_stage, after, name), observe(interpret, before, name))
+        assert_same(observe(run_any_stage, after, name), observe(run_any_stage, before, name))

@@ -1,6 +1,6 @@
 // RUN: fxdnn-opt %s -p fx-int8-products,fx-hoist,lower-to-onednn,fx-hoist | filecheck %s
 // END.
-// NO-RUN: a CPU without VNNI refuses these primitives; tests/test_int8.py runs them where it can.
+// NO-RUN: a CPU without VNNI refuses these primitives; tests/lowering/test_int8.py runs them where it can.
 
 !q = !fx.tensor<ui8[1, 8, 5, 5] strides [200, 1, 40, 8]>
 !f = !fx.tensor<f32[1, 8, 5, 5] strides [200, 1, 40, 8]>

@@ -1,6 +1,8 @@
 // RUN: fxdnn-opt %s -p kernel-schedule | fxdnn-opt | filecheck %s
 // RUN: fxdnn-opt %s -p 'kernel-schedule{isa=avx512}' | filecheck %s --check-prefix WIDE
 
+// NO-RUN: there is no function; the tests of codegen run kernels under several schedules.
+
 !w = !fx.tensor<f32[768, 768]>
 !p = !fx.tensor<f32[48, 768, 16]>
 !many = !fx.tensor<f32[128, 768]>
