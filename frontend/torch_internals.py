@@ -264,7 +264,10 @@ def is_subclass(value: Any) -> bool:
 
 def records_gradient(tensor: torch.Tensor) -> bool:
     # A view made under no_grad says that it requires one, but has no way back.
-    return tensor.requires_grad and (tensor.grad_fn is not None or not tensor._is_view())
+    try:
+        return tensor.requires_grad and (tensor.grad_fn is not None or not tensor._is_view())
+    except RuntimeError:  # Once such a view is written, it refuses the question.
+        return False
 
 
 def base_of(tensor: torch.Tensor) -> torch.Tensor:

@@ -86,7 +86,7 @@ def _real_layouts(op: Any, args: Any, kwargs: dict[str, Any], fakes: list[Any]) 
 
 def _needs_asking(op: Any, leaves: list[Any], results: list[Any]) -> bool:
     operands = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-    if not isinstance(op, OpOverload) or op.namespace != "aten" or op in _PRODUCTS:
+    if not isinstance(op, OpOverload) or op.namespace not in ("aten", "quantized_decomposed") or op in _PRODUCTS:
         return False
     if torch.Tag.nondeterministic_seeded in op.tags or not all(isinstance(x, FakeTensor) for x in results):
         return False
@@ -97,7 +97,9 @@ def _needs_asking(op: Any, leaves: list[Any], results: list[Any]) -> bool:
     if op.is_view:
         return op in _RESHAPES and 1 in _hints(results[0].shape)
     # Other integers may be indices, for which ones will not do.
-    takes_ones = torch.Tag.pointwise in op.tags or all(x.is_floating_point() for x in operands)
+    takes_ones = (
+        op.namespace != "aten" or torch.Tag.pointwise in op.tags or all(x.is_floating_point() for x in operands)
+    )
     is_new = set(map(storage_key, operands)).isdisjoint(map(storage_key, results))
     return takes_ones and is_new
 
