@@ -41,6 +41,7 @@ class _Rounding(TorchDispatchMode):
         super().__init__()
         # Eager's scalar loops, which operands with gaps take, do not always treat NaN as its vector loops do.
         self._random, self._with_gaps = random.Random(seed), seed % 10 == 9
+        self._nan_is_lowest = seed % 10 == 8
 
     def _copy(self, rounding, tensor):
         copy = self._disturb(rounding, tensor.clone())
@@ -70,8 +71,9 @@ class _Rounding(TorchDispatchMode):
         copy = partial(tree_map_only, torch.Tensor, partial(self._copy, rounding))
         args = [arg if index in kept else copy(arg) for index, arg in enumerate(args)]
         if name.startswith("quantize_per"):
-            # NaN has no defined integer.
-            args[0] = torch.where(args[0].isnan(), self._noise(args[0]) * 1e30, args[0])
+            # NaN has no defined integer. Random ends alone would hardly ever all be the low one.
+            end = -1e30 if self._nan_is_lowest else self._noise(args[0]) * 1e30
+            args[0] = torch.where(args[0].isnan(), end, args[0])
         results = op(*args, **kwargs)
         # Eager's GELU adds 1 to a number near -1, and so rounds in proportion to its operand.
         size = args[0] if name in ("gelu", "gelu_backward") else None
