@@ -18,7 +18,7 @@ from fxdnn.executable import Executable
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend.capture import export
 from fxdnn.frontend.capture.examples import Examples
-from fxdnn.frontend.python_state.live_state import tracing
+from fxdnn.frontend.python_state.tracing import tracing
 from fxdnn.frontend.torch_internals import picklable_shapes
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names

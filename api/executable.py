@@ -14,8 +14,7 @@ from fxdnn.dialects.functions import MAIN
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.locks import may_lock
 from fxdnn.extensions import load_torch_modules
-from fxdnn.frontend.python_state.live_state import is_tracing, tracing
-from fxdnn.frontend.torch_internals import has_tangent, is_transforming
+from fxdnn.frontend.python_state.tracing import is_tracing, tracing
 from fxdnn.options import Options
 from fxdnn.passes.engine.rules import RuleLog
 from fxdnn.pipeline import run_pipeline
@@ -24,6 +23,7 @@ from fxdnn.runtime.executor.counters import counts
 from fxdnn.runtime.executor.program import Program
 from fxdnn.runtime.onednn.primitives import uses_onednn
 from fxdnn.runtime.reference import interpreter
+from fxdnn.runtime.torch_internals import has_tangent, is_transforming
 
 _thread = threading.local()
 

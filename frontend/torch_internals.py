@@ -27,7 +27,6 @@ from torch._ops import HigherOrderOperator, OpOverload
 from torch._prims_common import suggest_memory_format
 from torch._subclasses.fake_impls import op_implementations_checks, op_implementations_dict
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
-from torch.autograd import forward_ad
 from torch.export import dynamic_shapes as shapes
 from torch.fx.experimental import proxy_tensor
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked
@@ -283,18 +282,6 @@ def schema_returns(op: OpOverload) -> Sequence[Any]:
     return op._schema.returns
 
 
-def dispatched_op(name: str) -> OpOverload | None:
-    """The op called `aten.add.Tensor`, if the dispatcher has it. `torch.ops` also leads to much that is no such op."""
-    if (parts := re.fullmatch(r"(\w+)\.(\w+)\.(\w+)", name, re.ASCII)) is None:
-        return None
-    namespace, packet, overload = parts.groups()
-    if namespace == "quantized_decomposed":
-        import torch.ao.quantization.fx._decomposed as _  # noqa: F401  (registers them)
-    if not torch._C._dispatch_has_kernel(f"{namespace}::{packet}" + f".{overload}" * (overload != "default")):
-        return None
-    return getattr(getattr(getattr(torch.ops, namespace), packet), overload)
-
-
 def module_registry(module: torch.nn.Module, name: str) -> dict[str, Any] | None:
     """The dictionary in which a module keeps its attribute of that name."""
     places = (module._parameters, module._buffers, module._modules, vars(module))
@@ -529,19 +516,6 @@ def diverting_modules(
 
 def is_replaced_by_export(owner: type | None, name: str) -> bool:
     return owner is torch.nn.Module and name in ("__call__", "__getattr__", "_call_impl", "_named_members")
-
-
-def is_transforming() -> bool:
-    """Whether this runs inside `torch.func.vmap`, `grad`, `jvp` or their kin."""
-    return torch._C._are_functorch_transforms_active()
-
-
-def has_tangent(values: Sequence[Any]) -> bool:
-    if forward_ad._current_level < 0:
-        return False
-    return any(
-        isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None for value in values
-    )
 
 
 def enters_dual_level(graph: torch.fx.GraphModule) -> bool:

@@ -1,11 +1,18 @@
 """The private names of PyTorch that the runtime uses."""
 
 import ctypes
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from operator import attrgetter
+from typing import Any
 
 import torch
+from torch._ops import OpOverload
+from torch.autograd import forward_ad
+from torch.utils import _pytree
+
+pytree = _pytree
 
 version_of = attrgetter("_version")
 """A tensor's count of in-place edits. Inference tensors have none, and raise."""
@@ -29,6 +36,35 @@ def layout_guard(tensors: Sequence[torch.Tensor]) -> Callable[..., bool]:
     if not tensors:
         return lambda: True
     return torch._C._dynamo.guards.TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+
+
+def is_transforming() -> bool:
+    """Whether this runs inside `torch.func.vmap`, `grad`, `jvp` or their kin."""
+    return torch._C._are_functorch_transforms_active()
+
+
+def has_tangent(values: Sequence[Any]) -> bool:
+    if forward_ad._current_level < 0:
+        return False
+    return any(
+        isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None for value in values
+    )
+
+
+def dispatched_op(name: str) -> OpOverload | None:
+    """The op called `aten.add.Tensor`, if the dispatcher has it. `torch.ops` also leads to much that is no such op."""
+    if (parts := re.fullmatch(r"(\w+)\.(\w+)\.(\w+)", name, re.ASCII)) is None:
+        return None
+    namespace, packet, overload = parts.groups()
+    if namespace == "quantized_decomposed":
+        import torch.ao.quantization.fx._decomposed as _  # noqa: F401  (registers them)
+    if not torch._C._dispatch_has_kernel(f"{namespace}::{packet}" + f".{overload}" * (overload != "default")):
+        return None
+    return getattr(getattr(getattr(torch.ops, namespace), packet), overload)
+
+
+def string_parameters(op: OpOverload) -> list[str]:
+    return [argument.name for argument in op._schema.arguments if "str" in str(argument.type)]
 
 
 def base_of(tensor: torch.Tensor) -> torch.Tensor:

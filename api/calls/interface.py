@@ -2,30 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from xdsl.dialects.builtin import ModuleOp
 
-from fxdnn.dialects.functions import MAIN, functions
+from fxdnn.calls.specialization import require_arguments, signature_of
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.frontend.capture import exported
 from fxdnn.frontend.python_state.places import ATOMS, same
-from fxdnn.runtime.arguments import Signature
-
-
-def signature_of(module: ModuleOp) -> Signature:
-    return Signature(functions(module)[MAIN], module)
-
-
-def require_arguments(count: int, keywords: Collection[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-    if len(args) != count or kwargs.keys() != set(keywords):
-        raise FxdnnError(
-            f"expected {count} positional argument(s) and the keywords {list(keywords)}, "
-            f"as in the example, but got {len(args)} and {list(kwargs)}"
-        )
 
 
 def _is_like(value: Any, example: Any) -> bool:

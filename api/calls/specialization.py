@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
 
-from fxdnn.calls.interface import signature_of
+from fxdnn.dialects.functions import MAIN, functions
+from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.sizes import Bindings
+from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.executor.program import fingerprint
+
+
+def signature_of(module: ModuleOp) -> Signature:
+    return Signature(functions(module)[MAIN], module)
+
+
+def require_arguments(count: int, keywords: Collection[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    if len(args) != count or kwargs.keys() != set(keywords):
+        raise FxdnnError(
+            f"expected {count} positional argument(s) and the keywords {list(keywords)}, "
+            f"as in the example, but got {len(args)} and {list(kwargs)}"
+        )
 
 
 class Specialization:

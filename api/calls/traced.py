@@ -11,17 +11,19 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from fxdnn.calls.interface import Interface, signature_of
-from fxdnn.calls.specialization import Specialization, choose
+from fxdnn.calls.interface import Interface
+from fxdnn.calls.specialization import Specialization, choose, signature_of
 from fxdnn.dialects.functions import MAIN, Hints, functions
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.sizes import Bindings
 from fxdnn.executable import Executable
 from fxdnn.frontend.capture import export, exported, size_one
-from fxdnn.frontend.capture.input_layouts import is_laid_out_alike, where_strides_show
+from fxdnn.frontend.capture.input_layouts import where_strides_show
+from fxdnn.frontend.capture.like_layouts import is_laid_out_alike
 from fxdnn.frontend.importer.fast_paths import compared_inputs
-from fxdnn.frontend.python_state.live_state import LiveState, tracing
+from fxdnn.frontend.python_state.live_state import LiveState
 from fxdnn.frontend.python_state.side_effects import Run
+from fxdnn.frontend.python_state.tracing import tracing
 from fxdnn.frontend.torch_internals import pytree
 from fxdnn.options import Options
 from fxdnn.runtime.executor.program import fingerprint

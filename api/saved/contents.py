@@ -7,8 +7,7 @@ from typing import Any
 
 import torch
 
-from fxdnn.calls.interface import require_arguments
-from fxdnn.calls.specialization import Specialization, choose
+from fxdnn.calls.specialization import Specialization, choose, require_arguments
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import MAIN, functions, symbol_table
 from fxdnn.dialects.support.errors import FxdnnError

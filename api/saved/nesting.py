@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from fxdnn.dialects.support.errors import FxdnnError
-from fxdnn.frontend.torch_internals import pytree
+from fxdnn.runtime.torch_internals import pytree
 
 Json = Any
 _SEQUENCES = {"tuple": tuple, "list": list}

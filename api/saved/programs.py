@@ -16,7 +16,7 @@ from fxdnn.dialects.support.blocks import MisplacedOp
 from fxdnn.dialects.support.errors import at
 from fxdnn.dialects.support.literals import Term
 from fxdnn.extensions import installed, load_torch_modules
-from fxdnn.frontend.torch_internals import dispatched_op, schema_arguments
+from fxdnn.runtime.torch_internals import dispatched_op, string_parameters
 from fxdnn.support.text import Source, verify
 
 _HIGHER_ORDER = re.compile(
@@ -39,8 +39,7 @@ def _objection(name: str) -> str | None:
         return None
     if (op := dispatched_op(name)) is None:
         return "is no op that PyTorch has; if a package defines it, import that first"
-    strings = (argument.name for argument in schema_arguments(op) if "str" in str(argument.type))
-    if any(map(_ABOUT_FILES.search, (name, *strings))):
+    if any(map(_ABOUT_FILES.search, (name, *string_parameters(op)))):
         return "touches files, which a saved model may not"
     return None
 

@@ -23,10 +23,10 @@ from fxdnn.frontend.importer.composites import LstmAutocast
 from fxdnn.frontend.importer.real_layouts import eager_layouts
 from fxdnn.frontend.importer.recorder import user_frame
 from fxdnn.frontend.importer.trace import is_plain, size_of
-from fxdnn.frontend.python_state.live_state import tracing
 from fxdnn.frontend.python_state.other_threads import others_waiting
 from fxdnn.frontend.python_state.places import ATOMS
 from fxdnn.frontend.python_state.side_effects import DroppedEffect, Run, Settled
+from fxdnn.frontend.python_state.tracing import tracing
 from fxdnn.frontend.torch_internals import pytree
 
 _TORCH = str(Path(torch.__file__).parent) + os.sep

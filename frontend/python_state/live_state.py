@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import threading
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable, Mapping
 from operator import getitem
 from typing import Any
 
 import torch
 
 from fxdnn.dialects.support.locks import may_lock
+from fxdnn.frontend.python_state import tracing
 from fxdnn.frontend.python_state.guard import Guard
 from fxdnn.frontend.python_state.places import Entry, memory_of
 from fxdnn.frontend.python_state.reads import Reads
@@ -20,26 +19,6 @@ from fxdnn.frontend.subclasses import Parts
 from fxdnn.frontend.torch_internals import children_of, is_subclass, module_registry
 
 _REAL = {torch.Tensor, torch.nn.Parameter}
-_TRACING = threading.RLock()
-_unchanged: object | None = object()
-"""None during a trace, and a new object after each."""
-
-
-@contextmanager
-def tracing() -> Iterator[None]:
-    """While PyTorch traces a module it puts fake weights and its own hooks there, which no other thread may see."""
-    global _unchanged
-    with may_lock(), _TRACING:
-        outermost = _unchanged is not None
-        try:
-            _unchanged = None
-            yield
-        finally:
-            _unchanged = object() if outermost else None
-
-
-def is_tracing() -> bool:
-    return _unchanged is None
 
 
 def _find(root: torch.nn.Module | None, path: str) -> tuple[Any, str] | None:
@@ -109,13 +88,13 @@ class LiveState:
 
     def weights(self) -> list[Any] | None:
         """The weights now; None if Python state that the trace read changed, or weights came, went or were untied."""
-        before = _unchanged
+        before = tracing.unchanged
         weights = self._checked(before is None)
-        if (before is not None and before is _unchanged) or (
+        if (before is not None and before is tracing.unchanged) or (
             weights is not None and _REAL.issuperset(map(type, weights))
         ):
             return weights
-        with may_lock(), _TRACING:
+        with may_lock(), tracing.LOCK:
             return self._checked()
 
     def _checked(self, during_trace: bool = False) -> list[Any] | None:
