@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.buffer import MemoryPlan
 from fxdnn.dialects.functions import MAIN, PREPARE, functions, referenced_functions
+from fxdnn.dialects.kernel import LaunchOp
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.locks import may_lock
@@ -58,7 +59,8 @@ class _Caller:
 
 
 def _named_in_profiler(op: SignatureOp) -> AbstractContextManager[Any]:
-    return torch.profiler.record_function(f"fxdnn::{op.name}")
+    name = f"kernel.{op.kernel.name}" if isinstance(op, LaunchOp) else op.name
+    return torch.profiler.record_function(f"fxdnn::{name}")
 
 
 class Program:

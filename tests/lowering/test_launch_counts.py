@@ -31,8 +31,8 @@ def launches(capfd):
         lines = (line.split(",") for line in capfd.readouterr().out.splitlines() if ",exec,cpu," in line)
         found = Counter(fields[fields.index("exec") + 2] for fields in lines)
         for name, times in profiled(compiled, *args).items():
-            if name.startswith("aten::") or name == "fxdnn::kernel.launch":
-                found[name.removeprefix("fxdnn::")] = times
+            if name.startswith(("aten::", "fxdnn::kernel.")):
+                found[name if name.startswith("aten::") else "kernel.launch"] += times
         return dict(found)
 
     return count
