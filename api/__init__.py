@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from fxdnn.compiled import compile
     from fxdnn.dialects.support.errors import FxdnnError
     from fxdnn.executable import interpret, last_executed_graph
+    from fxdnn.explained import explain
     from fxdnn.importing import import_graph
     from fxdnn.options import Options
     from fxdnn.runtime.executor.counters import cache_info
@@ -20,6 +21,7 @@ _HOMES = {
     "Options": "options",
     "cache_info": "runtime.executor.counters",
     "compile": "compiled",
+    "explain": "explained",
     "import_graph": "importing",
     "interpret": "executable",
     "last_executed_graph": "executable",
@@ -32,6 +34,7 @@ __all__ = [
     "Options",
     "cache_info",
     "compile",
+    "explain",
     "import_graph",
     "interpret",
     "last_executed_graph",

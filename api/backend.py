@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
 import torch
 
-from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.executable import Executable, require_no_transform
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend.capture import decompositions, dynamo
@@ -18,17 +19,26 @@ from fxdnn.frontend.importer.corrections import whole_resizes
 from fxdnn.frontend.importer.fast_paths import zero_padding_in
 from fxdnn.frontend.importer.graphs import Imported
 from fxdnn.frontend.torch_internals import (
+    Break,
     aot_autograd,
     boxed,
+    break_after,
     dynamo_modules,
     enters_dual_level,
     fix_float_attributes,
+    inductor_modes,
+    inductor_options,
     lstm_in_steps,
     unset_fake_temporarily,
 )
 from fxdnn.options import Options, parse_options
 from fxdnn.pipeline import check_names
 from fxdnn.runtime.onednn.primitives import uses_onednn
+
+OBSERVER: ContextVar[Callable[[Executable, Sequence[Any], Break | None], None] | None] = ContextVar(
+    "observer", default=None
+)
+"""Is given each graph that is about to run, its arguments, and the break that ended it."""
 
 
 def backend(
@@ -38,16 +48,14 @@ def backend(
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,
 ) -> Callable[..., Any]:
-    if mode not in (None, "default"):
-        raise FxdnnError(f"mode '{mode}' is Inductor's; fxdnn takes options, such as options={{'opt_level': 1}}")
-    parsed = parse_options(options or {})
+    parsed, graph_break = parse_options(options or _options_for(mode), inductor_options), break_after(graph)
     check_names(parsed)
     load_torch_modules()
     fix_float_attributes(graph)
     zero_padding_in(graph)
     needs_gradients = dynamo.needs_gradients(graph)
     if not (needs_gradients or enters_dual_level(graph) or dynamo.has_subclasses(graph, examples)):
-        return _callable(dynamo.import_dynamo_graph(graph, examples), parsed)
+        return _callable(dynamo.import_dynamo_graph(graph, examples), parsed, graph_break)
     if needs_gradients and (modules := dynamo_modules()) and not any(module.training for module in modules):
         _warn_of_gradients()
 
@@ -56,7 +64,7 @@ def backend(
             imported = dynamo.import_aot_graph(part, inputs, inference=inference)
             if adjust and is_native:
                 adjust(imported)
-            return boxed(_callable(imported, parsed))
+            return boxed(_callable(imported, parsed, graph_break))
 
         return compile_part
 
@@ -80,6 +88,14 @@ def backend(
     return run
 
 
+def _options_for(mode: str | None) -> dict[str, Any]:
+    """Apart from autotuning, PyTorch's modes only choose among CUDA graphs and Inductor's own passes."""
+    modes = inductor_modes()
+    if mode is not None and mode not in modes:
+        raise FxdnnError(f"unknown mode '{mode}'{suggestion(str(mode), modes) or '; known: ' + ', '.join(modes)}")
+    return {"autotune": modes[mode or "default"].get("max_autotune", False)}
+
+
 @cache
 def _warn_of_gradients() -> None:
     warnings.warn(
@@ -89,12 +105,14 @@ def _warn_of_gradients() -> None:
     )
 
 
-def _callable(imported: Imported, options: Options) -> Callable[..., Any]:
+def _callable(imported: Imported, options: Options, graph_break: Break | None) -> Callable[..., Any]:
     with unset_fake_temporarily():
         executable = Executable(imported.module, options)
     assemble, held, final_modes = imported.assemble, tuple(imported.held), imported.final_modes
 
     def run(*args: Any) -> Any:
+        if observe := OBSERVER.get():
+            observe(executable, args + held, graph_break)
         outputs = assemble(executable(args + held))
         if final_modes is not None:
             final_modes.apply()

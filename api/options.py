@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -64,11 +64,21 @@ class Options:
             object.__setattr__(self, "dump_dir", os.path.abspath(self.dump_dir))
 
 
-def parse_options(given: Mapping[str, Any]) -> Options:
+_FOR_INDUCTORS = {
+    "freezing": "fxdnn needs none: for inference it always folds and packs the weights, and still sees writes to them",
+    "max_autotune": "fxdnn's is called 'autotune'",
+}
+
+
+def parse_options(given: Mapping[str, Any], inductors: Callable[[], Collection[str]] = tuple) -> Options:
+    """`inductors` lists Inductor's options, for which the nearest of ours would be bad advice."""
     if not isinstance(given, Mapping):
         raise FxdnnError(f"the options must be a dict of names and values, not a {type(given).__name__}")
     known = [field.name for field in fields(Options)]
     for name in given:
         if name not in known:
+            if (spelled := str(name).replace("-", "_")) in _FOR_INDUCTORS or spelled in inductors():
+                advice = _FOR_INDUCTORS.get(spelled, f"fxdnn does not run Inductor, and takes {', '.join(known)}")
+                raise FxdnnError(f"remove the option '{name}', which is Inductor's; {advice}")
             raise FxdnnError(f"unknown option '{name}'{suggestion(str(name), known) or '; known: ' + ', '.join(known)}")
     return Options(**given)

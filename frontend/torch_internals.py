@@ -4,24 +4,30 @@ import logging
 import operator
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from operator import attrgetter
+from traceback import FrameSummary
 from types import CodeType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
+from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list, reset_code
 from torch._decomp import decompositions
 from torch._dispatch.python import enable_python_dispatcher
+from torch._dynamo import convert_frame
 from torch._dynamo.backends import common as backends
 from torch._dynamo.exc import TensorifyScalarRestartAnalysis
 from torch._dynamo.source import ConstantSource
-from torch._dynamo.symbolic_convert import InstructionTranslator, TensorifyState
+from torch._dynamo.symbolic_convert import InstructionTranslator, InstructionTranslatorBase, TensorifyState
 from torch._guards import TracingContext, detect_fake_mode
 from torch._higher_order_ops.effects import has_effects
 from torch._higher_order_ops.flex_attention import sdpa_dense
+from torch._inductor import list_mode_options as inductor_modes
+from torch._inductor import list_options as inductor_options
 from torch._library.fake_class_registry import maybe_to_fake_obj
 from torch._ops import HigherOrderOperator, OpOverload
 from torch._prims_common import suggest_memory_format
@@ -43,6 +49,8 @@ __all__ = [
     "TorchDispatchMode",
     "detect_fake_mode",
     "has_effects",
+    "inductor_modes",
+    "inductor_options",
     "is_traceable_wrapper_subclass",
     "pytree",
     "rebind_unbacked",
@@ -53,6 +61,7 @@ __all__ = [
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _FIRST_FLOATS: WeakKeyDictionary[CodeType, dict[str, Any]] = WeakKeyDictionary()
 _FIXED_FLOATS: set[str] = set()
+_NOTING_BREAKS = threading.RLock()
 
 
 def python_source(expression: Any) -> str:
@@ -525,6 +534,49 @@ def enters_dual_level(graph: torch.fx.GraphModule) -> bool:
 def starts_dynamo(code: CodeType) -> bool:
     """Whether it is that of a function which `torch.compile` returned."""
     return code.co_name == "compile_wrapper" and code.co_filename == torch._dynamo.eval_frame.__file__
+
+
+def is_torch_compiled(value: Any) -> bool:
+    """Whether `torch.compile` returned it, or it is a module that was compiled in place."""
+    ways = (value, getattr(value, "forward", None), getattr(value, "_compiled_call_impl", None))
+    return any(hasattr(way, "get_compiler_config") for way in ways)
+
+
+Break = tuple[str, Sequence[FrameSummary]]
+"""Why Dynamo stopped tracing, and the model's stack there."""
+
+
+def break_after(graph: torch.fx.GraphModule) -> Break | None:
+    """The graph break that ended a graph of Dynamo's."""
+    why = getattr(graph, "compile_subgraph_reason", None)
+    if why is None or not why.graph_break:
+        return None
+    worded = {"generic_jump": "Data-dependent branching", "step_unsupported": "Dynamo cannot trace what follows"}
+    return worded.get(why.reason.partition(" ")[0], why.reason.partition("\n")[0]), why.user_stack
+
+
+@contextmanager
+def noting_breaks(note: Callable[[Break], None]) -> Iterator[None]:
+    """Notes the graph breaks that Dynamo meets in this thread.
+
+    It keeps no record of one that gave no graph, so it is made to trace again the functions that have none.
+    `torch._dynamo.explain` would drop every compiled graph of the process.
+    """
+    thread = threading.get_ident()
+
+    def logged(method: Any, translator: Any, code_options: Any, reason: str, exc: Any) -> None:
+        if threading.get_ident() == thread:
+            skipped = "; the whole function runs eagerly" * getattr(exc, "skip_frame", False)
+            note((str(exc).partition("\n")[0] + skipped, getattr(exc, "real_stack", None) or ()))
+        method(translator, code_options, reason, exc)
+
+    with convert_frame.compile_lock:
+        for code in filter(None, [reference() for reference in convert_frame.input_codes.seen]):
+            names = (name for entry in _debug_get_cache_entry_list(code) for name in entry.code.co_names)
+            if not any(name.startswith("__compiled_fn") for name in names):
+                reset_code(code)
+    with _NOTING_BREAKS, _wrapped(InstructionTranslatorBase, "log_graph_break", logged):
+        yield
 
 
 def traced_graph() -> torch.fx.Graph:

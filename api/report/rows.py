@@ -39,6 +39,11 @@ class Declined(NamedTuple):
     source: str
 
 
+class GraphBreak(NamedTuple):
+    reason: str
+    source: str
+
+
 class Dataflow(NamedTuple):
     inputs: tuple[str, ...]
     outputs: int
@@ -57,6 +62,8 @@ class Facts:
     declines: tuple[Declined, ...]
     rounded_to: tuple[str, ...]
     """The formats to which the option `weights` rounded any weights."""
+    graph_breaks: tuple[GraphBreak, ...] = ()
+    """Where `torch.compile` left the model to Python."""
     _drops_nan: bool = False
     """Whether `strict_nan` is off, or a primitive of lowered IR lacks its check."""
     _flow: Dataflow

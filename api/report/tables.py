@@ -89,7 +89,9 @@ def summary(report: Facts) -> str:
     head = f"{count} op{'s' * (count != 1)}" + (f" in {1000 * total:.3f} ms" if total else "")
     lowered = f". Precision was lowered: weights are rounded to {' and '.join(report.rounded_to)}"
     unchecked = ". With strict_nan=False, results may differ from eager's where there are NaN or infinities"
-    notes = lowered * bool(report.rounded_to) + unchecked * report._drops_nan
+    breaks = len(report.graph_breaks)
+    broken = f". {breaks} graph break{'s' * (breaks != 1)}: what Python runs there is not listed"
+    notes = broken * bool(breaks) + lowered * bool(report.rounded_to) + unchecked * report._drops_nan
     return (f"{head}: {', '.join(parts)}" if parts else head) + notes
 
 
@@ -119,5 +121,6 @@ def tables(report: Facts) -> list[Table]:
         Table("Rules applied", ("count", "rule"), hits),
         Table("Not fused or rewritten", ("count", "rule", "why", "source"), _counted(report.declines)),
         Table("Left to PyTorch", ("count", "op", "why", "source"), _counted(left)),
+        Table("Graph breaks", ("why", "source"), [(why, _brief(source)) for why, source in report.graph_breaks]),
     )
     return [table for table in every if table.lines]
