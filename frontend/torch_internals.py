@@ -29,6 +29,7 @@ from torch._higher_order_ops.flex_attention import sdpa_dense
 from torch._inductor import list_mode_options as inductor_modes
 from torch._inductor import list_options as inductor_options
 from torch._library.fake_class_registry import maybe_to_fake_obj
+from torch._library.opaque_object import is_opaque_value
 from torch._ops import HigherOrderOperator, OpOverload
 from torch._prims_common import suggest_memory_format
 from torch._subclasses.fake_impls import op_implementations_checks, op_implementations_dict
@@ -110,6 +111,11 @@ def export_guards(program: torch.export.ExportedProgram) -> Callable[..., None]:
     """Takes the flattened arguments, and raises AssertionError for sizes at which the graph may be wrong."""
     guards = getattr(program.module(), "_guards_fn", None) if program._guards_code else None
     return guards or (lambda *_: None)
+
+
+def can_be_input(leaf: Any) -> bool:
+    """Whether export takes it for an argument, or for a part of one."""
+    return isinstance(leaf, torch.Tensor | int | float | str | torch.ScriptObject | None) or is_opaque_value(leaf)
 
 
 def is_inferred(dim: Any) -> bool:

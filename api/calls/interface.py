@@ -11,6 +11,7 @@ from torch.export import ExportedProgram
 from fxdnn.calls.specialization import require_arguments, signature_of
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.frontend.capture import exported
+from fxdnn.frontend.capture.mappings import as_nodes
 from fxdnn.frontend.python_state.places import ATOMS, same
 
 
@@ -32,14 +33,17 @@ class Interface:
         self.nesting = program.call_spec.in_spec
         positional, keywords = self.nesting.children()
         self._count, self._keywords = positional.num_children, list(keywords.context)
-        self._is_flat = not self._keywords and all(child.is_leaf() for child in positional.children())
+        self._has_leaves = all(child.is_leaf() for child in (*positional.children(), *keywords.children()))
+        self._is_flat = self._has_leaves and not self._keywords
 
     def flatten(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Sequence[Any]:
         if self._is_flat and not kwargs and len(args) == self._count:
             return args
         require_arguments(self._count, self._keywords, args, kwargs)
+        if self._has_leaves:
+            return (*args, *map(kwargs.__getitem__, self._keywords))
         try:
-            return self.nesting.flatten_up_to((args, {key: kwargs[key] for key in self._keywords}))
+            return self.nesting.flatten_up_to(as_nodes(args, {key: kwargs[key] for key in self._keywords}))
         except ValueError as error:
             raise FxdnnError(f"the arguments are not nested as the example's: {str(error)[:200]}") from None
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fxdnn.calls.model import Choice, CompiledModel, current_autocast
+from fxdnn.calls.model import Choice, CompiledModel, Dispatcher, current_autocast
 from fxdnn.executable import Executable
 from fxdnn.frontend.importer.trace import DTYPE_NAMES
 from fxdnn.saved import archive as archives
@@ -17,7 +17,7 @@ from fxdnn.saved.contents import Saved
 from fxdnn.saved.saving import describe_options
 
 
-class LoadedModel(CompiledModel):
+class LoadedModel(Dispatcher):
     """It has no model to trace again, so it chooses among the programs that were saved."""
 
     def __init__(self, archive: Archive, options: Mapping[str, Any]) -> None:

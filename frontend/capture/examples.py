@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import torch
+from torch.export import Dim, ShapesCollection
 
 from fxdnn.dialects.support.strides import axis_order, dense_strides
 from fxdnn.frontend import torch_internals as internals
+from fxdnn.frontend.capture import keywords
+from fxdnn.frontend.capture.mappings import as_nodes
 from fxdnn.frontend.importer.trace import is_plain
 from fxdnn.frontend.torch_internals import pytree
 
@@ -18,9 +21,19 @@ class _Blank(NamedTuple):
     dtype: torch.dtype
 
 
+def untraceable(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+    """Names an argument that export cannot take, if there is one."""
+    for name, given in zip(("args", "kwargs"), as_nodes(args, kwargs), strict=True):
+        for path, leaf in pytree.tree_flatten_with_path(given)[0]:
+            if not internals.can_be_input(leaf):
+                kind = "module" if isinstance(leaf, torch.nn.Module) else type(leaf).__name__
+                return f"{name}{pytree.keystr(path)} is a {kind}"
+    return None
+
+
 class Examples:
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        leaves, self._structure = pytree.tree_flatten((args, kwargs))
+        leaves, self._structure = pytree.tree_flatten(as_nodes(args, kwargs))
         self._leaves = [
             _Blank(tuple(leaf.shape), leaf.stride(), leaf.dtype)
             if (is_plain(leaf) or getattr(leaf, "is_meta", False) is True) and not internals.is_subclass(leaf)
@@ -39,6 +52,20 @@ class Examples:
             else leaf
             for leaf in self._leaves
         )
+
+    def shapes(self, model: torch.nn.Module, declared: Any) -> Any:
+        """The user's `dynamic_shapes` as export takes them. True stands for every size that the model lets change."""
+        args, kwargs = self()
+        if declared is not True:
+            return keywords.nested(model, args, kwargs, declared or None)
+        shapes = ShapesCollection()
+        for leaf in filter(is_plain, pytree.tree_leaves((args, kwargs))):
+            if not internals.is_subclass(leaf):
+                shapes[leaf] = dict.fromkeys(range(leaf.dim()), Dim.AUTO)
+        try:
+            return shapes.dynamic_shapes(model, args, kwargs) if shapes else None
+        except TypeError:  # The arguments do not fit `forward`, which export reports.
+            return None
 
     def for_tracing(self, model: torch.nn.Module, dynamic_shapes: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """With 2 for each dynamic size of 0 or 1, which PyTorch would take for a constant."""

@@ -18,6 +18,7 @@ from torch.export import Dim, ExportedProgram, ShapesCollection
 
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.frontend import torch_internals as internals
+from fxdnn.frontend.capture import keywords
 from fxdnn.frontend.capture.exported import BRANCHES, user_inputs
 from fxdnn.frontend.importer.composites import LstmAutocast
 from fxdnn.frontend.importer.real_layouts import eager_layouts
@@ -81,6 +82,7 @@ def _export(
             LstmAutocast(),
             _noting_branches() as branches,
             eager_layouts(),
+            keywords.spelled_out(model, args, kwargs, dynamic_shapes) as dynamic_shapes,
             _keeping_attributes(model),
             internals.around_forward(model, run),
         ):
