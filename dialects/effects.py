@@ -61,6 +61,8 @@ def own_effects(op: Operation) -> OpEffects | None:
         return OpEffects(aliases=((op.result, op.operands[0]),))
     if isinstance(op, fx.WriteOp):
         return OpEffects(writes=(op.destination,), aliases=((op.result, op.destination),))
+    if isinstance(op, fx.MeasureOp):
+        return OpEffects(binds=op.binds)
     if referenced_functions(op):
         return None
     if isinstance(op, fx.CallOp):
@@ -265,7 +267,7 @@ class Effects:
             return
         checks: dict[str, Operation] = {}
         for op, effects in self._effects.items():
-            for symbol in sorted(filter(is_data_dependent, self._symbols(op))):
+            for symbol in sorted(s for s in self._symbols(op) if s in binders or is_data_dependent(s)):
                 # An assertion on a symbol guards the ops that use it later.
                 before = checks.get(symbol, binders.get(symbol))
                 if before is not None and binders.get(symbol) is not op:

@@ -45,7 +45,7 @@ def is_prepare_call(op: object) -> bool:
 def referenced_functions(op: Operation) -> list[str]:
     if isinstance(op, func.CallOp):
         return [callee_name(op)]
-    return op.functions if isinstance(op, fx.CallOp) else []
+    return op.functions if isinstance(op, fx.CallOp | fx.MeasureOp) else []
 
 
 def compute_functions(module: ModuleOp) -> Iterator[func.FuncOp]:

@@ -89,6 +89,8 @@ class MemoryPlan:
         self.results = returned(block)
         self.ops: list[SignatureOp] = []
         """The steps of a call: the ops that compute."""
+        self.measures: list[fx.MeasureOp] = []
+        """What runs before a call is planned."""
         self.places: dict[SSAValue, Place] = {}
         self.buffers: list[Buffer] = []
         self.owners: dict[SSAValue, Buffer] = {}
@@ -156,6 +158,8 @@ class MemoryPlan:
                 buffer.last = len(self.ops) - 1
             case fx.MarkerOp():
                 pass
+            case fx.MeasureOp():
+                self.measures.append(op)
             case SignatureOp() if not isinstance(op, fx.GraphOp):
                 self._add_step(op, is_native)
             case _:

@@ -13,6 +13,7 @@ from fxdnn.dialects.fx.elementwise import (
 )
 from fxdnn.dialects.fx.gradients import KEEP_CHANNELS_LAST, ConvWeightGradientOp
 from fxdnn.dialects.fx.layers import (
+    AttentionBase,
     AttentionOp,
     AutocastOp,
     BatchNormOp,
@@ -51,6 +52,7 @@ from fxdnn.dialects.fx.memory import (
     reshape,
     transpose,
 )
+from fxdnn.dialects.fx.packed import PackedAttentionOp
 from fxdnn.dialects.fx.quantized import (
     AffineOp,
     DequantizeOp,
@@ -68,6 +70,7 @@ from fxdnn.dialects.fx.structure import (
     GradModeOp,
     GraphOp,
     MarkerOp,
+    MeasureOp,
     ReturnOp,
     ScalarOp,
     YieldOp,
@@ -91,6 +94,7 @@ FX = Dialect(
         *(WeightOnlyLinearOp, QuantizeWeightsOp),
         *(QuantizeOp, DequantizeOp, SymmetricOp, Int8ConvOp, Int8LinearOp),
         ConvWeightGradientOp,
+        *(MeasureOp, PackedAttentionOp),
         *POINTWISE.values(),
     ],
     [TensorType, ScalarType, OpaqueType, LiteralAttr],

@@ -135,16 +135,7 @@ class MatmulOp(AutocastOp):
         check_product(tensor(self.a), tensor(self.b), self.type)
 
 
-@irdl_op_definition
-class AttentionOp(AutocastOp):
-    """`softmax(query @ key.T * scale + mask) @ value` on `[batch, heads, length, size]`.
-
-    Key and value may have fewer heads, each shared by neighbouring query heads. A bool mask keeps what is
-    true. `causal` hides keys after the query's own position. A row with no key left gives `empty_rows`.
-    """
-
-    name = "fx.attention"
-    flops = flop_counts.attention
+class AttentionBase(AutocastOp):
     query = Param(TENSOR)
     key = Param(TENSOR)
     value = Param(TENSOR)
@@ -178,6 +169,18 @@ class AttentionOp(AutocastOp):
             mask = tensor(self.mask)
             require(mask.dtype in (*FLOATS, "bool"), "the mask must be bool or float")
             require(broadcasts_to(mask.shape, (batch, heads, queries, keys)), "the mask does not broadcast")
+
+
+@irdl_op_definition
+class AttentionOp(AttentionBase):
+    """`softmax(query @ key.T * scale + mask) @ value` on `[batch, heads, length, size]`.
+
+    Key and value may have fewer heads, each shared by neighbouring query heads. A bool mask keeps what is
+    true. `causal` hides keys after the query's own position. A row with no key left gives `empty_rows`.
+    """
+
+    name = "fx.attention"
+    flops = flop_counts.attention
 
 
 @irdl_op_definition

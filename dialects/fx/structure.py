@@ -27,7 +27,7 @@ from fxdnn.dialects.support.base import (
 )
 from fxdnn.dialects.support.blocks import PHASE, HoldsOps, Marker, Unordered
 from fxdnn.dialects.support.literals import FunctionRef, leaves
-from fxdnn.dialects.support.sizes import SYMBOL, Bindings
+from fxdnn.dialects.support.sizes import SYMBOL, Bindings, is_data_dependent
 from fxdnn.dialects.support.types import ScalarType, symbols_of
 
 
@@ -105,6 +105,35 @@ class ScalarOp(SignatureOp):
 
     def check(self) -> None:
         require([type(result.type) for result in self.results] == [ScalarType], "must return one scalar")
+
+
+@irdl_op_definition
+class MeasureOp(SignatureOp):
+    """Defines the symbol that is its type as the integer that `function` returns, in a tensor, for `values`.
+
+    The values are arguments, and the function has no effects. So it runs before the call is planned, and the symbol
+    then serves as one that was read from a shape, though it depends on data.
+    """
+
+    name = "fx.measure"
+    RESULTS: ClassVar[int | None] = None
+    function = Param(Kind[FunctionRef]("a function's name", lambda value: isinstance(value, FunctionRef)))
+    values = Param(VALUE.list())
+
+    @property
+    def functions(self) -> list[str]:
+        return [self.function.name]
+
+    @property
+    def binds(self) -> tuple[str, ...]:
+        return tuple(self.symbols)
+
+    def check(self) -> None:
+        sizes = [type.data for type in self.result_types if isinstance(type, ScalarType)]
+        is_symbol = len(self.results) == len(sizes) == 1 and SYMBOL.fullmatch(str(sizes[0]))
+        require(is_symbol and not is_data_dependent(str(sizes[0])), "must return one scalar, a symbol such as s0")
+        require(all(isinstance(value.owner, Block) for value in self.values), "takes only arguments")
+        require(not self.result.uses, "its result cannot be an operand; name the symbol instead")
 
 
 class ValueListOp(SignatureOp):

@@ -10,8 +10,8 @@ _FEW_QUERIES = range(6)
 """For so few, packing the keys and values costs a tiled kernel more than it saves."""
 
 
-def has_few_queries(op: fx.AttentionOp) -> bool:
-    return op.type.shape[2] in _FEW_QUERIES
+def has_few_queries(op: fx.AttentionBase) -> bool:
+    return isinstance(op, fx.AttentionOp) and op.type.shape[2] in _FEW_QUERIES
 
 
 @irdl_op_definition

@@ -30,16 +30,17 @@ def tail_obstacle(op: Operation, chain: SSAValue) -> str | None:
     return None if op.type.shape == tensor(chain).shape else "a tail keeps the shape"
 
 
-def attention_obstacle(op: fx.AttentionOp) -> str | None:
+def attention_obstacle(op: fx.AttentionBase) -> str | None:
     """Why a `kernel.attention` cannot hold the op."""
     query, key, value = (tensor(operand).shape for operand in (op.query, op.key, op.value))
-    if any(tensor(value).dtype not in ("f32", "bf16", "f16", "bool") for value in (*op.operands, op.result)):
+    if any(tensor(value).dtype not in ("f32", "bf16", "f16", "bool") for value in (*op.operands[:4], op.result)):
         return "only f32, bf16 and f16 attention is tiled"
     if op.uncast_operands():
         return "autocast is not resolved"
     if not all(isinstance(size, int) and 0 < size <= MAX_HEAD_SIZE for size in (query[3], value[3])):
         return f"the size of a head is not a number from 1 to {MAX_HEAD_SIZE}"
     agree = (key[0], key[3]) == (query[0], query[3]) and value[:3] == key[:3] and op.type.shape[:3] == query[:3]
+    agree &= not isinstance(op, fx.PackedAttentionOp) or tensor(op.texts).shape == key[2:3]
     if not agree or not (op.mask is None or surely_broadcasts(tensor(op.mask).shape, (*query[:3], key[2]))):
         return "its symbolic sizes are not known to be equal"
     return None
@@ -49,14 +50,16 @@ class AttentionBase(ReadableOp):
     """A kernel that holds one `fx.attention`."""
 
     BLOCKS: ClassVar[Fields] = {"value_vectors": between(1, 8), "key_block": between(1, 4096), "run": between(1, 256)}
+    HOLDS: ClassVar[tuple[type[fx.AttentionBase], ...]] = (fx.AttentionOp,)
 
     @property
-    def attention(self) -> fx.AttentionOp:
+    def attention(self) -> fx.AttentionBase:
         return self.members[0]  # type: ignore[return-value]
 
     def check(self) -> None:
         super().check()
-        require([type(op) for op in self.members] == [fx.AttentionOp], "holds one fx.attention and nothing else")
+        is_alone = len(self.members) == 1 and isinstance(self.attention, self.HOLDS)
+        require(is_alone, "holds one fx.attention and nothing else")
         op = self.attention
         require(tuple(op.operands) == self.body.block.args, "fx.attention must take the arguments, in order")
         require(self.yielded == (op.result,), "must yield the result of fx.attention")
@@ -66,9 +69,10 @@ class AttentionBase(ReadableOp):
 
 @irdl_op_definition
 class AttentionOp(AttentionBase):
-    """One `fx.attention` on operands of any strides. Its scores exist only a tile at a time."""
+    """One `fx.attention` or `fx.packed_attention` on operands of any strides. Its scores exist a tile at a time."""
 
     name = "kernel.attention"
+    HOLDS: ClassVar[tuple[type[fx.AttentionBase], ...]] = (fx.AttentionOp, fx.PackedAttentionOp)
 
     @property
     def schedule_fields(self) -> Fields:

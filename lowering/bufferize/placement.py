@@ -38,7 +38,7 @@ class Placement:
             if isinstance(op, fx.ViewOp) and not buffer.depends_on_data(op):
                 root, offset = self.views.get(op.x, (op.x, 0))
                 self.views[op.result] = (root, offset + op.offset_from(tensor(op.x)))
-            elif isinstance(op, SignatureOp) and not isinstance(op, fx.MarkerOp):
+            elif isinstance(op, SignatureOp) and not isinstance(op, fx.MarkerOp | fx.MeasureOp):
                 self.steps.append(op)
         users = (*self.steps, effects.block.last_op)
         last = {effects.memory(value): step for step, op in enumerate(users) if op for value in op.operands}

@@ -30,8 +30,8 @@ _LEAST_WORK_ON_SMALL_WEIGHTS = 1 << 25
 _FEW_NARROW_ROWS = 4
 
 
-@lowers(fx.AttentionOp)
-def _attention(op: fx.AttentionOp, ctx: Lowering) -> Decline | None:
+@lowers(fx.AttentionBase)
+def _attention(op: fx.AttentionBase, ctx: Lowering) -> Decline | None:
     if not (ctx.settings.generated_kernels and ctx.settings.tiled_attention):
         return Decline("tiled attention is off")
     if op.scales_its_mask:

@@ -28,6 +28,7 @@ from fxdnn.runtime.executor.plan import Observer, Plan
 from fxdnn.runtime.jit import kernels  # noqa: F401  (some only register handlers or ops)
 from fxdnn.runtime.native import Site, is_native
 from fxdnn.runtime.onednn import side_by_side  # noqa: F401  (some only register handlers or ops)
+from fxdnn.runtime.reference.interpreter import measured
 from fxdnn.runtime.tensors import mismatch, type_of
 from fxdnn.runtime.weights.cache import Prepared, WeightCache, WeightsChanged
 from fxdnn.runtime.weights.watching import storage_address
@@ -83,6 +84,11 @@ class Program:
             memory_plan, {name: Program(module, name) for name in dict.fromkeys(called)}.__getitem__
         )
 
+        self._measures = [
+            (op.binds[0], op.function.name, Program(module, op.function.name), [value.index for value in op.values])  # type: ignore[attr-defined]
+            for op in memory_plan.measures
+        ]
+
         # These close over no `self`, so that a program is freed as soon as it is dropped.
         def check(values: Sequence[Any]) -> None:
             for index, value in zip(memory_plan.weights, values, strict=True):
@@ -120,6 +126,8 @@ class Program:
                 return self(args, outer, observer, known)
         if len(args) != len(self.signature.types):
             self.signature.bind(args, {})
+        for symbol, name, measure, indices in self._measures:
+            outer = {**(outer or {}), symbol: measured(name, measure([args[index] for index in indices]))}
         key: Any = [torch.get_num_threads(), repr(outer) if outer else ""]
         for index in self._inputs:
             key.append(known.get(index) or fingerprint(args[index]))

@@ -309,6 +309,13 @@ def _attention(
     return weights.to(value.dtype) @ value.repeat_interleave(shared, 1)
 
 
+@runs(fx.PackedAttentionOp)
+def _packed_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, texts: Tensor, **options: Any) -> Tensor:
+    lengths = texts.unique_consecutive(return_counts=True)[1].tolist() or [0]
+    parts = zip(*(x.split(lengths, 2) for x in (query, key, value)), mask.split(lengths, 3), strict=True)
+    return torch.cat([_attention(q, k, v, shown, **options) for q, k, v, shown in parts], 2)
+
+
 @runs(fx.LstmOp)
 def _lstm(
     x: Tensor,

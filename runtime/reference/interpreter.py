@@ -61,6 +61,14 @@ def checked_results(op: Operation, results: Sequence[Any], symbols: dict[str, An
     return conformed
 
 
+def measured(function: str, results: Sequence[Any]) -> int:
+    """The size that the function of an `fx.measure` gave."""
+    match results:
+        case [torch.Tensor(dtype=torch.int64) as count] if count.numel() == 1 and (size := int(count)) >= 0:
+            return size
+    raise FxdnnError(f"@{function} must return a size, as a tensor with one i64")
+
+
 class Interpreter:
     def __init__(self, module: ModuleOp) -> None:
         self._module = module
@@ -96,6 +104,9 @@ class Interpreter:
         match op:
             case func.CallOp():
                 return self._run_block(self._functions[callee_name(op)].body.block, operands, {}, symbols)
+            case fx.MeasureOp():
+                symbols[op.binds[0]] = size = measured(op.function.name, self.call(op.function.name, operands))
+                return [size]
             case fx.FusedOp():
                 return self._run_block(op.body.block, operands, {}, symbols)
             case kernel.LaunchOp():

@@ -14,7 +14,7 @@ from fxdnn.lowering.codegen.reducers import REDUCERS, reduced
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, vector_loop
 from fxdnn.lowering.codegen.views import View
 
-QUERY, KEY, VALUE, MASK = range(4)
+QUERY, KEY, VALUE, MASK, TEXTS = range(5)
 RESULT = -1
 _PEAK = "max_skipping_nan"
 _larger = REDUCERS[_PEAK].combine

@@ -2,7 +2,8 @@
 
 A thread takes a run of queries of one head, and goes through the keys in blocks. It packs each block once. Each tile
 of queries then gets its scores, updates its running maxima and totals, and adds its share of the values. Half-precision
-operands are widened as they are packed, and only the result is rounded.
+operands are widened as they are packed, and only the result is rounded. Of packed texts, a run has the queries of one,
+and goes through only that text's keys.
 """
 
 from __future__ import annotations
@@ -12,13 +13,14 @@ import operator
 from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate
+from typing import NamedTuple
 
-from fxdnn.dialects import kernel, vec
+from fxdnn.dialects import fx, kernel, vec
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.native.builder import Index, Value, Values, greatest, least
 from fxdnn.dialects.support.sizes import Size, product
-from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, RESULT, VALUE, Attention, OnlineSoftmax
+from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, RESULT, TEXTS, VALUE, Attention, OnlineSoftmax
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import (
     Stream,
@@ -61,10 +63,18 @@ class _Plan(Attention):
         return covering(function.size(self.queries), self.rows)
 
 
+class _Span(NamedTuple):
+    """The tokens of one text. They are counted from its `start`."""
+
+    start: Index
+    queries: Index
+    keys: Index
+
+
 class _Head:
     """Emits the work on one head."""
 
-    def __init__(self, plan: _Plan, function: KernelFunction, number: Value) -> None:
+    def __init__(self, plan: _Plan, function: KernelFunction, number: Value, span: _Span | None = None) -> None:
         self.plan, self.function, self.lanes = plan, function, plan.lanes
         batch, head = number // function.size(plan.heads), number % function.size(plan.heads)
         self._zero = function.constant(0, "f32", plan.lanes)
@@ -73,6 +83,10 @@ class _Head:
             plan.view(function, n).at(batch, head // plan.group if n in (KEY, VALUE) else head)
             for n in range(len(plan.types))
         ]
+        start, self._queries, self._keys = span or (0, function.size(plan.queries), function.size(plan.keys))
+        for n in (QUERY, KEY, VALUE, MASK, RESULT) if span else ():
+            view = self._views[n]
+            self._views[n] = view._replace(base=view.address(0, start) if n == MASK else view.address(start))
         self._scores, self._bias = (View(self._scratch(array), "f32", (plan.block, 1)) for array in ("scores", "bias"))
 
     def _scratch(self, array: str, offset: Index = 0) -> Value:
@@ -81,9 +95,8 @@ class _Head:
     def _state(self, row: Index) -> Value:
         return self._scratch("state", row * (self.plan.width + 2 * self.lanes))
 
-    def attend(self, first_tile: Value, tiles: Value) -> None:
-        plan, function = self.plan, self.function
-        first, keys = first_tile * plan.rows, function.size(plan.keys)
+    def attend(self, first: Value, tiles: Index) -> None:
+        plan, function, keys = self.plan, self.function, self._keys
 
         def block(start: Index) -> None:
             count = least(keys - start, plan.block)
@@ -94,7 +107,7 @@ class _Head:
 
         function.loop(0, tiles * plan.rows, 1, lambda row: self._softmax.reset(self._state(row)))
         function.loop(0, keys, plan.block, block)
-        rows = least(tiles * plan.rows, function.size(plan.queries) - first)
+        rows = least(tiles * plan.rows, self._queries - first)
         function.loop(
             0, rows, 1, lambda row: self._softmax.finish(self._state(row), self._views[RESULT].at(first + row))
         )
@@ -135,7 +148,7 @@ class _Head:
 
     def _tile(self, first: Value, row: Index, start: Index, count: Index, finite: Value) -> None:
         plan, function = self.plan, self.function
-        last = function.size(plan.queries) - 1
+        last = self._queries - 1
         queries = [least(first + row + n, last) for n in range(plan.rows)]
         reach = count
         if plan.op.mask is not None:
@@ -222,15 +235,49 @@ class _Head:
         self.function.loop(0, plan.width, tile.columns, panel)
 
 
+def _each_text(plan: _Plan, function: KernelFunction, head: Value, first_tile: Value, tiles: Value) -> None:
+    """Covers some tiles of packed queries, text by text."""
+    texts, tokens = View.of(function, TEXTS, plan.types[TEXTS]), function.index(function.size(plan.queries))
+    end = function.index(least((first_tile + tiles) * plan.rows, tokens))
+
+    def run(first: Value) -> tuple[Value, Values]:
+        own = texts.address(first).load("i64")
+
+        def has_neighbour(token: Value, step: int) -> Value:
+            other = token + step
+            is_inside = other.below(tokens)
+            return is_inside & texts.address(is_inside.select(other, token)).load("i64").eq(own)
+
+        def outermost(step: int) -> Value:
+            def onward(token: Value) -> tuple[Value, Values]:
+                return has_neighbour(token + step, step), [token + step]
+
+            return function.repeat(has_neighbour(first, step), onward, [first])[0]
+
+        start, stop = outermost(-1), outermost(1) + 1
+        after = function.index(least(least(stop, end), first + plan.run * plan.rows))
+        span = _Span(start, after - start, stop - start)
+        _Head(plan, function, head, span).attend(first - start, covering(after - first, plan.rows))
+        return after < end, [after]
+
+    function.repeat(None, run, [first_tile * plan.rows])
+
+
 def generate(definition: kernel.AttentionOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     plan = _Plan(definition, isa, schedule)
     frame, heads = Frame(definition, plan.scratch), plan.batch * plan.heads
 
     def work(function: KernelFunction, begin: Value, end: Value) -> None:
         def run(head: Value, first: Value, tiles: Value) -> None:
-            _Head(plan, function, head).attend(first, tiles)
+            _Head(plan, function, head).attend(first * plan.rows, tiles)
 
-        runs(begin, end, plan.tiles(function), run, plan.run)
+        def packed(head: Value, first: Value, tiles: Value) -> None:
+            _each_text(plan, function, head, first, tiles)
+
+        if isinstance(plan.op, fx.PackedAttentionOp):
+            runs(begin, end, plan.tiles(function), packed)
+        else:
+            runs(begin, end, plan.tiles(function), run, plan.run)
 
     cost: Size = product((heads, plan.queries + 16, plan.keys, plan.size + plan.value_size))
     split(frame, schedule, lambda function: function.size(heads) * plan.tiles(function), cost, work)
