@@ -15,6 +15,7 @@ PASSES = {
     "fx-dedup": "passes.schedule.dedup:Deduplicate",
     "fx-fold-batch-norm": "passes.simplify.fold_batch_norm:FoldBatchNorm",
     "fx-forward-writes": "passes.simplify.forward_writes:ForwardWrites",
+    "fx-fuse-bags": "passes.fuse.bags:FuseBags",
     "fx-fuse-loops": "passes.fuse.loops:FuseLoops",
     "fx-fuse-tails": "passes.fuse.tails:FuseTails",
     "fx-hoist": "passes.schedule.hoist:Hoist",

@@ -25,6 +25,7 @@ from fxdnn.lowering.tuning import Lower, Tuner
 from fxdnn.options import Options
 from fxdnn.passes.engine.driver import RulePass
 from fxdnn.passes.engine.rules import RuleLog, name_of
+from fxdnn.passes.fuse.bags import FuseBags
 from fxdnn.passes.fuse.loops import FuseLoops
 from fxdnn.passes.fuse.merge_matmuls import MergeMatmuls
 from fxdnn.passes.fuse.move_views import MoveViews
@@ -154,7 +155,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (generates, [SplitAttention(keep_tiled=lower.tiled_attention)]),
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (fuses, [FuseTails()]),
-        (generates, [MoveViews(), FuseLoops()]),
+        (generates, [FuseBags(), MoveViews(), FuseLoops()]),
         (full, [Order(strategy="memory")]),
         (True, [*_added_at("before-lowering"), lower]),
         (generates, [ScheduleForHost()]),

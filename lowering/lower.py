@@ -22,7 +22,7 @@ from fxdnn.lowering.choices import by_cost_rules
 from fxdnn.lowering.context import LOWERINGS, Chooser, Lowering, Settings, is_plannable
 from fxdnn.lowering.memory import accumulate_in_place
 from fxdnn.lowering.target import FixedTarget, NoOnednn, Target
-from fxdnn.lowering.to_kernel import launch  # noqa: F401  (likewise)
+from fxdnn.lowering.to_kernel import bags, launch  # noqa: F401  (likewise)
 from fxdnn.lowering.to_onednn import (
     gradients,  # noqa: F401  (they register their lowerings)
     int8,  # noqa: F401  (they register their lowerings)
@@ -57,9 +57,9 @@ def _lower_op(op: Operation, ctx: Lowering) -> None:
             declines.append(rule(op, ctx))
             if declines[-1] is None:
                 return
-        for decline in filter(None, declines[:1]):
-            if decline.reason:
-                current_log().declines[f"lower {op.name}", decline.reason, op.location] = None
+        # A lowering that gives no reason is for other ops.
+        for decline in [decline for decline in declines if decline and decline.reason][:1]:
+            current_log().declines[f"lower {op.name}", decline.reason, op.location] = None
     mapping: dict[SSAValue, SSAValue] = {operand: ctx.exact(operand) for operand in op.operands}
     for value, physical in zip(op.results, ctx.emit(op.clone(mapping)).results, strict=True):
         ctx.bind_exact(value, physical)

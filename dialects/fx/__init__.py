@@ -2,6 +2,7 @@
 
 from xdsl.ir import Dialect
 
+from fxdnn.dialects.fx.bags import BAG_MODES, EmbeddingBagOp
 from fxdnn.dialects.fx.elementwise import (
     POINTWISE,
     AmaxOp,
@@ -89,7 +90,7 @@ FX = Dialect(
     [
         *(CallOp, ScalarOp, FusedOp, YieldOp, GraphOp, ReturnOp, AutocastEnterOp, AutocastExitOp, GradModeOp),
         *(ReshapeOp, PermuteOp, SliceOp, ExpandOp, CopyOp, WriteOp, ConcatOp, PadOp, ConstantOp),
-        *(ConvOp, ConvTransposeOp, LinearOp, MatmulOp, AttentionOp, LstmOp, EmbeddingOp, PoolOp),
+        *(ConvOp, ConvTransposeOp, LinearOp, MatmulOp, AttentionOp, LstmOp, EmbeddingOp, EmbeddingBagOp, PoolOp),
         *(BatchNormOp, LayerNormOp, GroupNormOp, SoftmaxOp, SumOp, MeanOp, AmaxOp),
         *(WeightOnlyLinearOp, QuantizeWeightsOp),
         *(QuantizeOp, DequantizeOp, SymmetricOp, Int8ConvOp, Int8LinearOp),

@@ -155,12 +155,12 @@ class ValueListOp(SignatureOp):
 class FusedOp(ValueListOp, HoldsOps):
     """Ops that run as one. A `tail` is a conv or matmul and the pointwise chain after it; a `loop` is one kernel.
 
-    The members of a `parallel` group are independent, and run side by side on the threads. In any group, the ops
-    have no effects, and the results are new tensors.
+    `bags` are embedding bags that share a kernel. The members of a `parallel` group are independent, and run side by
+    side on the threads. In any group, the ops have no effects, and the results are new tensors.
     """
 
     name = "fx.fused"
-    kind = option(one_of("tail", "loop", "parallel"))
+    kind = option(one_of("tail", "loop", "bags", "parallel"))
     READS_PACKED: ClassVar[bool] = True
     body = region_def("single_block")
     traits = traits_def(IsolatedFromAbove())

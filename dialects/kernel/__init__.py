@@ -2,9 +2,13 @@
 
 from xdsl.ir import Dialect
 
+from fxdnn.dialects.kernel.bags import BagsOp
 from fxdnn.dialects.kernel.convolutions import DepthwiseOp, WinogradConvOp, WinogradOp
 from fxdnn.dialects.kernel.ops import (
     BAD_INDEX,
+    BAD_INDEX_IN_BAG,
+    BAD_OFFSETS,
+    CAUSES,
     AssemblyOp,
     DefinitionOp,
     InstructionOp,
@@ -22,9 +26,13 @@ from fxdnn.dialects.kernel.tiled import AttentionOp, LinearOp, UnpackOp
 
 __all__ = [
     "BAD_INDEX",
+    "BAD_INDEX_IN_BAG",
+    "BAD_OFFSETS",
+    "CAUSES",
     "KERNEL",
     "AssemblyOp",
     "AttentionOp",
+    "BagsOp",
     "DefinitionOp",
     "DepthwiseOp",
     "InstructionOp",
@@ -54,6 +62,7 @@ KERNEL = Dialect(
         WinogradOp,
         WinogradConvOp,
         DepthwiseOp,
+        BagsOp,
         YieldOp,
         NativeOp,
         AssemblyOp,

@@ -30,6 +30,12 @@ def at(location: Attribute) -> str:
     return f" at {place}" if place else ""
 
 
+def part_of(location: Attribute, number: int) -> Attribute:
+    """One of several fused locations, if there are so many."""
+    parts = location.locations.data if isinstance(location, FusedLoc) else ()  # type: ignore[attr-defined]
+    return parts[number] if 0 <= number < len(parts) else location
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A suffix for a message about an unknown name, which offers the nearest known one."""
     nearest = get_close_matches(name, list(known), n=1, cutoff=0.4)

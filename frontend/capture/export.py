@@ -20,7 +20,7 @@ from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.capture import keywords
 from fxdnn.frontend.capture.exported import BRANCHES, user_inputs
-from fxdnn.frontend.importer.composites import LstmAutocast
+from fxdnn.frontend.importer.export_layers import ExportedLayers
 from fxdnn.frontend.importer.real_layouts import eager_layouts
 from fxdnn.frontend.importer.recorder import user_frame
 from fxdnn.frontend.importer.trace import is_plain, size_of
@@ -79,7 +79,7 @@ def _export(
         with (
             others_waiting(model),
             torch.no_grad(),
-            LstmAutocast(),
+            ExportedLayers(),
             _noting_branches() as branches,
             eager_layouts(),
             keywords.spelled_out(model, args, kwargs, dynamic_shapes) as dynamic_shapes,

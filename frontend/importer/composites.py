@@ -7,7 +7,6 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
 from fxdnn.frontend.importer.trace import is_plain, size_of
 from fxdnn.frontend.torch_internals import OpOverload, pytree, schema_arguments
@@ -136,20 +135,3 @@ def is_idle_dropout(func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
     given = dict(zip(("input", "p", "train"), args, strict=False)) | kwargs
     rate, training = given.get("p", 0.5), given.get("train", given.get("training", True))
     return type(rate) in (int, float) and (rate == 0 or (training is False and 0 <= rate <= 1))
-
-
-class LstmAutocast(TorchFunctionMode):
-    """Casts an LSTM's operands while a module is exported. The fake LSTM ignores autocast; the real one obeys."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._on_onednn = torch.backends.mkldnn.enabled  # Export turns it off, and it decides what autocast does.
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if func is torch.lstm and self._on_onednn:
-            flags = torch.backends.mkldnn.set_flags(True)
-            applies = WHOLE_OPS[func].applies(args, kwargs)
-            torch.backends.mkldnn.set_flags(*flags)
-            args, kwargs = WHOLE_OPS[func].cast(args, kwargs) if applies else (args, kwargs)
-        return func(*args, **kwargs)

@@ -193,3 +193,16 @@ def _adaptive_pool(site: Site, x: SSAValue, sizes: Sequence[Any]) -> Any:
 @converts("embedding")
 def _embedding(site: Site, weight: SSAValue, indices: SSAValue, *_: Any) -> SSAValue:
     return fx.EmbeddingOp(weight, indices, type=site.out).result
+
+
+@converts("_embedding_bag", "_embedding_bag_forward_only")
+def _embedding_bag(site: Site, weight: SSAValue, indices: SSAValue, offsets: SSAValue, *options: Any) -> Any:
+    _, mode, _, scales, has_last, padding = options
+    if mode not in range(len(fx.BAG_MODES)) or not isinstance(padding, int):
+        return None
+    named = {
+        "mode": fx.BAG_MODES[mode],
+        "include_last_offset": has_last,
+        "padding_idx": None if padding < 0 else padding,
+    }
+    return fx.EmbeddingBagOp(weight, indices, offsets, scales, **named, type=site.out).result

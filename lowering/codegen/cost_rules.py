@@ -141,6 +141,11 @@ def _depthwise(definition: kernel.DepthwiseOp, isa: Isa, chosen: Choices) -> Non
             chosen.setdefault("unroll", 2)
 
 
+def _bags(definition: kernel.BagsOp, isa: Isa, chosen: Choices) -> None:
+    chosen.setdefault("vectors", 8)
+    chosen.setdefault("prefetch", 16)
+
+
 def _loop(definition: kernel.LoopOp, isa: Isa, chosen: Choices) -> None:
     plan, lanes = Plan(definition, isa.lanes), isa.lanes
 
@@ -170,6 +175,7 @@ COST_RULES: dict[type[kernel.ReadableOp], Callable[[Any, Isa, Choices], None]] =
     kernel.LinearOp: _linear,
     kernel.WinogradOp: _winograd,
     kernel.DepthwiseOp: _depthwise,
+    kernel.BagsOp: _bags,
 }
 
 

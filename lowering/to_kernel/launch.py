@@ -52,10 +52,8 @@ def define(
     return FunctionRef(name)
 
 
-def launch(
-    module: ModuleOp, group: fx.FusedOp, operands: Sequence[SSAValue], results: Sequence[TensorType]
-) -> kernel.LaunchOp:
-    """A launch, in no block yet, of a loop group on physical operands. It defines the kernel if that is new."""
+def kernel_body(group: fx.FusedOp, operands: Sequence[SSAValue]) -> Block:
+    """The group's ops on arguments of the physical operands' types."""
     body = Block(arg_types=[operand.type for operand in operands])
     mapping: dict[SSAValue, SSAValue] = dict(zip(group.body.block.args, body.args, strict=True))
     for member in group.members:
@@ -68,7 +66,15 @@ def launch(
         body.add_op(op)
         mapping[member.results[0]] = op.results[0]
     body.add_op(kernel.YieldOp([mapping[value] for value in group.yielded]))
-    call = kernel.LaunchOp(define(module, kernel.LoopOp, body, results, group), operands, type=results)
+    return body
+
+
+def launch(
+    module: ModuleOp, group: fx.FusedOp, operands: Sequence[SSAValue], results: Sequence[TensorType]
+) -> kernel.LaunchOp:
+    """A launch, in no block yet, of a loop group on physical operands. It defines the kernel if that is new."""
+    name = define(module, kernel.LoopOp, kernel_body(group, operands), results, group)
+    call = kernel.LaunchOp(name, operands, type=results)
     # Only a lookup can fail, so that is the place for the message to name.
     call.location = next((op for op in group.members if isinstance(op, fx.EmbeddingOp)), group).location
     return call
@@ -84,7 +90,7 @@ def natural_layout(result: TensorType, operands: Sequence[TensorType]) -> Tensor
 
 @lowers(fx.FusedOp)
 def lower_loop(op: fx.FusedOp, ctx: Lowering) -> Decline | None:
-    return _lower_group(op, op.results, ctx) if op.kind == "loop" else Decline("it is not a loop")
+    return _lower_group(op, op.results, ctx) if op.kind == "loop" else Decline("")
 
 
 def _lower_group(op: fx.FusedOp, values: Sequence[SSAValue], ctx: Lowering) -> Decline | None:

@@ -11,7 +11,7 @@ from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.types import tensor
 from fxdnn.passes.engine.driver import RulePass
 from fxdnn.passes.engine.rules import Match, Rule, search
-from fxdnn.passes.recognize import activations, normalizations
+from fxdnn.passes.recognize import activations, bags, normalizations
 from fxdnn.passes.recognize.activations import before_widening
 
 
@@ -57,5 +57,5 @@ class Recognize(RulePass):
             *(activations.spelled_activation(self.strict_nan), activations.leaky_relu, activations.stacked_clamps),
             *(activations.extremum_to_clamp, activations.where_to_clamp, activations.clamp_to_relu),
             *(normalizations.spelled_softmax, normalizations.unshifted_softmax, normalizations.softmax_with_empty_rows),
-            *(normalizations.spelled_layer_norm, normalizations.layer_norm_parameter, widened_op),
+            *(normalizations.spelled_layer_norm, normalizations.layer_norm_parameter, widened_op, bags.equal_bags),
         )

@@ -10,12 +10,19 @@ import torch
 
 from fxdnn.dialects import kernel
 from fxdnn.dialects.native.assembly import assembly
-from fxdnn.dialects.support.errors import FxdnnError, at
+from fxdnn.dialects.support.errors import FxdnnError, at, part_of
 from fxdnn.dialects.support.sizes import Bindings, Size, evaluate
 from fxdnn.dialects.support.types import DTYPES, TensorType, tensor
 from fxdnn.runtime.jit import compiler
 from fxdnn.runtime.native import NativeCall, Site, native
 from fxdnn.runtime.tensors import empty, evaluate_all
+
+_REFUSALS: dict[int, tuple[type[Exception], str]] = {
+    kernel.BAD_INDEX: (IndexError, "an embedding's index is out of range"),
+    kernel.BAD_INDEX_IN_BAG: (RuntimeError, "an embedding bag's index is out of range"),
+    kernel.BAD_OFFSETS: (RuntimeError, "an embedding bag's offsets must rise from 0 to at most the number of indices"),
+}
+"""With the classes that eager raises."""
 
 
 class _Compiled(NamedTuple):
@@ -84,8 +91,10 @@ class KernelCall(NativeCall):
         self.setters = {index: [(0, start + 8 * index, 0)] for index in buffers if index not in hollow}
 
     def failure(self, status: int) -> Exception:
-        if status == kernel.BAD_INDEX:
-            return IndexError(f"an embedding's index is out of range{at(self._location)}")
+        member, cause = divmod(status, kernel.CAUSES)
+        if cause in _REFUSALS:
+            error, message = _REFUSALS[cause]
+            return error(message + at(part_of(self._location, member)))
         return FxdnnError(f"kernel @{self.implementation}{at(self._location)} failed with status {status}")
 
 

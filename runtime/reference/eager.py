@@ -367,3 +367,8 @@ def _softmax(x: Tensor, dim: int, log: bool, empty_rows: str, out: Any) -> Tenso
 @runs(fx.EmbeddingOp)
 def _embedding(weight: Tensor, indices: Tensor, out: Any) -> Tensor:
     return torch.embedding(weight, indices)
+
+
+@runs(fx.EmbeddingBagOp)
+def _embedding_bag(weight: Tensor, indices: Tensor, out: Any, **options: Any) -> Tensor:
+    return F.embedding_bag(indices, weight, **options)
