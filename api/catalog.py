@@ -35,6 +35,7 @@ PASSES = {
     "fx-round-in-tails": "passes.quantize.round_in_tails:RoundInTails",
     "fx-simplify-products": "passes.simplify.products:SimplifyProducts",
     "fx-split-attention": "lowering.to_kernel.split_attention:SplitAttention",
+    "fx-split-recurrent": "lowering.to_kernel.split_recurrent:SplitRecurrent",
     "fx-update-in-place": "passes.simplify.update_in_place:UpdateInPlace",
     "int8-for-host": "pipeline:Int8ForHost",
     "kernel-schedule": "lowering.codegen.cost_rules:ScheduleKernels",

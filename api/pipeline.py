@@ -20,6 +20,7 @@ from fxdnn.lowering.context import Chooser
 from fxdnn.lowering.lower import LoweringPass
 from fxdnn.lowering.target import NoOnednn, Target
 from fxdnn.lowering.to_kernel.split_attention import SplitAttention
+from fxdnn.lowering.to_kernel.split_recurrent import SplitRecurrent
 from fxdnn.lowering.to_onednn.side_by_side import RunSideBySide
 from fxdnn.lowering.tuning import Lower, Tuner
 from fxdnn.options import Options
@@ -152,6 +153,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (True, _added_at("before-fusion")),
         (options.weights is not None, [QuantizeWeights(format=options.weights or "int8")]),
         (fuses, [RoundInTails(strict_nan=options.strict_nan)]),
+        (native, [SplitRecurrent(generated_kernels=generates)]),
         (generates, [SplitAttention(keep_tiled=lower.tiled_attention)]),
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (fuses, [FuseTails()]),

@@ -49,18 +49,18 @@ def fxdnn_compile(model: torch.nn.Module, x: torch.Tensor, **options: object) ->
 
 
 @cache
-def export_onnx(model: torch.nn.Module, x: torch.Tensor) -> tempfile.TemporaryDirectory[str]:
+def export_onnx(model: torch.nn.Module, x: torch.Tensor, **exporting: bool) -> tempfile.TemporaryDirectory[str]:
     """A folder with `model.onnx`, which both of the peers that need one read."""
     folder = tempfile.TemporaryDirectory()
-    torch.onnx.export(model, (x,), Path(folder.name) / "model.onnx", input_names=["x"], verbose=False)
+    torch.onnx.export(model, (x,), Path(folder.name) / "model.onnx", input_names=["x"], verbose=False, **exporting)
     return folder
 
 
-def _onnx_file(model: torch.nn.Module, x: torch.Tensor) -> Path:
-    return Path(export_onnx(model, x).name) / "model.onnx"
+def _onnx_file(model: torch.nn.Module, x: torch.Tensor, **exporting: bool) -> Path:
+    return Path(export_onnx(model, x, **exporting).name) / "model.onnx"
 
 
-def onnxruntime(model: torch.nn.Module, x: torch.Tensor) -> Call:
+def onnxruntime(model: torch.nn.Module, x: torch.Tensor, **exporting: bool) -> Call:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -68,7 +68,7 @@ def onnxruntime(model: torch.nn.Module, x: torch.Tensor) -> Call:
     options.intra_op_num_threads = torch.get_num_threads()
     # Otherwise its threads keep spinning during the next contender's turn.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(_onnx_file(model, x), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(_onnx_file(model, x, **exporting), options, ["CPUExecutionProvider"])
     feed = {"x": x.numpy()}
     return lambda: torch.from_numpy(session.run(None, feed)[0])
 

@@ -23,6 +23,7 @@ from torch._dynamo.backends import common as backends
 from torch._dynamo.exc import TensorifyScalarRestartAnalysis
 from torch._dynamo.source import ConstantSource
 from torch._dynamo.symbolic_convert import InstructionTranslator, InstructionTranslatorBase, TensorifyState
+from torch._dynamo.utils import get_current_node
 from torch._guards import TracingContext, detect_fake_mode
 from torch._higher_order_ops.effects import has_effects
 from torch._higher_order_ops.flex_attention import sdpa_dense
@@ -196,6 +197,18 @@ def wrap_fake_kernel(op: OpOverload, wrapper: Callable[..., Any]) -> None:
     kernel = op_implementations_dict.get(op, lambda *_: NotImplemented)
     # Not in that table, from which `run_decompositions` drops entries.
     op_implementations_checks.insert(0, (partial(operator.is_, op), partial(wrapper, kernel)))
+
+
+def wrap_decomposition(op: OpOverload, wrapper: Callable[..., Any]) -> None:
+    """From now on, tracing calls `wrapper(decomposition, *args, **kwargs)` in the op's place. Eager does not."""
+    for key in (torch._C.DispatchKey.Autograd, torch._C.DispatchKey.CompositeImplicitAutograd):
+        op.py_kernels[key] = partial(wrapper, op.py_kernels[key])
+    op._dispatch_cache.clear()
+
+
+def target_that_dynamo_predicts() -> Any:
+    """What Dynamo is running on fake tensors in this thread, for an example of a node's result; None if nothing."""
+    return getattr(get_current_node(), "target", None)
 
 
 @contextmanager

@@ -63,6 +63,7 @@ from fxdnn.dialects.fx.quantized import (
     QuantizeOp,
     SymmetricOp,
 )
+from fxdnn.dialects.fx.recurrent import GATES, RecurrenceOp, RnnOp
 from fxdnn.dialects.fx.structure import (
     AutocastEnterOp,
     AutocastExitOp,
@@ -94,6 +95,7 @@ FX = Dialect(
         *(BatchNormOp, LayerNormOp, GroupNormOp, SoftmaxOp, SumOp, MeanOp, AmaxOp),
         *(WeightOnlyLinearOp, QuantizeWeightsOp),
         *(QuantizeOp, DequantizeOp, SymmetricOp, Int8ConvOp, Int8LinearOp),
+        *(RnnOp, RecurrenceOp),
         ConvWeightGradientOp,
         *(MeasureOp, PackedAttentionOp),
         *POINTWISE.values(),

@@ -9,6 +9,7 @@ from fxdnn.dialects.kernel.ops import (
     BAD_INDEX_IN_BAG,
     BAD_OFFSETS,
     CAUSES,
+    NO_STEPS,
     AssemblyOp,
     DefinitionOp,
     InstructionOp,
@@ -20,6 +21,7 @@ from fxdnn.dialects.kernel.ops import (
     entry_name,
     find_definition,
 )
+from fxdnn.dialects.kernel.recurrence import RecurrenceOp
 from fxdnn.dialects.kernel.row_attention import RowAttentionOp
 from fxdnn.dialects.kernel.schedules import ScheduleAttr
 from fxdnn.dialects.kernel.tiled import AttentionOp, LinearOp, UnpackOp
@@ -30,6 +32,7 @@ __all__ = [
     "BAD_OFFSETS",
     "CAUSES",
     "KERNEL",
+    "NO_STEPS",
     "AssemblyOp",
     "AttentionOp",
     "BagsOp",
@@ -41,6 +44,7 @@ __all__ = [
     "LoopOp",
     "NativeOp",
     "ReadableOp",
+    "RecurrenceOp",
     "RowAttentionOp",
     "UnpackOp",
     "WinogradConvOp",
@@ -63,6 +67,7 @@ KERNEL = Dialect(
         WinogradConvOp,
         DepthwiseOp,
         BagsOp,
+        RecurrenceOp,
         YieldOp,
         NativeOp,
         AssemblyOp,

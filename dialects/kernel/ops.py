@@ -33,7 +33,7 @@ from fxdnn.dialects.support.literals import FunctionRef, LiteralAttr
 from fxdnn.dialects.support.sizes import Expr
 from fxdnn.dialects.support.types import ORDINARY, TensorType, tensor
 
-BAD_INDEX, BAD_INDEX_IN_BAG, BAD_OFFSETS = 1, 2, 3
+BAD_INDEX, BAD_INDEX_IN_BAG, BAD_OFFSETS, NO_STEPS = 1, 2, 3, 4
 """The statuses of a kernel that refuses its operands. Success is 0."""
 CAUSES = 256
 """A kernel may add so many times the number of the op that failed, which picks one of its launch's locations."""

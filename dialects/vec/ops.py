@@ -468,6 +468,13 @@ define(
     threaded=option(I1),
 )
 define(
+    "barrier",
+    """Waits until every thread of the `vec.parallel` has come here, and then sees what they wrote.
+
+    All must come equally often, even those with an empty range. A range that holds all items must skip it.
+    """,
+)
+define(
     "return",
     "Ends a kernel with a status, of which 0 is success.",
     lambda type, _: type is None,

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fxdnn.dialects.fx import GATES
 from fxdnn.frontend.importer.trace import is_plain, size_of
 from fxdnn.frontend.torch_internals import OpOverload, pytree, schema_arguments
 
@@ -83,33 +84,39 @@ def _is_attention(query: Any, key: Any, value: Any, mask: Any, dropout: Any, cau
     return literals and known_scale and shapes and (mask is None or is_plain(mask))
 
 
-def _is_lstm(
-    x: Any, states: Any, weights: Any, biases: Any, layers: Any, dropout: Any, train: Any, both_ways: Any, _: Any
+def _is_rnn(
+    x: Any, states: Any, weights: Any, biases: Any, layers: Any, dropout: Any, train: Any, both_ways: Any, first: Any
 ) -> bool:
-    if not isinstance(states, list | tuple):
+    if not (is_plain(x) and x.dim() == 3):
         return False  # A packed sequence takes another overload.
-    without_projection = len(weights) == layers * (2 if both_ways else 1) * (4 if biases else 2)
+    states = pytree.tree_leaves(states)
     tensors = (x, *states, *weights)
-    return (
-        without_projection and _floats(*tensors) and _in_one_dtype(tensors) and x.dim() == 3 and not (train and dropout)
-    )
+    if not (
+        _floats(*tensors)
+        and all(state.dim() == 3 for state in states)
+        and 0 < layers * (2 + 2 * both_ways) <= len(weights)
+    ):
+        return False
+    is_plain_lstm = len(states) == 2 and len(weights) == layers * (1 + both_ways) * (4 if biases else 2)
+    has_steps = _shape(x)[int(first)] != 0
+    return has_steps and _in_one_dtype(tensors, is_plain_lstm) and not (train and dropout)
 
 
-def _in_one_dtype(tensors: tuple[Tensor, ...]) -> bool:
-    """Whether an LSTM has one dtype throughout. Autocast narrows an f32 one only where PyTorch uses oneDNN."""
+def _in_one_dtype(tensors: tuple[Tensor, ...], is_plain_lstm: bool) -> bool:
+    """Whether a stack has one dtype throughout. Autocast narrows all of one only where PyTorch uses oneDNN."""
     dtypes = {tensor.dtype for tensor in tensors}
     if not torch.is_autocast_enabled("cpu") or torch.float64 in dtypes:
         return len(dtypes) == 1
     on_onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled and 0 not in _shape(tensors[0])
-    return dtypes - {torch.get_autocast_dtype("cpu")} <= ({torch.float32} if on_onednn else set())
+    return dtypes - {torch.get_autocast_dtype("cpu")} <= ({torch.float32} if on_onednn and is_plain_lstm else set())
 
 
-def _fake_lstm(*args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
+def _fake_rnn(*args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
     """PyTorch's own would unroll the steps, and so fix the length."""
-    x, (hidden, cell), *_, both_ways, batch_first = by_name(aten.lstm.input, args, kwargs).values()
-    time_major = x.transpose(0, 1) if batch_first else x
-    steps = x.new_empty(*time_major.shape[:2], hidden.shape[2] * (2 if both_ways else 1))
-    return steps.transpose(0, 1) if batch_first else steps, x.new_empty(hidden.shape), x.new_empty(cell.shape)
+    x, states, *_, both_ways, batch_first = by_name(aten.lstm.input, args, kwargs).values()
+    states, time_major = pytree.tree_leaves(states), x.transpose(0, 1) if batch_first else x
+    steps = x.new_empty(*time_major.shape[:2], states[0].shape[2] * (2 if both_ways else 1))
+    return steps.transpose(0, 1) if batch_first else steps, *(x.new_empty(state.shape) for state in states)
 
 
 def _whole(
@@ -118,13 +125,20 @@ def _whole(
     return dict.fromkeys((op, op.overloadpacket, *spellings), WholeOp(op, condition, fake or op, casts))
 
 
+RECURRENT_OPS = {
+    spelling: whole
+    for cell in GATES
+    for spelling, whole in _whole(
+        getattr(aten, cell).input, _is_rnn, getattr(torch, cell), fake=_fake_rnn, casts=("input", "hx", "params")
+    ).items()
+}
 WHOLE_OPS: dict[Any, WholeOp] = {
     **_whole(aten.linear.default, _is_linear, F.linear),
     **_whole(aten.matmul.default, _is_matmul, torch.matmul, Tensor.matmul, Tensor.__matmul__),
     **_whole(
         aten.scaled_dot_product_attention.default, _is_attention, F.scaled_dot_product_attention, casts=("attn_mask",)
     ),
-    **_whole(aten.lstm.input, _is_lstm, torch.lstm, fake=_fake_lstm, casts=("input", "hx", "params")),
+    **RECURRENT_OPS,
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from fxdnn.frontend import torch_internals as internals
-from fxdnn.frontend.importer.composites import by_name
+from fxdnn.frontend.importer.composites import RECURRENT_OPS, WholeOp, by_name
 
 aten = torch.ops.aten
 _RESIZES = (
@@ -42,11 +43,36 @@ def _nearest_resize(fake: Callable[..., Any], mode: Any, op: Any, x: Tensor, siz
     return fake(mode, op, x, size, *rest)
 
 
+_ONLY_PREDICTS: ContextVar[bool] = ContextVar("only_predicts", default=False)
+
+
+@contextmanager
+def without_steps() -> Iterator[None]:
+    """For a call of a recurrent op that a graph holds whole, and that runs only for the sizes of its results."""
+    token = _ONLY_PREDICTS.set(True)
+    try:
+        yield
+    finally:
+        _ONLY_PREDICTS.reset(token)
+
+
+def _recurrent(whole: WholeOp, unrolled: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Unrolling takes long and fixes the length. Dynamo needs it only to learn of gradients and autocast's dtypes."""
+    if RECURRENT_OPS.get(internals.target_that_dynamo_predicts()) is whole and not torch.is_autocast_enabled("cpu"):
+        tensors = (leaf for leaf in internals.pytree.tree_leaves((args, kwargs)) if isinstance(leaf, Tensor))
+        has_gradients = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+        if not has_gradients and whole.applies(args, kwargs):
+            return whole.fake(*args, **kwargs)
+    return (whole.fake if _ONLY_PREDICTS.get() else unrolled)(*args, **kwargs)
+
+
 # For good: Dynamo has traced a function, and acted on these shapes, before it calls a back end.
 for _op in (aten.unique_dim.default, aten.unique_consecutive.default):
     internals.wrap_fake_kernel(_op, _unique_along_an_axis)
 for _name in (name for name in _RESIZES if "nearest" in name):
     internals.wrap_fake_kernel(getattr(aten, _name).default, _nearest_resize)
+for _whole in set(RECURRENT_OPS.values()):
+    internals.wrap_decomposition(_whole.target, partial(_recurrent, _whole))
 
 
 def _resize_by_kernel(op: Any, x: Tensor, size: Any, *options: Any) -> Tensor:

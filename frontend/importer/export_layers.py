@@ -7,7 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from fxdnn.frontend.importer.composites import WHOLE_OPS
+from fxdnn.frontend.importer.composites import RECURRENT_OPS
+from fxdnn.frontend.importer.corrections import without_steps
 
 
 def _embedding_bag(indices: Tensor, weight: Tensor, **options: Any) -> Tensor:
@@ -30,10 +31,14 @@ class ExportedLayers(TorchFunctionMode):
         kwargs = kwargs or {}
         if func is F.embedding_bag:
             return _embedding_bag(*args, **kwargs)
-        if func is torch.lstm and self._on_onednn:
-            # The fake LSTM ignores autocast; the real one obeys.
-            flags = torch.backends.mkldnn.set_flags(True)
-            applies = WHOLE_OPS[func].applies(args, kwargs)
-            torch.backends.mkldnn.set_flags(*flags)
-            args, kwargs = WHOLE_OPS[func].cast(args, kwargs) if applies else (args, kwargs)
-        return func(*args, **kwargs)
+        whole = RECURRENT_OPS.get(func)
+        if whole is None:
+            return func(*args, **kwargs)
+        flags = torch.backends.mkldnn.set_flags(self._on_onednn)
+        applies = whole.applies(args, kwargs)
+        torch.backends.mkldnn.set_flags(*flags)
+        if not applies:
+            return func(*args, **kwargs)
+        args, kwargs = whole.cast(args, kwargs)  # The fake LSTM ignores autocast; the real one obeys.
+        with without_steps():
+            return func(*args, **kwargs)

@@ -97,24 +97,21 @@ def _flash(site: Site, query: Any, key: Any, value: Any, dropout: Any, causal: A
     return None if dropout else _attention(site, query, key, value, mask, causal, scale)
 
 
-@converts("lstm.input")
-def _lstm(site: Site, x: SSAValue, states: Sequence[SSAValue], weights: Sequence[SSAValue], *options: Any) -> Any:
+@converts(*(f"{cell}.input" for cell in fx.GATES))
+def _rnn(site: Site, x: SSAValue, states: Any, weights: Sequence[SSAValue], *options: Any) -> Any:
     has_biases, layers, _, _, bidirectional, batch_first = options
-    x = fx.permute(x, (1, 0, 2)) if batch_first else x
-    _, batch, size = tensor(states[0]).shape
-    state = TensorType.of(site.out.dtype, (batch, size))
-    steps = TensorType.of(site.out.dtype, (tensor(x).shape[0], batch, size))
-    per_cell, directions = 4 if has_biases else 2, 2 if bidirectional else 1
-    cells: list[fx.LstmOp] = []
-    for _ in range(layers):
-        for direction in range(directions):
-            own = weights[len(cells) * per_cell :][:per_cell]
-            initial = [fx.reshape(fx.narrow(all_states, 0, len(cells), 1), state.shape) for all_states in states]
-            bias = fx.pointwise("add", *own[2:]) if has_biases else None
-            cells.append(fx.LstmOp(x, *initial, *own[:2], bias, reverse=direction == 1, type=(steps, state, state)))
-        x = fx.concat([cell.result for cell in cells[-2:]], 2) if bidirectional else cells[-1].result
-    finals = [fx.concat([fx.reshape(cell.results[i], (1, batch, size)) for cell in cells], 0) for i in (1, 2)]
-    return [fx.permute(x, (1, 0, 2)) if batch_first else x, *finals]
+    each, order = len(weights) // (layers * (1 + bidirectional)), (1, 0, 2) if batch_first else (0, 1, 2)
+    if has_biases != (each >= 4):
+        return None
+    stack = fx.RnnOp(
+        fx.permute(x, order),
+        [states] if isinstance(states, SSAValue) else states,
+        [weights[start : start + each] for start in range(0, len(weights), each)],
+        cell=str(site.target).split(".")[1],
+        bidirectional=bidirectional,
+        type=[TensorType.of(site.out.dtype, [site.out.shape[axis] for axis in order]), *site.outs[1:]],
+    )
+    return [fx.permute(stack.result, order), *stack.results[1:]]
 
 
 @converts("native_batch_norm", "_native_batch_norm_legit")

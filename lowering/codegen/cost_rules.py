@@ -15,8 +15,9 @@ from xdsl.passes import ModulePass
 from fxdnn.dialects import kernel
 from fxdnn.dialects.kernel.isa import ISAS, Isa
 from fxdnn.dialects.kernel.schedules import Schedule, ScheduleAttr
-from fxdnn.dialects.support.sizes import Size
-from fxdnn.dialects.support.types import DTYPES
+from fxdnn.dialects.kernel.tiled import PANEL
+from fxdnn.dialects.support.sizes import Size, evaluate
+from fxdnn.dialects.support.types import DTYPES, tensor
 from fxdnn.lowering.codegen.attention.shared import KEY, Attention
 from fxdnn.lowering.codegen.convolution.winograd import row_bytes
 from fxdnn.lowering.codegen.frame import PARALLEL_COST
@@ -146,6 +147,16 @@ def _bags(definition: kernel.BagsOp, isa: Isa, chosen: Choices) -> None:
     chosen.setdefault("prefetch", 16)
 
 
+def _recurrence(definition: kernel.RecurrenceOp, isa: Isa, chosen: Choices) -> None:
+    gates, size, _ = (evaluate(n, {}) for n in tensor(definition.recurrence.weight).shape)
+    # The sums of so many rows and panels stay in the first-level cache.
+    chosen.setdefault("block_rows", 32)
+    span = min(chosen.setdefault("span", 4), covering(size, PANEL))
+    vectors = _fitting_vectors(isa, span * gates * PANEL)
+    chosen.setdefault("tile", (_most_rows(isa, vectors), vectors))
+    chosen.setdefault("unroll", 4)
+
+
 def _loop(definition: kernel.LoopOp, isa: Isa, chosen: Choices) -> None:
     plan, lanes = Plan(definition, isa.lanes), isa.lanes
 
@@ -176,6 +187,7 @@ COST_RULES: dict[type[kernel.ReadableOp], Callable[[Any, Isa, Choices], None]] =
     kernel.WinogradOp: _winograd,
     kernel.DepthwiseOp: _depthwise,
     kernel.BagsOp: _bags,
+    kernel.RecurrenceOp: _recurrence,
 }
 
 

@@ -26,6 +26,15 @@ def split(
     frame.parallel(lambda function: covering(count(function), grain), cost, in_grains, schedule["parallel_from"])
 
 
+def barrier(function: Function) -> None:
+    function.step("barrier", ())
+
+
+@expansion("barrier")
+def _barrier(function: Function, _: None) -> None:
+    function.call("GOMP_barrier", ())
+
+
 def runs(
     begin: Value, end: Value, length: Index, body: Callable[[Value, Value, Value], None], most: int | None = None
 ) -> None:

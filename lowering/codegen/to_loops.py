@@ -11,7 +11,7 @@ from xdsl.utils.exceptions import PassFailedException
 from fxdnn.dialects import kernel, vec
 from fxdnn.dialects.kernel.isa import ISAS, Isa
 from fxdnn.dialects.kernel.schedules import Schedule
-from fxdnn.lowering.codegen import bags
+from fxdnn.lowering.codegen import bags, recurrence
 from fxdnn.lowering.codegen.attention import row_attention, tiled_attention
 from fxdnn.lowering.codegen.convolution import depthwise, winograd
 from fxdnn.lowering.codegen.cost_rules import schedule_for
@@ -26,6 +26,7 @@ GENERATORS: dict[type[kernel.DefinitionOp], Callable[[Any, Isa, Schedule], vec.K
     kernel.WinogradOp: winograd.generate,
     kernel.DepthwiseOp: depthwise.generate,
     kernel.BagsOp: bags.generate,
+    kernel.RecurrenceOp: recurrence.generate,
 }
 """For each kind of definition, a function from it, the CPU and its schedule to its loops."""
 

@@ -18,7 +18,7 @@ from fxdnn.passes.engine.driver import RulePass
 from fxdnn.passes.engine.patterns import ops
 from fxdnn.passes.engine.rules import Decline, Rule, once_per_round, rule
 
-_PRODUCTS = (fx.LinearOp, fx.WeightOnlyLinearOp, fx.MatmulOp, fx.AttentionBase, fx.ConvolutionBase, fx.LstmOp)
+_PRODUCTS = (fx.LinearOp, fx.WeightOnlyLinearOp, fx.MatmulOp, fx.AttentionBase, fx.ConvolutionBase, fx.LstmOp, fx.RnnOp)
 
 
 @once_per_round

@@ -21,7 +21,7 @@ _BEYOND_AVX2 = ("avx512", "avx10", "amx", "evex")
 _BEYOND_AVX = (*_BEYOND_AVX2, "avx2", "avxvnni", "avxifma", "avxneconvert", "fma", "f16c", "vaes", "sha512", "sm")
 _LIMITS = {"AVX2": _BEYOND_AVX2, "AVX": _BEYOND_AVX, "SSE41": (*_BEYOND_AVX, "avx", "vpclmulqdq", "xop")}
 
-_OPENMP = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")
+_OPENMP = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads", "GOMP_barrier")
 _LOCK = threading.Lock()
 
 
@@ -68,8 +68,9 @@ def _one_thread() -> str:
     """Stand-ins for OpenMP's functions."""
     parallel = Function(_OPENMP[0], ("ptr", "ptr", "i32", "i32"))
     parallel.call(parallel.parameters[0], parallel.parameters[1:2])
-    thread, threads = (Function(name, ()) for name in _OPENMP[1:])
-    return spelled(flattened(parallel, *(f.returning(f.constant(n, "i32")) for f, n in ((thread, 0), (threads, 1)))))
+    thread, threads, barrier = (Function(name, ()) for name in _OPENMP[1:])
+    counts = (f.returning(f.constant(n, "i32")) for f, n in ((thread, 0), (threads, 1)))
+    return spelled(flattened(parallel, barrier, *counts))
 
 
 @cache

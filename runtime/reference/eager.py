@@ -316,32 +316,6 @@ def _packed_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, t
     return torch.cat([_attention(q, k, v, shown, **options) for q, k, v, shown in parts], 2)
 
 
-@runs(fx.LstmOp)
-def _lstm(
-    x: Tensor,
-    hidden: Tensor,
-    cell: Tensor,
-    input_weight: Tensor,
-    hidden_weight: Tensor,
-    bias: Tensor | None,
-    reverse: bool,
-    out: Any,
-) -> tuple[Tensor, ...]:
-    weights = [input_weight, hidden_weight, *(() if bias is None else (bias, torch.zeros_like(bias)))]
-    steps, last_hidden, last_cell = torch.lstm(
-        x.flip(0) if reverse else x,
-        (hidden[None], cell[None]),
-        weights,
-        bias is not None,
-        1,
-        0.0,
-        False,
-        False,
-        False,
-    )
-    return steps.flip(0) if reverse else steps, last_hidden[0], last_cell[0]
-
-
 @runs(fx.BatchNormOp)
 def _batch_norm(x: Tensor, mean: Tensor, variance: Tensor, weight: Any, bias: Any, eps: float, out: Any) -> Tensor:
     return torch.batch_norm(x, weight, bias, mean, variance, False, 0.0, eps, False)

@@ -20,6 +20,7 @@ from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.jit.kernels import run_once
 from fxdnn.runtime.reference import (
     quantized,  # noqa: F401  (they register how their ops run)
+    recurrent,  # noqa: F401  (they register how their ops run)
     weight_only,  # noqa: F401  (they register how their ops run)
     winograd,  # noqa: F401  (they register how their ops run)
 )

@@ -128,9 +128,9 @@ def test_residual_blocks_copy_nothing(launches):
     assert launches(model, image()) == {"convolution": 5}
 
 
-def test_an_lstm_is_one_primitive_for_each_layer_and_direction(launches):
+def test_without_kernels_an_lstm_is_one_primitive_for_each_layer_and_direction(launches):
     model = net(lambda m, x: m.rnn(x)[0], rnn=nn.LSTM(8, 16, num_layers=2, bidirectional=True, bias=False))
-    found = launches(model, torch.randn(5, 3, 8))
+    found = launches(model, torch.randn(5, 3, 8), generated_kernels=False)
     assert found["rnn"] == 4 and not [name for name in found if name.startswith("aten::")]
 
 

@@ -126,9 +126,9 @@ def test_sigmoid_after_convolutions_with_scalar_post_ops():
     agree(fxdnn.compile(model, (x,), opt_level=1), model, spoiled(x, NAN))
 
 
-def test_lstm():
+def test_onednns_lstm():
     model, x = Fn(lambda lstm, x: lstm(x)[0], nn.LSTM(8, 20)), torch.randn(3, 2, 8)
-    compiled = fxdnn.compile(model, (x,))
+    compiled = fxdnn.compile(model, (x,), disable=["split-lstm"])
     for value in ODD:
         agree(compiled, model, spoiled(x, value))
 

@@ -107,6 +107,7 @@ def test_a_write_to_a_table_is_seen():
     assert_matches(compiled, model, *args)
 
 
+@pytest.mark.slow
 def test_a_saved_model_takes_any_batch_and_length_of_bags(tmp_path):
     model, batch = ranker(3), Dim("batch")
     shapes = {0: batch, 2: Dim("length")}, {0: batch}
@@ -181,6 +182,7 @@ def test_without_kernels_pytorch_pools(options):
     assert op_counts(graph)["fx.embedding_bag"] == 2
 
 
+@pytest.mark.slow
 def test_tables_still_train():
     model, args = ranker(2).train(), (torch.randint(10, (4, 2, 3)), torch.randn(4, 3))
     calls = torch.compile(model, backend="fxdnn"), model
