@@ -14,12 +14,17 @@ from fxdnn.support.dumps import earlier_dumps
 from fxdnn.support.text import STDIN
 from fxdnn.tools.factories import REFERENCE
 
+_OUTPUTS = (".dot", ".fxdnn", ".html", ".mlir", ".pt")
+"""The files in a model's folder that are no part of the model."""
+
 
 def _files_in(word: str) -> Iterator[str | int]:
-    """All that an argument may name: `x.pt`, `mask=x.pt`, `net.py:load("x.pt")`, or what standard input reads."""
+    """All that an argument may name: `x.pt`, `mask=x.pt`, `net.py:load("x.pt")`, a folder, or standard input."""
     if word == STDIN:
         with suppress(OSError, ValueError, AttributeError):
             yield sys.stdin.fileno()
+    elif os.path.isdir(word):
+        yield from (str(file) for file in Path(word).iterdir() if file.suffix not in _OUTPUTS)
     elif os.path.exists(word):
         yield word
     elif parts := REFERENCE.fullmatch(word):

@@ -297,7 +297,7 @@ def test_the_commands_write_and_take_a_saved_model(path, tmp_path):
     assert "nothing to reduce" in command.failure(command.fxdnn("reduce", path))
     assert "has shape [2, 7]" in command.failure(command.fxdnn("run", path, "-i", "f32[2, 7]"))
     assert "float32" in command.output(command.fxdnn("run", path, "--option", "weights=none"))
-    assert "is neither" in command.failure(command.fxdnn("compile", path, "-o", tmp_path / "again.fxdnn"))
+    assert "compile takes hf://NAME" in command.failure(command.fxdnn("compile", path, "-o", tmp_path / "again.fxdnn"))
 
 
 def test_the_manuals_example(tmp_path, monkeypatch):

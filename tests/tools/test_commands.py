@@ -219,6 +219,8 @@ def test_the_manuals_commands_run_on_a_model_that_prints(tmp_path, monkeypatch):
     exec(NET, scope := {})
     torch.export.save(torch.export.export(*scope["make"]()), "model.pt2")
     for line in "".join(snippets("docs/commands.md", "sh")).splitlines():
+        if "hf://" in line:
+            continue  # test_pretrained_commands.py runs those.
         piped = ""
         for program, *argv in map(shlex.split, line.split(" | ")):
             monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped.encode())))

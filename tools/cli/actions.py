@@ -13,7 +13,6 @@ from functools import partial
 from typing import Any
 
 import torch
-from tqdm import tqdm
 from xdsl.context import Context
 
 from fxdnn.compiled import compile
@@ -33,6 +32,7 @@ from fxdnn.support.text import module_text, verify
 from fxdnn.tools.cli.checking import check, fault_in, in_order, is_lowered, observe
 from fxdnn.tools.cli.comparing import default_tolerance, difference
 from fxdnn.tools.cli.host import host_facts
+from fxdnn.tools.cli.progress import progress_bar, stage
 from fxdnn.tools.cli.reducing import Reducer, op_count, seeded
 from fxdnn.tools.cli.runnables import Runnable, argument_symbols, is_model, load, load_call, read_module
 from fxdnn.tools.cli.timing import describe, race
@@ -41,7 +41,6 @@ from fxdnn.tools.digests import require_digests
 from fxdnn.tools.pipelines import options_of, pipeline_from
 
 _SHOWN_ELEMENTS = 6
-_progress = partial(tqdm, leave=False, disable=None)
 
 
 def _runnable(args: Namespace, context: Context) -> Runnable:
@@ -74,6 +73,7 @@ def _job(args: Namespace, passes: str | None, context: Context) -> tuple[Runnabl
     return runnable, replace(pipeline, passes=()) if as_it_stands else pipeline
 
 
+@stage("compiling")
 def _build(runnable: Runnable, pipeline: Pipeline, context: Context) -> Build:
     module = runnable.module.clone()
     log = pipeline.apply(module, context, verify_each=runnable.source is not None)
@@ -97,9 +97,12 @@ def import_model(args: Namespace) -> None:
 def compile_model(args: Namespace) -> None:
     options = _options(args)
     if not is_model(args.model):
-        raise FxdnnError(f"compile takes a .pt2 file or a factory, and {args.model} is neither")
-    call = load_call(args.model, new_context(), args.input, args.seed)
-    compile(call.model, call.args, call.kwargs, **vars(options)).save(args.output_file)
+        raise FxdnnError(f"compile takes hf://NAME, a model's folder, a .pt2 file or a factory, not {args.model}")
+    call = load_call(args.model, new_context(), args.input, dict(args.size), args.seed)
+    with stage("compiling"):
+        compiled = compile(call.model, call.args, call.kwargs, dynamic_shapes=call.dynamic_shapes, **vars(options))
+    with stage("saving"):
+        compiled.save(args.output_file)
 
 
 def _summary(value: Any) -> str:
@@ -126,7 +129,7 @@ def _checked(args: Namespace, runnable: Runnable, pipeline: Pipeline, context: C
         if not args.trust_llvm:
             require_digests(reference.module)
         expected = observe(reference)
-    with runnable.blamed(), _progress(total=len(pipeline.passes), desc="checking", unit="pass") as bar:
+    with runnable.blamed(), progress_bar(total=len(pipeline.passes), desc="checking", unit="pass") as bar:
         results = check(runnable, pipeline, context, expected, args.tolerance, bar.update, first=args.reference)
     return results, f"the results after each of {len(pipeline.passes)} passes, and the runtime's, agree with {oracle}"
 
@@ -152,7 +155,8 @@ def _contenders(args: Namespace) -> tuple[Runnable, dict[str, Callable[[], Any]]
     start, call = time.perf_counter(), runnable.call
     contenders: dict[str, Callable[[], Any]]
     if call is not None:
-        compiled = compile(call.model, call.args, call.kwargs, **vars(_options(args)))
+        with stage("compiling"):
+            compiled = compile(call.model, call.args, call.kwargs, **vars(_options(args)))
         contenders = {"eager": call.eager(), "fxdnn": partial(compiled, *call.args, **call.kwargs)}
     elif is_lowered(runnable.module):
         raise FxdnnError("lowered IR cannot run on PyTorch's kernels; time it with fxdnn explain --profile")
@@ -200,7 +204,8 @@ def explain(args: Namespace) -> None:
     runnable, pipeline = _job(args, args.passes, context)
     with runnable.blamed():
         build = _build(runnable, pipeline, context)
-        report = make_report(build, runnable.arguments, profile=args.profile, function=runnable.function)
+        with stage("profiling" if args.profile else "explaining"):
+            report = make_report(build, runnable.arguments, profile=args.profile, function=runnable.function)
     if args.html:
         write_text(args.html, report.html(args.model))
     if args.dot:
@@ -225,11 +230,11 @@ def _run_line(args: Namespace, reducer: Reducer) -> str:
 def reduce(args: Namespace) -> None:
     context = new_context()
     runnable, pipeline = _job(args, args.passes, context)
-    with runnable.blamed():
+    with runnable.blamed(), stage("checking"):
         fault = fault_in(runnable, pipeline, context, args.tolerance)
     if fault is None:
         raise FxdnnError("there is nothing to reduce: no pass fails or changes the result")
-    with _progress(desc="reducing", unit=" tries") as bar:
+    with progress_bar(desc="reducing", unit=" tries") as bar:
 
         def progress(ops: int) -> None:
             bar.set_postfix_str(f"{ops} ops", refresh=False)

@@ -69,7 +69,7 @@ def _parser(command: str) -> ArgumentParser:
     compiling, checking = "compile run bench explain reduce", "run reduce"
     text, binary = {"type": _output, "metavar": "FILE"}, {"type": _binary_output, "metavar": "FILE"}
     loading = "import run bench explain reduce"
-    models = "a .pt2 file, package.module:factory, file.py:factory"
+    models = "hf://NAME, a folder that save_pretrained wrote, a .pt2 file, package.module:factory, file.py:factory"
     add(loading, "model", help=f"{models}, a saved model, or IR text (- for standard input)")
     add("compile", "model", help=models)
     add("compile", "-o", "--output-file", **binary, required=True, help="the saved model, such as model.fxdnn")
@@ -81,7 +81,14 @@ def _parser(command: str) -> ArgumentParser:
         help="a .pt or .npy file, or a type such as 'f32[1, 3]' to fill from the seed",
     )
     add(f"compile {loading}", "--seed", type=_bounded(int, 0, 2**63), default=0, help="for made-up values and draws")
-    add(loading, "--size", type=_size, action="append", default=[], metavar="SYMBOL=N", help="a symbol's value")
+    add(
+        *(f"compile {loading}", "--size"),
+        type=_size,
+        action="append",
+        default=[],
+        metavar="SYMBOL=N",
+        help="a symbol's value, or a size of a Hugging Face model's inputs, such as batch=8 or length=64",
+    )
     add(loading, "--function", help="the function of IR text to run, if not @main")
     add(loading, "--trust-llvm", action="store_true", help="accept kernels whose loops or LLVM code were edited")
     add("import explain reduce", "-o", "--output-file", **text, help="instead of standard output")

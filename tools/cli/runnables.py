@@ -1,4 +1,4 @@
-"""Makes something to run of what the `fxdnn` command is given: a `.pt2` file, a saved model, a factory or IR text."""
+"""Makes something to run of what the `fxdnn` command is given: a model in any of its forms, or IR text."""
 
 from __future__ import annotations
 
@@ -31,6 +31,9 @@ from fxdnn.saved import archive
 from fxdnn.saved.contents import Saved, most_general
 from fxdnn.support.inputs import complete_arguments, function_named
 from fxdnn.support.text import Source, verify
+from fxdnn.tools.cli.pretrained import is_pretrained, load_pretrained
+from fxdnn.tools.cli.pretrained_inputs import inputs_for
+from fxdnn.tools.cli.progress import stage
 from fxdnn.tools.cli.reading import read_inputs, read_program
 from fxdnn.tools.factories import REFERENCE, call_factory
 
@@ -42,6 +45,8 @@ class Call:
     model: Callable[..., Any] | ExportedProgram
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
+    dynamic_shapes: Any = None
+    """The sizes at which it is saved."""
 
     def eager(self) -> Callable[[], Any]:
         """A function that makes the call on PyTorch."""
@@ -151,16 +156,24 @@ def _from_archive(
 
 
 def is_model(name: str) -> bool:
-    """Whether the name is that of a `.pt2` file or a factory."""
+    """Whether the name is that of a pretrained model, a `.pt2` file or a factory."""
+    if is_pretrained(name):
+        return True
     if name.endswith(".py"):
         raise FxdnnError(f"name the function that makes the model, as in {name}:make_model")
     return name.endswith(".pt2") or bool(REFERENCE.fullmatch(name) and not os.path.exists(name))
 
 
-def load_call(name: str, context: Context, inputs: Sequence[str], seed: int) -> Call:
+def load_call(name: str, context: Context, inputs: Sequence[str], sizes: Mapping[str, int], seed: int) -> Call:
     load_torch_modules()
     torch.manual_seed(seed)
     positional, named = read_inputs(inputs, context, seed)
+    if is_pretrained(name):
+        with stage("loading"):
+            pretrained = load_pretrained(name)
+            return Call(pretrained.model, (), *inputs_for(pretrained, positional, named, sizes, seed))
+    if sizes:
+        raise FxdnnError("--size is not for a .pt2 file or a factory; give it other inputs with --input")
     call = _call_of(name)
     return Call(call.model, tuple(positional) or call.args, call.kwargs | named)
 
@@ -176,9 +189,11 @@ def load(
 ) -> Runnable:
     """A model with its own weights and example, or a module from text with seeded ones. `inputs` replace them."""
     if is_model(name):
-        if function or sizes:
-            raise FxdnnError("--function and --size are for IR text; give a model other inputs with --input")
-        return _imported(load_call(name, context, inputs, seed))
+        if function:
+            raise FxdnnError("--function is for IR text")
+        call = load_call(name, context, inputs, sizes or {}, seed)
+        with stage("tracing"):
+            return _imported(call)
     load_torch_modules()
     torch.manual_seed(seed)
     positional, named = read_inputs(inputs, context, seed)

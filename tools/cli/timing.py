@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import chain
 
-from tqdm import tqdm
-
 from fxdnn.support.timing import seconds_for, take_turns
+from fxdnn.tools.cli.progress import progress_bar
 
 _TURN_SECONDS = 0.02
 
@@ -23,7 +22,7 @@ def _turn(call: Callable[[], object]) -> list[float]:
 def race(contenders: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, list[float]]:
     """The time of each call."""
     turns = {name: partial(_turn, call) for name, call in contenders.items()}
-    with tqdm(total=100, desc="timing", leave=False, disable=None, bar_format="{l_bar}{bar}| {elapsed}") as bar:
+    with progress_bar(total=100, desc="timing", bar_format="{l_bar}{bar}| {elapsed}") as bar:
         times = take_turns(turns, fewest=5, seconds=seconds, progress=lambda done: bar.update(int(100 * done) - bar.n))
     return {name: list(chain.from_iterable(times[name])) for name in times}
 
