@@ -1,5 +1,6 @@
 """fxdnn: a compiler for PyTorch models on CPUs. Names load on first use, so `fxdnn-opt` never imports torch."""
 
+import time as _time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from fxdnn.runtime.weights.watching import refresh_weights
     from fxdnn.saved.model import load
 
+_IMPORTED_AT = _time.time()
 _HOMES = {
     "CompiledModel": "calls.model",
     "FxdnnError": "dialects.support.errors",

@@ -1,5 +1,7 @@
 """Where each of fxdnn's own dialects and passes is, by its name."""
 
+GROUP = "fxdnn.extensions"
+"""The entry points that name those of other packages."""
 DIALECTS = {
     "buffer": "dialects.buffer:BUFFER",
     "fx": "dialects.fx:FX",

@@ -17,11 +17,10 @@ from xdsl.universe import XDSL_UNIVERSE, Universe
 
 import fxdnn.dialects.memory_effects
 import fxdnn.passes.simplify.canonicalize  # noqa: F401  (these two register what the ops' traits answer)
-from fxdnn.catalog import DIALECTS, PASSES
+from fxdnn.catalog import DIALECTS, GROUP, PASSES
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.passes.engine.driver import RulePass
 
-GROUP = "fxdnn.extensions"
 POINTS = ("after-import", "after-cleanup", "before-fusion", "before-lowering", "after-lowering")
 """Where in the default pipeline an extension can put a pass, in order."""
 

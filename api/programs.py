@@ -22,13 +22,18 @@ def bufferize_for(function: str) -> Bufferize:
     return Bufferize(function, tuple(op_type.name for op_type in NATIVE))
 
 
-def program_of(module: ModuleOp, function: str = MAIN) -> Program:
-    """A program for a module at any stage. It works on a copy, so later edits of the module do not reach it."""
+def runnable_copy(module: ModuleOp, function: str = MAIN) -> ModuleOp:
+    """Of a module at any stage: with buffers, and with its kernels as LLVM's assembly."""
     load_torch_modules()
     runnable = module.clone()
     KernelToLlvm(lanes=host_lanes(), assembly=True).apply(Context(), runnable)
     bufferize_for(function).apply(Context(), runnable)
-    return Program(runnable, function)
+    return runnable
+
+
+def program_of(module: ModuleOp, function: str = MAIN) -> Program:
+    """A program for a module at any stage. It works on a copy, so later edits of the module do not reach it."""
+    return Program(runnable_copy(module, function), function)
 
 
 def with_native_loops(module: ModuleOp) -> ModuleOp:

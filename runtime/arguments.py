@@ -31,8 +31,8 @@ class Signature:
     def __init__(self, function: func.FuncOp, module: ModuleOp) -> None:
         self.types = function.function_type.inputs.data
         self.names = argument_names(function)
-        self._ranges = symbol_table(module)
-        self._guards = guards(module)
+        self.ranges = symbol_table(module)
+        self.guards = guards(module)
         numbers: dict[Any, int] = {}
         self._type_numbers = [numbers.setdefault(type, len(numbers)) for type in self.types]
 
@@ -65,7 +65,7 @@ class Signature:
         return bindings
 
     def unmet_guard(self, bindings: dict[str, Any]) -> Expr | None:
-        known = (guard for guard in self._guards if guard.symbols <= bindings.keys())
+        known = (guard for guard in self.guards if guard.symbols <= bindings.keys())
         return next((guard for guard in known if not _holds(guard, bindings)), None)
 
     def accepts(self, args: Sequence[Any]) -> bool:
@@ -94,8 +94,8 @@ class Signature:
                 return f"is {value}, expected {expected}"
         if isinstance(type, TensorType) and (problem := mismatch(value, type, bindings)):
             return problem
-        for symbol in sorted(symbols_of(type) & self._ranges.keys()):
-            _, low, high = self._ranges[symbol]
+        for symbol in sorted(symbols_of(type) & self.ranges.keys()):
+            _, low, high = self.ranges[symbol]
             if (low is not None and bindings[symbol] < low) or (high is not None and bindings[symbol] > high):
                 allowed = f"{low} or more" if high is None else f"{high} or less" if low is None else f"{low} to {high}"
                 shown = f"has shape {list(value.shape)}" if isinstance(type, TensorType) else f"is {value}"

@@ -26,7 +26,7 @@ def _lock(descriptor: int, *, shared: bool = False) -> None:
         fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
 
 
-def _remove_abandoned(folder: Path) -> None:
+def remove_abandoned(folder: Path) -> None:
     with suppress(OSError):
         for path in map(folder.joinpath, filter(_PARTIAL.fullmatch, os.listdir(folder))):
             with suppress(OSError):
@@ -45,9 +45,13 @@ def _open_unnamed(folder: Path, mode: int) -> int | None:
 
 
 @contextmanager
-def replacement(target: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
-    """A stream that becomes the target when the block ends well. `mode` is for a target that is new."""
-    _remove_abandoned(target.parent)
+def replacement(target: Path, mode: int = 0o666, *, once: bool = False) -> Iterator[IO[bytes]]:
+    """A stream that becomes the target when the block ends well. `mode` is for a target that is new.
+
+    With `once`, a target that another writer finished first stays, and `remove_abandoned` is left to the caller.
+    """
+    if not once:
+        remove_abandoned(target.parent)
     partial = target.with_name(f".fxdnn-{uuid.uuid4().hex}.partial")
     unnamed = _open_unnamed(target.parent, mode)
 
@@ -67,6 +71,7 @@ def replacement(target: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
                 os.link(place, partial, src_dir_fd=unnamed)  # Only with a descriptor does Python follow the link.
             if sys.platform == "win32":
                 stream.close()
-            partial.replace(target)
+            if not (once and target.exists()):
+                partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)

@@ -16,7 +16,7 @@ from fxdnn.runtime.torch_internals import is_subclass
 TORCH_DTYPES: dict[str, torch.dtype] = {
     name: getattr(torch, info.torch_name) for name, info in DTYPES.items() if hasattr(torch, info.torch_name)
 }
-_DTYPE_NAMES = {dtype: name for name, dtype in TORCH_DTYPES.items()}
+DTYPE_NAMES: dict[torch.dtype | None, str] = {dtype: name for name, dtype in TORCH_DTYPES.items()}
 
 
 def operator_named(name: str) -> Any:
@@ -37,7 +37,7 @@ def evaluate_all(sizes: Iterable[Size], bindings: Bindings) -> tuple[int, ...]:
 
 
 def type_of(tensor: torch.Tensor) -> TensorType:
-    return TensorType.of(_DTYPE_NAMES[tensor.dtype], tensor.shape, tensor.stride())
+    return TensorType.of(DTYPE_NAMES[tensor.dtype], tensor.shape, tensor.stride())
 
 
 def empty(type: TensorType) -> torch.Tensor:

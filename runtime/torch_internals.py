@@ -4,11 +4,12 @@ import ctypes
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from importlib import import_module
 from operator import attrgetter
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
+from torch._ops import OpOverload, _higher_order_ops
 from torch.autograd import forward_ad
 from torch.utils import _pytree
 
@@ -51,13 +52,21 @@ def has_tangent(values: Sequence[Any]) -> bool:
     )
 
 
+def register_op(name: str) -> None:
+    """Imports the part of PyTorch that defines the op, if `import torch` did not."""
+    namespace, _, rest = name.partition(".")
+    if namespace == "quantized_decomposed":
+        import_module("torch.ao.quantization.fx._decomposed")
+    elif not (rest in _higher_order_ops if namespace == "higher_order" else dispatched_op(name)):
+        import_module("torch._dynamo")
+        import_module("torch._higher_order_ops.flex_attention")
+
+
 def dispatched_op(name: str) -> OpOverload | None:
     """The op called `aten.add.Tensor`, if the dispatcher has it. `torch.ops` also leads to much that is no such op."""
     if (parts := re.fullmatch(r"(\w+)\.(\w+)\.(\w+)", name, re.ASCII)) is None:
         return None
     namespace, packet, overload = parts.groups()
-    if namespace == "quantized_decomposed":
-        import torch.ao.quantization.fx._decomposed as _  # noqa: F401  (registers them)
     if not torch._C._dispatch_has_kernel(f"{namespace}::{packet}" + f".{overload}" * (overload != "default")):
         return None
     return getattr(getattr(getattr(torch.ops, namespace), packet), overload)

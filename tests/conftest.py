@@ -13,6 +13,22 @@ def _own_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def _compiling_afresh(request, monkeypatch):
+    """Tests patch the compiler and count its runs, which no key covers. Machine code is still shared."""
+    if "disk" not in request.fixturenames:
+        monkeypatch.setattr("fxdnn.cache.builds.find", lambda key: None)
+        monkeypatch.setattr("fxdnn.cache.builds.store", lambda key, build: None)
+
+
+@pytest.fixture
+def disk(tmp_path, monkeypatch):
+    """An empty cache that keeps everything."""
+    monkeypatch.setenv("FXDNN_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.delenv("FXDNN_CACHE_SIZE", raising=False)
+    return tmp_path / "cache"
+
+
+@pytest.fixture(autouse=True)
 def _fresh_state():
     torch.manual_seed(0)
     yield

@@ -32,8 +32,12 @@ class Specialization:
 
         Without `exact_strides` it takes inputs with any strides, and they are copied when it runs.
         """
-        self.module, self.places, self.exact_strides = module, places, exact_strides
-        self.signature = signature_of(module)
+        self.module = module
+        self._declare(signature_of(module), places, exact_strides)
+
+    def _declare(self, signature: Signature, places: Sequence[int], exact_strides: bool) -> None:
+        """Choosing needs no more than this, so a loaded model can choose without parsing."""
+        self.signature, self.places, self.exact_strides = signature, places, exact_strides
         self._others: list[Any] = [None] * len(self.signature.types)
 
     def placed(self, inputs: Sequence[Any]) -> list[Any]:

@@ -37,6 +37,8 @@ class Archive:
     """Without `format`, `files` and `sha256`, which belong to the file."""
     texts: dict[str, str]
     memories: dict[str, torch.Tensor]
+    digest: str | None = None
+    """What the cache knows it by, if its weights are there."""
 
 
 @contextmanager
@@ -154,33 +156,61 @@ def _opened(path: str | os.PathLike[str]) -> zipfile.ZipFile:
         raise FxdnnError("it is cut short, or is no saved model: it does not end as a zip file does") from None
 
 
-def read(path: str | os.PathLike[str]) -> Archive:
+class Reader:
+    """An open archive, of which only the manifest is read and checked so far."""
+
+    def __init__(self, name: str, zipped: zipfile.ZipFile) -> None:
+        self.name = name
+        with refusing(name, MANIFEST):
+            self.status = os.fstat(zipped.fp.fileno())  # type: ignore[union-attr]
+            self._members = members = _Members(zipped)
+            self.manifest = manifest = _manifest(members)
+            self._files = files = dict(manifest.pop("files"))
+            self._texts = [file for file in files if not file.endswith(".safetensors")]
+            if (programs := max(len(self._texts), len(manifest["programs"]))) > MAX_PROGRAMS:
+                raise FxdnnError(f"it has {programs} programs, and the limit is {MAX_PROGRAMS}")
+            for file in self._texts:
+                _within(MAX_BYTES, members.size(file), file)
+            self.nbytes = sum(map(members.size, files))
+            require_memory(self.nbytes, "its files")
+        del manifest["format"]
+        self.digest: str = manifest.pop("sha256")
+        """That of the manifest, which holds those of all other files."""
+
+    def texts(self) -> dict[str, str]:
+        texts = {}
+        for file in self._texts:
+            with refusing(self.name, file):
+                texts[file] = self._members.text(file, MAX_BYTES)
+                _require_digest(_digest(texts[file].encode()), self._files[file], file)
+        return texts
+
+    def memories(self) -> Iterator[tuple[str, str, torch.Tensor]]:
+        """Each with its file and its name. They are not aligned as every tensor is, which a clone would be."""
+        for file in sorted(self._files.keys() - self._texts, key=lambda file: (len(file), file)):
+            with refusing(self.name, file), torch.inference_mode(False), torch.device("cpu"):
+                _require_digest(_digest(data := self._members.data(file)), self._files[file], file)
+                shard = safetensors.torch.load(data)
+            del data
+            for key in sorted(shard):  # The order of a shard's names is not fixed.
+                yield file, key, shard.pop(key)
+
+    def whole(self) -> Archive:
+        with torch.inference_mode(False):
+            texts = self.texts()
+            return Archive(self.name, self.manifest, texts, {key: memory.clone() for _, key, memory in self.memories()})
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[Reader]:
     if not isinstance(path, str | os.PathLike):
         raise FxdnnError(f"load takes the path of a file, not a {type(path).__name__}")
-    name = os.fspath(path)
-    with refusing(name, "its list of files"):
+    with refusing(name := os.fspath(path), "its list of files"):
         zipped = _opened(path)
-    with zipped, torch.inference_mode(False), torch.device("cpu"):
-        with refusing(name, MANIFEST):
-            members = _Members(zipped)
-            manifest = _manifest(members)
-            files = dict(manifest.pop("files"))
-            texts = [file for file in files if not file.endswith(".safetensors")]
-            if (programs := max(len(texts), len(manifest["programs"]))) > MAX_PROGRAMS:
-                raise FxdnnError(f"it has {programs} programs, and the limit is {MAX_PROGRAMS}")
-            for file in texts:
-                _within(MAX_BYTES, members.size(file), file)
-            require_memory(sum(map(members.size, files)), "its files")
-        del manifest["format"], manifest["sha256"]
-        archive = Archive(name, manifest, {}, {})
-        for file, digest in files.items():
-            with refusing(name, file):
-                if file in texts:
-                    archive.texts[file] = members.text(file, MAX_BYTES)
-                    _require_digest(_digest(archive.texts[file].encode()), digest, file)
-                else:
-                    _require_digest(_digest(data := members.data(file)), digest, file)
-                    # A clone is aligned as every tensor is. The order of a shard's names is not fixed.
-                    shard = sorted(safetensors.torch.load(data).items())
-                    archive.memories |= {key: memory.clone() for key, memory in shard}
-    return archive
+    with zipped:
+        yield Reader(name, zipped)
+
+
+def read(path: str | os.PathLike[str]) -> Archive:
+    with reading(path) as reader:
+        return reader.whole()

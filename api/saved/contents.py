@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import torch
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
 
+from fxdnn.cache import keys
 from fxdnn.calls.specialization import Specialization, choose, require_arguments
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.functions import MAIN, functions, symbol_table
+from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.types import TensorType
 from fxdnn.frontend.capture.input_layouts import WRITES, where_strides_show, writes_depend_on_strides
 from fxdnn.options import Options, parse_options
-from fxdnn.pipeline import check_names
+from fxdnn.runtime import disk_cache
 from fxdnn.runtime.tensors import type_of
+from fxdnn.runtime.weights.stored import read_sparsely
 from fxdnn.runtime.weights.watching import storage_address
 from fxdnn.saved import nesting, programs, tensors
 from fxdnn.saved.archive import MANIFEST, Archive, refusing
@@ -23,18 +30,30 @@ from fxdnn.support.text import Source
 
 
 class SavedProgram(Specialization):
-    def __init__(self, entry: Mapping[str, Any], source: Source, stored: Mapping[str, torch.Tensor]) -> None:
+    """Given an outline, it parses its text only if someone asks for the module."""
+
+    def __init__(self, entry: Mapping[str, Any], source: Source, outline: programs.Outline | None) -> None:
         self.source, self.autocast = source, list(entry["autocast"])
         self._any_strides = frozenset(entry.get("any_strides", ()))
-        module = programs.parse(source)
-        self.main = functions(module)[MAIN]
-        given = [argument for argument, _ in zip(entry["arguments"], self.main.args, strict=True)]
-        self.stored = {index: stored[item["tensor"]] for index, item in enumerate(given) if "tensor" in item}
-        places = [given.index({"input": index}) for index in range(len(given) - len(self.stored))]
-        super().__init__(module, places, exact_strides=entry["exact_strides"])
-        self._others = [self.stored.get(index) for index in range(len(given))]
-        results, tuples = len(self.main.function_type.outputs), iter(entry.get("tuples", ()))
-        self.nest = nesting.builder(entry["outputs"], results, names=tuples)
+        self.outline = outline = outline if outline and outline.can_run() else programs.Outline.of(self.module)
+        given = [argument for argument, _ in zip(entry["arguments"], outline.signature.types, strict=True)]
+        self.names: dict[int, str] = {index: item["tensor"] for index, item in enumerate(given) if "tensor" in item}
+        """Those of the archive's tensors, by their places among the arguments."""
+        places = [given.index({"input": index}) for index in range(len(given) - len(self.names))]
+        self._declare(outline.signature, places, entry["exact_strides"])
+        self.nest = nesting.builder(entry["outputs"], outline.results, names=iter(entry.get("tuples", ())))
+
+    def take(self, stored: Mapping[str, torch.Tensor]) -> None:
+        self.stored = {index: stored[name] for index, name in self.names.items()}
+        self._others = [self.stored.get(index) for index in range(len(self._others))]
+
+    @cached_property
+    def module(self) -> ModuleOp:  # type: ignore[override]
+        return programs.parse(self.source)
+
+    @cached_property
+    def main(self) -> func.FuncOp:
+        return functions(self.module)[MAIN]
 
     def placed_apart(self, pairs: Sequence[tuple[int, int]], inputs: Sequence[Any]) -> list[Any]:
         """The arguments of `@main`. Raises if one of these pairs of inputs shares memory."""
@@ -50,12 +69,12 @@ class SavedProgram(Specialization):
     def must_not_overlap(self, inputs: Sequence[Any]) -> list[tuple[int, int]]:
         """Inputs with other strides are copied. Raises if that would show, or gives the pairs for which it may."""
         symbols = self.signature.bind(self.placed(inputs), {})
-        args = [self.main.args[place] for place in self.places]
-        types = {index: arg.type for index, arg in enumerate(args) if isinstance(arg.type, TensorType)}
+        declared = (self.signature.types[place] for place in self.places)
+        types = {index: type for index, type in enumerate(declared) if isinstance(type, TensorType)}
         copied = [index for index, type in types.items() if type_of(inputs[index]) != type.bound(symbols)]
         if not copied:
             return []
-        shown = where_strides_show(self.main)
+        shown, args = where_strides_show(self.main), [self.main.args[place] for place in self.places]
         for index in copied:
             what = shown.get(self.places[index])
             if what is None or (what == WRITES and index in self._any_strides):
@@ -74,18 +93,39 @@ class SavedProgram(Specialization):
 
 def most_general(candidates: Sequence[SavedProgram]) -> SavedProgram:
     """The first with the most symbols. The example's own program lacks those that were 0 or 1 in it."""
-    return max(candidates, key=lambda program: len(symbol_table(program.module)))
+    return max(candidates, key=lambda program: len(program.signature.ranges))
+
+
+def _programs(archive: Archive) -> list[SavedProgram]:
+    entries = archive.manifest["programs"]
+    key = archive.digest and (software := keys.software()) and f"outlines {software} {archive.digest}"
+    data = disk_cache.load(key) if key else None
+    found = [
+        SavedProgram(entry, Source(archive.texts[entry["file"]], f"{archive.name}/{entry['file']}"), outline)
+        for entry, outline in zip(entries, pickle.loads(data) if data else [None] * len(entries), strict=True)
+    ]
+    if key and data is None and keys.source_is_unchanged():
+        disk_cache.store(key, pickle.dumps([program.outline for program in found]))
+    return found
 
 
 class Saved:
     def __init__(self, archive: Archive) -> None:
-        self.archive, manifest = archive, archive.manifest
+        manifest = archive.manifest
         with refusing(archive.name, MANIFEST), torch.inference_mode(False):
-            stored = tensors.unpack(manifest["tensors"], archive.memories)
-            self.programs = [
-                SavedProgram(entry, Source(archive.texts[entry["file"]], f"{archive.name}/{entry['file']}"), stored)
-                for entry in manifest["programs"]
-            ]
+            self.programs = _programs(archive)
+            entries = manifest["tensors"]
+            names = (p.names[index] for p in self.programs for index in p.outline.changeable if index in p.names)
+            self.changeable = {entries[name]["memory"] for name in names}
+            """The memories that may be written, which are this model's alone. The others may be mapped."""
+            self.constants = {name for name, entry in entries.items() if entry["memory"] not in self.changeable}
+            own = {name: archive.memories[name].clone() for name in self.changeable if archive.digest}
+            self.archive = replace(archive, memories=archive.memories | own)
+            stored = tensors.unpack(entries, self.archive.memories)
+            for program in self.programs:
+                program.take(stored)
+            whole = {name for p in self.programs for index, name in p.names.items() if index not in p.outline.tables}
+            read_sparsely(stored[name] for name in stored.keys() - whole)
             (self._count,) = {len(program.places) for program in self.programs}
             slots = list(map(nesting.Slot, range(self._count)))
             self._args, self._kwargs = nesting.builder(manifest["inputs"], self._count, "input")(slots)
@@ -101,7 +141,10 @@ class Saved:
             options = parse_options({**self._options, **given})
             if options.dump_dir is not None and "dump_dir" not in given:
                 raise FxdnnError("a saved model may not set the option 'dump_dir'")
-            check_names(options)
+            if options.enable or options.disable:
+                from fxdnn.pipeline import check_names  # The passes take long to import.
+
+                check_names(options)
         return options
 
     def flatten(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Sequence[Any]:

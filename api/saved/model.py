@@ -10,11 +10,12 @@ from typing import Any
 
 from fxdnn.calls.model import Choice, CompiledModel, Dispatcher, current_autocast
 from fxdnn.executable import Executable
-from fxdnn.frontend.importer.trace import DTYPE_NAMES
+from fxdnn.runtime.tensors import DTYPE_NAMES
 from fxdnn.saved import archive as archives
+from fxdnn.saved import mapping
 from fxdnn.saved.archive import Archive
 from fxdnn.saved.contents import Saved
-from fxdnn.saved.saving import describe_options
+from fxdnn.saved.origin import SavedOrigin
 
 
 class LoadedModel(Dispatcher):
@@ -25,7 +26,7 @@ class LoadedModel(Dispatcher):
         self._saved = Saved(archive)
         self._options = self._saved.options(options)
         first = self._saved.programs[0]
-        self._executables = {first: Executable(first.module, self._options)}
+        self._executables = {first: Executable(SavedOrigin(self._saved, first), self._options)}
 
     def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
         return self._saved.flatten(args, kwargs)
@@ -33,7 +34,7 @@ class LoadedModel(Dispatcher):
     def _choose(self, flat: Sequence[Any], fingerprints: Sequence[Hashable]) -> Choice:
         program, apart = self._saved.choose(flat, DTYPE_NAMES.get(current_autocast()), fingerprints)
         if program not in self._executables:
-            self._executables[program] = Executable(program.module, self._options)
+            self._executables[program] = Executable(SavedOrigin(self._saved, program), self._options)
         arguments = partial(program.placed_apart, apart) if apart else program.placed
         return Choice(self._executables[program], arguments, program.nest, program.places)
 
@@ -41,13 +42,22 @@ class LoadedModel(Dispatcher):
         return self._executables[self._saved.programs[0]]
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        from fxdnn.saved.saving import describe_options  # It imports Dynamo.
+
         archive = self._saved.archive
         archives.write(replace(archive, manifest=archive.manifest | describe_options(self._options)), path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LoadedModel, (self._saved.archive, vars(self._options))
+        return _unpickled, (self._saved.archive, self._saved.changeable, vars(self._options))
+
+
+def _unpickled(archive: Archive, changeable: set[str], options: Mapping[str, Any]) -> LoadedModel:
+    """Where the cache has the weights, a copy maps them too."""
+    if found := archive.digest and mapping.cached(archive.digest):
+        archive = replace(archive, memories=found[1] | {name: archive.memories[name] for name in changeable})
+    return LoadedModel(archive, options)
 
 
 def load(path: str | os.PathLike[str], **options: Any) -> CompiledModel:
-    """Reads what `save` wrote, and compiles it for this CPU. `options` replace the saved ones."""
-    return LoadedModel(archives.read(path), options)
+    """Reads what `save` wrote, and compiles it for this CPU, once. `options` replace the saved ones."""
+    return LoadedModel(mapping.read(path), options)

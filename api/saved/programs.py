@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin, ModuleOp
@@ -12,11 +12,13 @@ from xdsl.dialects.func import Func
 from xdsl.ir import Operation
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.effects import Effects
+from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.dialects.support.blocks import MisplacedOp
 from fxdnn.dialects.support.errors import at
 from fxdnn.dialects.support.literals import Term
-from fxdnn.extensions import installed, load_torch_modules
-from fxdnn.runtime.torch_internals import dispatched_op, string_parameters
+from fxdnn.runtime.arguments import Signature
+from fxdnn.runtime.torch_internals import dispatched_op, register_op, string_parameters
 from fxdnn.support.text import Source, verify
 
 _HIGHER_ORDER = re.compile(
@@ -35,6 +37,7 @@ def _named_ops(argument: Any) -> Iterator[str]:
 
 
 def _objection(name: str) -> str | None:
+    register_op(name)
     if _HIGHER_ORDER.fullmatch(name):
         return None
     if (op := dispatched_op(name)) is None:
@@ -44,14 +47,19 @@ def _objection(name: str) -> str | None:
     return None
 
 
+def _called(op: Operation) -> tuple[str, ...]:
+    return (op.target, *_named_ops((op.args, op.kwargs))) if isinstance(op, fx.CallOp) else ()
+
+
 def refusal(op: Operation) -> str | None:
     """Why a saved model may not hold the op."""
-    names = (op.target, *_named_ops((op.args, op.kwargs))) if isinstance(op, fx.CallOp) else ()
-    return next((f"'{name}'{at(op.location)} {why}" for name in names if (why := _objection(name))), None)
+    return next((f"'{name}'{at(op.location)} {why}" for name in _called(op) if (why := _objection(name))), None)
 
 
 def parse(source: Source) -> ModuleOp:
     """Only the dialects of imported IR are known here, so the text can hold no machine code."""
+    from fxdnn.extensions import installed, load_torch_modules  # It imports passes, and a warm load parses nothing.
+
     load_torch_modules()
     context = Context()
     for dialect in (Builtin, Func, fx.FX, *(dialect for found in installed() for dialect in found.extension.dialects)):
@@ -63,3 +71,32 @@ def parse(source: Source) -> ModuleOp:
             if why := refusal(op):
                 raise MisplacedOp(op, why)
     return module
+
+
+class Outline(NamedTuple):
+    """All that loading needs of a program that was parsed and checked before."""
+
+    signature: Signature
+    results: int
+    called: frozenset[str]
+    """PyTorch's ops, which each process must have."""
+    changeable: list[int]
+    """The arguments that it writes, or hands to someone who may."""
+    tables: list[int]
+    """The arguments of which it only looks up rows."""
+
+    @staticmethod
+    def of(module: ModuleOp) -> Outline:
+        main = functions(module)[MAIN]
+        is_sorted = not any(isinstance(op, fx.GraphOp) for op in module.walk())
+        effects = Effects(main.body.block, distinct=True) if is_sorted else None
+        return Outline(
+            Signature(main, module),
+            len(main.function_type.outputs),
+            frozenset(name for op in module.walk() for name in _called(op)),
+            [arg.index for arg in main.args if effects is None or effects.is_pinned(arg)],
+            [arg.index for arg in main.args if all(isinstance(use.operation, fx.EmbeddingOp) for use in arg.uses)],
+        )
+
+    def can_run(self) -> bool:
+        return not any(map(_objection, self.called))

@@ -10,8 +10,6 @@ import torch
 
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.types import ORDINARY, TensorType, size_in_bytes
-from fxdnn.frontend.importer.trace import is_plain
-from fxdnn.frontend.torch_internals import is_subclass, storage_key
 from fxdnn.runtime.tensors import TORCH_DTYPES, type_of
 
 
@@ -37,6 +35,9 @@ def _bytes(tensor: torch.Tensor) -> torch.Tensor:
 
 def pack(tensors: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
     """The manifest's `tensors`, and a memory for each group that shares one. What none of them shows is left out."""
+    from fxdnn.frontend.importer.trace import is_plain  # These import Dynamo, which loading does without.
+    from fxdnn.frontend.torch_internals import is_subclass, storage_key
+
     groups: dict[object, dict[str, torch.Tensor]] = defaultdict(dict)
     for name, tensor in tensors.items():
         if not is_plain(tensor) or is_subclass(tensor) or tensor.is_quantized:

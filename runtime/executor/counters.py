@@ -11,6 +11,8 @@ class CacheInfo:
     """Calls that made one."""
     compilations: int = 0
     """Graphs that went through the passes."""
+    reused: int = 0
+    """Graphs that the disk cache had ready."""
 
 
 counts = CacheInfo()

@@ -10,9 +10,10 @@ from typing import Any
 
 import torch
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
 from fxdnn.dialects.buffer import MemoryPlan
-from fxdnn.dialects.functions import MAIN, PREPARE, functions, referenced_functions
+from fxdnn.dialects.functions import MAIN, PREPARE, functions, hints, referenced_functions
 from fxdnn.dialects.kernel import LaunchOp
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import FxdnnError
@@ -22,6 +23,7 @@ from fxdnn.runtime import forking, openmp  # noqa: F401  (some only register han
 from fxdnn.runtime import torch_internals as internals
 from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.executor.call_list import CallList
+from fxdnn.runtime.executor.commands import CommandList
 from fxdnn.runtime.executor.counters import counts
 from fxdnn.runtime.executor.guarded_plan import plan_classes
 from fxdnn.runtime.executor.plan import Observer, Plan
@@ -30,7 +32,7 @@ from fxdnn.runtime.native import Site, is_native
 from fxdnn.runtime.onednn import side_by_side  # noqa: F401  (some only register handlers or ops)
 from fxdnn.runtime.reference.interpreter import measured
 from fxdnn.runtime.tensors import mismatch, type_of
-from fxdnn.runtime.weights.cache import Prepared, WeightCache, WeightsChanged
+from fxdnn.runtime.weights.cache import Prepared, WeightCache, WeightsChanged, shared
 from fxdnn.runtime.weights.watching import storage_address
 
 MAX_PLANS = 64
@@ -47,6 +49,11 @@ def fingerprint(value: Any) -> Hashable:
 
 def _selector(indices: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
     return itemgetter(*indices) if len(indices) > 1 else lambda items: [items[index] for index in indices]
+
+
+def prepared_from(call: Operation | None) -> list[int] | None:
+    """The positions of the arguments that a call of `@prepare` takes."""
+    return None if call is None else [operand.index for operand in call.operands]  # type: ignore[attr-defined]
 
 
 class _Caller:
@@ -67,7 +74,8 @@ def _named_in_profiler(op: SignatureOp) -> AbstractContextManager[Any]:
 class Program:
     """Any number of threads may call it at once. It takes the module over: give it a copy."""
 
-    def __init__(self, module: ModuleOp, name: str = MAIN) -> None:
+    def __init__(self, module: ModuleOp, name: str = MAIN, prepared: list[Any] | None = None) -> None:
+        """`prepared` has the results of `@prepare`, for weights that never change. The module then need not have it."""
         table = functions(module)
         if name not in table:
             raise FxdnnError(f"the module has no function @{name}")
@@ -99,12 +107,11 @@ class Program:
                     problem = problem or f"has strides {list(value.stride())}, expected {list(type.strides)}"
                     raise WeightsChanged(f"the weight '{signature.names[index]}' {problem}")
 
-        call, position = (
-            memory_plan.prepare_call,
-            {memory_plan.arguments[index]: i for i, index in enumerate(memory_plan.weights)},
-        )
-        prepare = Program(module, PREPARE).run_once if call else lambda values: []
-        self.weights = WeightCache(check, prepare, [position[operand] for operand in call.operands] if call else [])  # type: ignore[index]
+        if prepared is not None or (used := prepared_from(memory_plan.prepare_call)) is None:
+            self.weights = WeightCache(check, lambda values: prepared or [], [])
+        else:
+            position = {index: i for i, index in enumerate(memory_plan.weights)}
+            self.weights = WeightCache(check, Program(module, PREPARE).prepare, [position[index] for index in used])
 
     def __call__(
         self,
@@ -157,12 +164,20 @@ class Program:
             if caller is not None:
                 self._callers.append(caller)
 
-    def run_once(self, args: Sequence[Any]) -> list[Any]:
-        """Runs, and keeps no plan or arena."""
+    def prepare(self, weights: Sequence[Any]) -> list[Any]:
+        """Runs as `@prepare` does: it keeps no plan or arena, and shares the results that another program has too."""
         try:
-            return self(args)
+            with torch.inference_mode(False), torch.no_grad():
+                return list(map(shared, self(weights)))
         finally:
             self._callers.clear()
+
+    def compile_ahead(self) -> None:
+        """Makes the machine code that a call at typical sizes would, and runs nothing."""
+        site = Site(self._module, hints(self._module), torch.get_num_threads())
+        with may_lock():
+            for kind in self._call_list.kinds:
+                CommandList(kind, site)
 
     def _run_carefully(
         self,

@@ -22,6 +22,8 @@ _BEYOND_AVX = (*_BEYOND_AVX2, "avx2", "avxvnni", "avxifma", "avxneconvert", "fma
 _LIMITS = {"AVX2": _BEYOND_AVX2, "AVX": _BEYOND_AVX, "SSE41": (*_BEYOND_AVX, "avx", "vpclmulqdq", "xop")}
 
 _OPENMP = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads", "GOMP_barrier")
+_DECLARATIONS = "".join(f"declare void @{name}()\n" for name in _OPENMP)
+"""All that linking stored machine code takes, which spares parsing its text."""
 _LOCK = threading.Lock()
 
 
@@ -89,17 +91,24 @@ def _release(engine: llvm.ExecutionEngine, context: llvm.ContextRef) -> None:
     context.close()
 
 
+def _parsed(assembly: str, context: llvm.ContextRef) -> llvm.ModuleRef:
+    try:
+        module = llvm.parse_assembly(assembly, context)
+        module.verify()
+    except RuntimeError as error:
+        raise FxdnnError(f"LLVM rejects the code: {' '.join(str(error).split()[:60])}") from None
+    return module
+
+
 class Code:
     """Machine code, which is freed with this object."""
 
     def __init__(self, assembly: str, features: dict[str, bool]) -> None:
+        key = f"{machine()}\n{assembly}"
+        stored = disk_cache.load(key) if _openmp() else None
         # A context of its own lets the types and constants go with the code.
         context = llvm.create_context()
-        try:
-            module = llvm.parse_assembly(assembly, context)
-            module.verify()
-        except RuntimeError as error:
-            raise FxdnnError(f"LLVM rejects the code: {' '.join(str(error).split()[:60])}") from None
+        module = _parsed(_DECLARATIONS if stored else assembly, context)
         external = [f for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
         if unknown := [f.name for f in external if f.name not in _OPENMP]:
             raise FxdnnError(f"the code calls '{unknown[0]}', which is not defined")
@@ -109,17 +118,19 @@ class Code:
             cpu=llvm.get_host_cpu_name(), features=_switches(features), opt=2, jit=True
         )
         self._engine = llvm.create_mcjit_compiler(module, target)
-        if _openmp() or not external:
-            # The engine asks once for each module, and this one must be its only one.
-            key = f"{machine()}\n{assembly}"
-            self._engine.set_object_cache(lambda _, code: disk_cache.store(key, code), lambda _: disk_cache.load(key))
+        made: list[bytes] = []
         if _openmp():
+            # The engine asks once for each module, and this one is its only one.
+            self._engine.set_object_cache(lambda _, code: made.append(code), lambda _: stored)
             for function in external:
                 self._engine.add_global_mapping(function, _openmp()[function.name])
         elif external:
             self._engine.add_module(llvm.parse_assembly(_one_thread(), context))
         self._engine.finalize_object()
         finalize(self, _release, self._engine, context).atexit = False
+        stored = None
+        if made:
+            disk_cache.store(key, made.pop())
 
     def function(self, name: str) -> Callable[..., int]:
         """A function from one pointer to a status. It releases the GIL, and is valid while this object lives."""

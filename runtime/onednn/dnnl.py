@@ -37,7 +37,7 @@ class DnnlError(FxdnnError):
 
 
 class _Version(ctypes.Structure):
-    _fields_ = (("major", c_int), ("minor", c_int), ("patch", c_int))
+    _fields_ = (("major", c_int), ("minor", c_int), ("patch", c_int), ("commit", c_char_p))
 
 
 class ExecArg(ctypes.Structure):
@@ -70,6 +70,12 @@ class Library:
         self.c.dnnl_memory_set_data_handle.argtypes = (c_void_p, c_void_p)
         self.call("set_primitive_cache_capacity", 0)  # `primitives.describe` keeps them, and bounds them.
         self.engine = self.create("engine", "engine_create", _CPU_ENGINE, c_size_t(0))
+
+    @property
+    def identity(self) -> str:
+        """Tells builds of the library apart, and the instructions that it may use."""
+        size = os.path.isfile(self.path) and os.path.getsize(self.path)
+        return f"{self.version} {self.c.dnnl_version().contents.commit!r} {size} {self.c.dnnl_get_effective_cpu_isa()}"
 
     def call(self, function: str, *args: Any) -> None:
         if status := getattr(self.c, f"dnnl_{function}")(*args):

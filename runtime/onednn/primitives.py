@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from ctypes import byref, c_char_p, c_int, c_void_p
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -240,6 +242,8 @@ def reorder_call(source: TensorType, result: TensorType, site: Site) -> NativeCa
 
 def uses_onednn() -> bool:
     """Whether there is a libdnnl, and PyTorch's switch for oneDNN is on."""
+    if (lowering := _LOWERING.get()) is not None:
+        return lowering[0]
     return is_mkldnn_enabled() and library() is not None
 
 
@@ -247,16 +251,47 @@ def has_vnni() -> bool:
     return bool(required_library().c.dnnl_get_effective_cpu_isa() & _VNNI)
 
 
+def _implementation(operation: OpDescriptor) -> str | None:
+    description = describe(operation)
+    return description.implementation if description and description.is_optimized else None
+
+
+Answers = dict[tuple[Callable[[OpDescriptor], Any], OpDescriptor], Any]
+_LOWERING: ContextVar[tuple[bool, Answers] | None] = ContextVar("lowering", default=None)
+
+
+@contextmanager
+def noting_answers(native: bool) -> Iterator[Answers]:
+    """Collects what lowering learns from libdnnl, which is its only way to depend on the number of threads.
+
+    Meanwhile `uses_onednn` gives `native`, whatever another thread does to PyTorch's switch.
+    """
+    token = _LOWERING.set((native, answers := Answers()))
+    try:
+        yield answers
+    finally:
+        _LOWERING.reset(token)
+
+
+def answers_hold(answers: Answers) -> bool:
+    """Whether libdnnl gives them for the present number of threads too."""
+    threads = torch.get_num_threads()
+    return all(ask(replace(operation, threads=threads)) == answer for (ask, operation), answer in answers.items())
+
+
 class HostTarget:
     """Answers lowering's questions by asking libdnnl."""
 
     @staticmethod
-    def _operation(op: onednn.PrimitiveOp, sizes: Bindings) -> OpDescriptor:
-        return OpDescriptor.of(op, lambda value: tensor(value).bound(sizes), torch.get_num_threads())
+    def _answer(ask: Callable[[OpDescriptor], Any], op: onednn.PrimitiveOp, sizes: Bindings) -> Any:
+        operation = OpDescriptor.of(op, lambda value: tensor(value).bound(sizes), torch.get_num_threads())
+        answer = ask(operation)
+        if (lowering := _LOWERING.get()) is not None:
+            lowering[1][ask, operation] = answer
+        return answer
 
     def implementation(self, op: onednn.PrimitiveOp, sizes: Bindings) -> str | None:
-        description = describe(self._operation(op, sizes))
-        return description.implementation if description and description.is_optimized else None
+        return self._answer(_implementation, op, sizes)
 
     def packed_weights(self, op: onednn.PrimitiveOp, sizes: Bindings) -> Sequence[TensorType] | None:
-        return best_weights(self._operation(op, sizes))
+        return self._answer(best_weights, op, sizes)

@@ -23,7 +23,7 @@ class WeightsChanged(FxdnnError):
     """A weight no longer has the shape, dtype or strides that the program was compiled for."""
 
 
-def _shared(value: Any) -> Any:
+def shared(value: Any) -> Any:
     """A prepared value, or an equal one that some program holds already, as a model's several graphs do.
 
     The bytes are compared, not their origins, so that a new program never inherits a stale value.
@@ -96,6 +96,5 @@ class WeightCache:
 
         # Of the storages, since `swap_tensors` refuses a tensor that has a weak reference.
         entry.references = [weakref.ref(weight.untyped_storage(), forget) for weight in weights]
-        with torch.inference_mode(False), torch.no_grad():
-            entry.values = list(map(_shared, self._prepare([weights[index] for index in self._used])))
+        entry.values = self._prepare([weights[index] for index in self._used])
         return entry

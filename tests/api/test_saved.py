@@ -276,7 +276,7 @@ unpickled = []
 sys.addaudithook(lambda event, arguments: event == "pickle.find_class" and unpickled.append(arguments))
 print(fxdnn.load({str(path)!r})(torch.linspace(-1, 1, 384).view(2, 3, 8, 8)).tolist())
 assert not unpickled and "transformers" not in sys.modules"""
-    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "SSE41"}
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "SSE41", "FXDNN_CACHE_SIZE": "0"}  # Its own entries are pickles.
     printed = subprocess.check_output([sys.executable, "-c", program], env=environment, cwd=path.parent)
     assert_same([torch.tensor(json.loads(printed))], [model(x).detach()])
 

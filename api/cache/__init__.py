@@ -1,0 +1,4 @@
+"""An imported module and options go in, and what an earlier process compiled of them comes out.
+
+`keys` says what a result depends on, `encoding` makes plain data of IR, and `builds` keeps a compilation's parts.
+"""

@@ -1,0 +1,28 @@
+"""What an executable is compiled from."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from xdsl.dialects.builtin import ModuleOp
+
+from fxdnn.cache.builds import StoredBuild
+from fxdnn.cache.encoding import is_known
+from fxdnn.support.text import module_text
+
+
+class Origin:
+    """A module that was imported from a live model. A saved one has its text at hand, and weights that stay."""
+
+    IS_SAVED: ClassVar[bool] = False
+
+    def __init__(self, module: ModuleOp) -> None:
+        self.module = module
+
+    def text(self) -> str | None:
+        """None if that does not say all about its ops."""
+        return module_text(self.module, locations=True) if all(map(is_known, self.module.walk())) else None
+
+    def prepared(self, conditions: str, build: StoredBuild) -> list[Any] | None:
+        """The results of `@prepare`, if they never change."""
+        return None
