@@ -9,7 +9,9 @@ from functools import cache
 from typing import Any
 
 import torch
+from xdsl.dialects.builtin import UnitAttr
 
+from fxdnn.dialects.functions import FRAGMENT
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.executable import Executable, require_no_transform
 from fxdnn.extensions import load_torch_modules
@@ -28,6 +30,7 @@ from fxdnn.frontend.torch_internals import (
     fix_float_attributes,
     inductor_modes,
     inductor_options,
+    is_inner_frame,
     lstm_in_steps,
     unset_fake_temporarily,
 )
@@ -54,8 +57,15 @@ def backend(
     fix_float_attributes(graph)
     zero_padding_in(graph)
     needs_gradients = dynamo.needs_gradients(graph)
+    is_fragment = parsed.skip_padding and (needs_gradients or graph_break is not None or is_inner_frame())
+
+    def runnable(imported: Imported) -> Callable[..., Any]:
+        if is_fragment:
+            imported.module.attributes[FRAGMENT] = UnitAttr()
+        return _callable(imported, parsed, graph_break)
+
     if not (needs_gradients or enters_dual_level(graph) or dynamo.has_subclasses(graph, examples)):
-        return _callable(dynamo.import_dynamo_graph(graph, examples), parsed, graph_break)
+        return runnable(dynamo.import_dynamo_graph(graph, examples))
     if needs_gradients and (modules := dynamo_modules()) and not any(module.training for module in modules):
         _warn_of_gradients()
 
@@ -64,7 +74,7 @@ def backend(
             imported = dynamo.import_aot_graph(part, inputs, inference=inference)
             if adjust and is_native:
                 adjust(imported)
-            return boxed(_callable(imported, parsed, graph_break))
+            return boxed(runnable(imported))
 
         return compile_part
 

@@ -36,6 +36,7 @@ PASSES = {
     "fx-resolve-autocast": "passes.simplify.resolve_autocast:ResolveAutocast",
     "fx-round-in-tails": "passes.quantize.round_in_tails:RoundInTails",
     "fx-simplify-products": "passes.simplify.products:SimplifyProducts",
+    "fx-skip-padding": "passes.padding.skip_padding:SkipPadding",
     "fx-split-attention": "lowering.to_kernel.split_attention:SplitAttention",
     "fx-split-recurrent": "lowering.to_kernel.split_recurrent:SplitRecurrent",
     "fx-update-in-place": "passes.simplify.update_in_place:UpdateInPlace",

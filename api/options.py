@@ -26,6 +26,8 @@ class Options:
     """Times the ways to run each convolution and linear on this machine, in place of the cost rules."""
     weights: Literal["int8", "int4"] | None = None
     """Rounds the weights of linears to so many bits. This lowers precision."""
+    skip_padding: bool = False
+    """Runs an encoder on its real tokens alone. Results then have zeros at padded positions."""
     enable: tuple[str, ...] = ()
     """Optimizations to turn on that are off by default, by name."""
     disable: tuple[str, ...] = ()
@@ -38,7 +40,7 @@ class Options:
     def __post_init__(self) -> None:
         if type(self.opt_level) is not int or self.opt_level not in (0, 1, 2):
             raise FxdnnError(f"option 'opt_level' must be 0, 1 or 2, not {self.opt_level!r}")
-        for name in ("strict_nan", "dedup", "generated_kernels", "autotune"):
+        for name in ("strict_nan", "dedup", "generated_kernels", "autotune", "skip_padding"):
             if type(getattr(self, name)) is not bool:
                 raise FxdnnError(f"option '{name}' must be True or False, not {getattr(self, name)!r}")
         if self.weights is not None:
@@ -46,6 +48,8 @@ class Options:
                 raise FxdnnError(f"option 'weights' must be 'int8', 'int4' or None, not {self.weights!r:.100}")
             if self.opt_level < 2 or not self.generated_kernels:
                 raise FxdnnError("option 'weights' needs a generated kernel, so opt_level=2 and generated_kernels=True")
+        if self.skip_padding and self.opt_level < 2:
+            raise FxdnnError("option 'skip_padding' needs opt_level=2")
         for name in ("enable", "disable"):
             given = getattr(self, name)
             names = (given,) if isinstance(given, str) else given

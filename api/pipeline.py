@@ -32,6 +32,7 @@ from fxdnn.passes.fuse.merge_matmuls import MergeMatmuls
 from fxdnn.passes.fuse.move_views import MoveViews
 from fxdnn.passes.fuse.place_concats import PlaceConcats
 from fxdnn.passes.fuse.tails import FuseTails
+from fxdnn.passes.padding.skip_padding import SkipPadding
 from fxdnn.passes.quantize.int8_products import Int8Products
 from fxdnn.passes.quantize.keep_int8 import KeepInt8
 from fxdnn.passes.quantize.quantize_weights import QuantizeWeights
@@ -143,8 +144,10 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (True, _added_at("after-import")),
         (some, [DeadCodeElimination(), ForwardWrites(), *clean_up]),
         (True, [*added_rules, *_added_at("after-cleanup")]),
-        (full, [UpdateInPlace(), Recognize(strict_nan=options.strict_nan), SimplifyProducts(), RecognizeAttention()]),
+        (full, [UpdateInPlace(), Recognize(strict_nan=options.strict_nan), SimplifyProducts()]),
+        (full, [RecognizeAttention(finite_fills=options.skip_padding)]),
         (some, [RecoverLinear()]),
+        (options.skip_padding, [CommonSubexpressionElimination(), SkipPadding(), *clean_up]),
         (fuses, [KeepInt8(), Int8ForHost()]),
         (some, [FoldBatchNorm()]),
         (lower.tiled_products and hoists, [RecognizeWeightOnly()]),
@@ -178,7 +181,10 @@ def rule_names(step: ModulePass) -> list[str]:
 
 def check_names(options: Options) -> None:
     """Raises if `enable` or `disable` names nothing, or `disable` a pass that must run."""
-    widest = (Options(enable=OFF_BY_DEFAULT, rules=options.rules, weights=weights) for weights in (None, "int4"))
+    widest = (
+        Options(enable=OFF_BY_DEFAULT, rules=options.rules, weights=weights, skip_padding=True)
+        for weights in (None, "int4")
+    )
     passes = [step for each in widest if options.disable for step in default_pipeline(each)]
     can_be_off = [IN_PLACE, WINOGRAD, FUSED_DEPTHWISE, TILED_ATTENTION, TILED_PRODUCTS, *OFF_BY_DEFAULT]
     can_be_off += [name for step in passes for name in (step.name, *rule_names(step))]

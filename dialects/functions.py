@@ -25,6 +25,8 @@ SYMBOLS = "fx.symbols"
 GUARDS = "fx.guards"
 FUNCTIONALIZED = "fx.functionalized"
 """On a module that PyTorch functionalized, and that so takes for granted that written arguments overlap no other."""
+FRAGMENT = "fx.fragment"
+"""On a module whose results go on to more of the model, which may read any of their elements."""
 MAX_CALL_DEPTH = 100
 MAX_INLINED_OPS = 2_000_000
 _DEFAULT_HINT = 64

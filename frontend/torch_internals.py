@@ -5,6 +5,7 @@ import operator
 import re
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
@@ -572,6 +573,23 @@ def break_after(graph: torch.fx.GraphModule) -> Break | None:
         return None
     worded = {"generic_jump": "Data-dependent branching", "step_unsupported": "Dynamo cannot trace what follows"}
     return worded.get(why.reason.partition(" ")[0], why.reason.partition("\n")[0]), why.user_stack
+
+
+def is_inner_frame() -> bool:
+    """Whether the function that Dynamo is compiling returns to another inside `torch.compile`, as after a break."""
+    if TracingContext.try_get() is None:
+        return False
+    resumed, callers = "torch_dynamo_resume_in", 0
+    for frame, _ in traceback.walk_stack(None):
+        module, name = frame.f_globals.get("__name__", ""), frame.f_code.co_name
+        if (module, name) == ("torch._dynamo.eval_frame", "compile_wrapper"):
+            break
+        if module == convert_frame.__name__:
+            callers = 0  # Those so far are the compiler's own.
+        elif not module.startswith("torch._dynamo.") and not name.startswith(resumed):
+            callers += name not in ("_call_impl", "_wrapped_call_impl")
+    # The rest of a function is called by its beginning.
+    return callers > InstructionTranslator.current_tx().f_code.co_name.startswith(resumed)
 
 
 @contextmanager

@@ -58,6 +58,10 @@ def _drops_nan(op: Operation) -> bool:
     return isinstance(op, onednn.CheckedOp) and op.loses_nan and not op.keep_nan
 
 
+def _measured(build: Build) -> list[str]:
+    return [op.binds[0] for op in build.module.walk() if isinstance(op, fx.MeasureOp)]
+
+
 def _timings(build: Build, function: func.FuncOp, arguments: Sequence[Any]) -> dict[Operation, float]:
     """Each op's median time. The runs leave the arguments and the random generator as they were."""
     samples: dict[Operation, list[float]] = defaultdict(list)
@@ -108,6 +112,7 @@ def make_report(
         sizes.update(program.signature.bind(arguments, {}))
     seconds = _timings(build, entry, arguments) if profile and arguments is not None else {}
     plan = program.last_plan if profile or arguments is None else None
+    sizes.update({name: plan.site.symbols[name] for name in _measured(build) if plan and name in plan.site.symbols})
     planned = plan.implementations if plan else {}
     reasons = {(rule.removeprefix(_LOWER), at): why for rule, why, at in build.log.declines if rule.startswith(_LOWER)}
 

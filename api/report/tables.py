@@ -15,6 +15,7 @@ NO_LOWERING = "fxdnn has no lowering for it"
 NUMERIC = ("count", "ms", "share", "GFLOP/s")
 _LABEL_COLUMNS = 56
 _PLACES_SHOWN = 3
+_SKIP_PADDING = "skip-padding"
 _INDEX = re.compile(r"(?<=[.(])\d+(?=[.)][^/]*$)")
 
 
@@ -81,6 +82,13 @@ def timing(rows: Sequence[Row], total: float) -> list[str]:
     return [f"{1000 * seconds:.3f}", f"{seconds / total:.1%}", rate]
 
 
+def _padding(report: Facts) -> str:
+    if report.hits.get(_SKIP_PADDING):
+        return ". Padding is skipped, so results have zeros at padded positions"
+    reasons = (f". Padding is not skipped: {why}" for rule, why, _ in report.declines if rule == _SKIP_PADDING)
+    return one_line(next(reasons, ""))
+
+
 def summary(report: Facts) -> str:
     total, count, parts = report.seconds, len(report.rows), []
     for rows in sorted(_grouped(report.rows, lambda row: row.runs_on), key=lambda rows: -len(rows)):
@@ -91,7 +99,7 @@ def summary(report: Facts) -> str:
     unchecked = ". With strict_nan=False, results may differ from eager's where there are NaN or infinities"
     breaks = len(report.graph_breaks)
     broken = f". {breaks} graph break{'s' * (breaks != 1)}: what Python runs there is not listed"
-    notes = broken * bool(breaks) + lowered * bool(report.rounded_to) + unchecked * report._drops_nan
+    notes = _padding(report) + broken * bool(breaks) + lowered * bool(report.rounded_to) + unchecked * report._drops_nan
     return (f"{head}: {', '.join(parts)}" if parts else head) + notes
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import Any, NamedTuple
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
@@ -13,8 +14,12 @@ from fxdnn.dialects.support.sizes import Size, product
 from fxdnn.dialects.support.types import FLOATS, TensorType, tensor
 from fxdnn.passes.analysis.views import Arrangement, Run, trace
 from fxdnn.passes.engine.driver import RulePass
-from fxdnn.passes.engine.rules import Decline, Match, search
+from fxdnn.passes.engine.rules import Decline, Match, Rule, search
 
+HIDING_BIAS = -9000.0
+"""A score that is lowered by so much stands for -inf. That takes in -10,000 as bf16 rounds it."""
+_ABSORBING_BIAS = -1e30
+"""Any score plus this is this, just as if it had been filled."""
 _MAX_STEPS = 16
 _ON_SCORES = ("add", "sub", "mul", "div", "where")
 
@@ -70,8 +75,11 @@ def _in_four_axes(value: SSAValue, batch: Sequence[Size], outer: Sequence[Size])
     return whole and whole.reshaped((*outer, *matrix))
 
 
-def _scale_and_mask(steps: Sequence[_Step], outer: Sequence[Size]) -> tuple[float, SSAValue | None] | Decline:
+def _scale_and_mask(
+    steps: Sequence[_Step], outer: Sequence[Size], finite_fills: bool
+) -> tuple[float, SSAValue | None] | Decline:
     scale, mask = 1.0, None
+    last = next((op for op, _ in reversed(steps) if isinstance(op, fx.PointwiseOp)), None)
     for op, scores in steps:
         if not isinstance(op, fx.PointwiseOp):
             continue
@@ -85,9 +93,15 @@ def _scale_and_mask(steps: Sequence[_Step], outer: Sequence[Size]) -> tuple[floa
             mask = fx.pointwise("mul", mask, factor) if is_additive else mask
             continue
         if op.FUNCTION == "where":
-            if isinstance(other, SSAValue) or other != -math.inf:
+            highest = HIDING_BIAS if finite_fills and op is last else -math.inf
+            if not (isinstance(other, int | float) and other <= highest):
                 return Decline("masked scores are replaced by something other than -inf")
             new = op.values[0] if first is scores else fx.pointwise("logical_not", op.values[0])
+            if other != -math.inf:
+                dtype = "f64" if op.type.dtype == "f64" else "f32"
+                new = fx.POINTWISE["where"](
+                    new, 0.0, _ABSORBING_BIAS, type=tensor(new).dense().with_dtype(dtype)
+                ).result
         elif isinstance(other, SSAValue) and other is not scores and tensor(other).dtype in FLOATS:
             new = fx.cast(other, op.type.dtype)
             new = fx.pointwise("neg", new) if op.FUNCTION == "sub" else new
@@ -96,22 +110,21 @@ def _scale_and_mask(steps: Sequence[_Step], outer: Sequence[Size]) -> tuple[floa
         if (spread := _in_four_axes(new, op.type.shape[:-2], outer)) is None:
             return Decline("the mask does not divide into batch and heads as the scores do")
         new = spread.unexpanded(range(4)).build()
-        if mask is not None and is_additive == (op.FUNCTION == "where"):
+        if mask is not None and is_additive == (tensor(new).dtype == "bool"):
             return Decline("the scores have both a bias and a fill, and attention takes one mask")
         combine = "add" if is_additive else "bitwise_and"
         mask = new if mask is None else fx.pointwise(combine, mask, new, dtype=tensor(new).dtype)
     return scale, mask
 
 
-@search(_find_attention, fx.MatmulOp)
-def spelled_attention(root: fx.MatmulOp, first: fx.MatmulOp, steps: Sequence[_Step]) -> SSAValue | Decline:
+def _as_one_op(root: fx.MatmulOp, first: fx.MatmulOp, steps: Sequence[_Step], finite_fills: bool) -> SSAValue | Decline:
     dtype, types = root.type.dtype, [first.type, *(step.op.type for step in steps)]
     allowed = {dtype, "f32"} if dtype in ("f16", "bf16") else {dtype}
     if any(tensor(v).dtype != dtype for v in (*first.operands, root.b)) or any(t.dtype not in allowed for t in types):
         return Decline("query, key, value and scores differ in precision")
     batch = max((type.shape[:-2] for type in types), key=len)
     outer = (batch[0], product(batch[1:])) if len(batch) > 1 else (1, product(batch))
-    if isinstance(found := _scale_and_mask(steps, outer), Decline):
+    if isinstance(found := _scale_and_mask(steps, outer, finite_fills), Decline):
         return found
     query, key = (_in_four_axes(operand, first.type.shape[:-2], outer) for operand in first.operands)
     value = _in_four_axes(root.b, root.type.shape[:-2], outer)
@@ -177,4 +190,13 @@ class RecognizeAttention(RulePass):
     """Turns attention written by hand into one op, and folds scales and repeated heads into it."""
 
     name = "fx-recognize-attention"
-    RULES = (spelled_attention, attention_scale, grouped_heads)
+
+    finite_fills: bool = False
+    """Takes a fill such as -1e9 to hide a key. That changes a row whose other scores are as low, or not finite."""
+
+    def rules(self, module: ModuleOp) -> Sequence[Rule]:
+        @search(_find_attention, fx.MatmulOp)
+        def spelled_attention(root: fx.MatmulOp, first: fx.MatmulOp, steps: Sequence[_Step]) -> SSAValue | Decline:
+            return _as_one_op(root, first, steps, self.finite_fills)
+
+        return spelled_attention, attention_scale, grouped_heads
