@@ -13,6 +13,7 @@ from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.extensions import load_torch_modules
 from fxdnn.live.forms import AnyForm
 from fxdnn.live.model import LiveModel, Source
+from fxdnn.live.stand_in import module_of, stand_in
 from fxdnn.options import parse_options
 from fxdnn.pipeline import check_names
 
@@ -47,7 +48,7 @@ def compile(
     parsed = parse_options(options)
     check_names(parsed)
     load_torch_modules()
-    example = _example(example_args, example_kwargs)
+    model, example = module_of(model), _example(example_args, example_kwargs)
     if isinstance(model, ExportedProgram):
         if dynamic_shapes is not None:
             raise FxdnnError("an exported program has its shapes already; give dynamic_shapes to torch.export.export")
@@ -58,5 +59,7 @@ def compile(
     if not isinstance(dynamic_shapes, bool | dict | tuple | list | ShapesCollection | AdditionalInputs | None):
         raise FxdnnError(f"dynamic_shapes must be True, a dict or a tuple, not a {type(dynamic_shapes).__name__}")
     if example is None or dynamic_shapes is True:
-        return AnyForm(model, example, True if dynamic_shapes is None else dynamic_shapes, parsed)
-    return LiveModel(model, *example, dynamic_shapes, parsed)
+        compiled: CompiledModel = AnyForm(model, example, True if dynamic_shapes is None else dynamic_shapes, parsed)
+    else:
+        compiled = LiveModel(model, *example, dynamic_shapes, parsed)
+    return stand_in(model, compiled, parsed) if isinstance(model, torch.nn.Module) else compiled

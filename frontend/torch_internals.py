@@ -440,6 +440,11 @@ def global_hooks() -> tuple[dict[int, Any], ...]:
     return modules._global_forward_pre_hooks, modules._global_forward_hooks
 
 
+def calls_only_forward(module: torch.nn.Module) -> bool:
+    own_calls = [base for base in type(module).__mro__ if "__call__" in vars(base) and base is not torch.nn.Module]
+    return not any((module._forward_pre_hooks, module._forward_hooks, *global_hooks(), own_calls))
+
+
 def has_skipped_hooks(module: torch.nn.Module) -> bool:
     """Export runs the graph of a `GraphModule`, and none of its hooks. Its own only check the arguments."""
     registries = (module._forward_pre_hooks, module._forward_hooks, *global_hooks())
@@ -635,6 +640,24 @@ def traced_constant(node: torch.fx.Node) -> Any:
 def outside_trace() -> Iterator[None]:
     with torch._C.DisableTorchFunction(), _disable_current_modes():
         yield
+
+
+@contextmanager
+def without_function_modes(kind: type) -> Iterator[None]:
+    """Takes this thread's `TorchFunctionMode`s of that class off its stack for a while."""
+
+    def install(stack: Sequence[Any]) -> None:
+        for _ in torch.overrides._get_current_function_mode_stack():
+            torch.overrides._pop_mode()
+        for mode in stack:
+            torch.overrides._push_mode(mode)
+
+    before = torch.overrides._get_current_function_mode_stack()
+    try:
+        install([mode for mode in before if not isinstance(mode, kind)])
+        yield
+    finally:
+        install(before)
 
 
 def parameters_and_buffers(module: torch.nn.Module) -> tuple[dict[str, Any], ...]:

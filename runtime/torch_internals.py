@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch._ops import OpOverload, _higher_order_ops
@@ -14,6 +14,7 @@ from torch.autograd import forward_ad
 from torch.utils import _pytree
 
 pytree = _pytree
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 version_of = attrgetter("_version")
 """A tensor's count of in-place edits. Inference tensors have none, and raise."""
@@ -142,3 +143,11 @@ class WriteMark:
         self._fields.materializer[0] = _DOES_NOTHING
         self._fields.checks_writes[0] = 1
         return True
+
+
+def opaque_to_dynamo(function: Function) -> Function:
+    """`torch.compile` breaks its graph at a call of it. `torch.compiler.disable` would slow each call."""
+    frames: Any = torch._C._dynamo.eval_frame
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(*[frames._FrameAction.SKIP] * 2))
+    function._torchdynamo_disable = True  # type: ignore[attr-defined]
+    return function

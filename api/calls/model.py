@@ -15,6 +15,7 @@ from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.locks import may_lock
 from fxdnn.executable import Executable, last_executed_graph
 from fxdnn.runtime.executor.program import fingerprint
+from fxdnn.runtime.torch_internals import opaque_to_dynamo
 from fxdnn.runtime.weights.cache import WeightsChanged
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class Choice(NamedTuple):
     """Makes what the model returns from the results of `@main`."""
     places: Sequence[int | None]
     """Where each flattened argument stands among those of `@main`, if it does."""
+    finish: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any] | None = None
+    """Gets that result and the call's own arguments, to write to one of them."""
 
 
 class CompiledModel(ABC):
@@ -107,15 +110,18 @@ class Dispatcher(CompiledModel):
         self._choosing = threading.Lock()
         self._latest: Executable | None = None
 
+    @opaque_to_dynamo
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         flat = self._flatten(args, kwargs)
         fingerprints = tuple(map(fingerprint, flat))
         key = current_autocast(), fingerprints, len(flat) > 1 and _repeats(flat)
         for _ in range(_MAX_TRACES_IN_A_CALL):
             try:
-                executable, arguments, results, places = self._choices.get(key) or self._chosen(flat, fingerprints, key)
+                choice = self._choices.get(key) or self._chosen(flat, fingerprints, key)
+                executable, arguments, results, places, finish = choice
                 self._latest = executable
-                return results(executable(arguments(flat), dict(zip(places, fingerprints))))  # noqa: B905  (slower)
+                result = results(executable(arguments(flat), dict(zip(places, fingerprints))))  # noqa: B905  (slower)
+                return result if finish is None else finish(result, args, kwargs)
             except WeightsChanged:  # Raised before anything ran.
                 if not self._FOLLOWS_A_MODEL:
                     raise

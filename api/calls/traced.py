@@ -52,6 +52,7 @@ class Variant(Specialization):
         places = dict(zip(self._interface.variable, count(len(weights))))
         super().__init__(imported.module, list(places.values()))
         self.static, self.twins = static, traced.twins(flat)
+        self.filled = traced.state.filled
         self.flat_places = list(map(places.get, range(len(flat))))
         self._assemble, self._held = imported.assemble, imported.held
         self._formats = dict(zip(self.places, imported.memory_formats, strict=True))

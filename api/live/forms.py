@@ -25,6 +25,7 @@ from fxdnn.frontend.torch_internals import picklable_shapes, pytree
 from fxdnn.live.model import LiveModel, Source, as_model
 from fxdnn.options import Options
 from fxdnn.report.report import Report
+from fxdnn.runtime.torch_internals import opaque_to_dynamo
 
 _MAX_FORMS, _MANY_FORMS, _MAX_SPELLINGS = 32, 9, 1024
 
@@ -70,6 +71,7 @@ class AnyForm(CompiledModel):
         """The same, with the keywords in each order that a call had."""
         self._compiling = threading.RLock()
 
+    @opaque_to_dynamo
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         self._latest = model = self._spellings.get(_key(args, kwargs)) or self._for(args, kwargs)
         return model(*args, **kwargs)

@@ -96,7 +96,8 @@ class LiveModel(Dispatcher):
 
     def _choose(self, flat: Sequence[Any], fingerprints: Sequence[Hashable]) -> Choice:
         variant = (self._traces.get(current_autocast()) or self._trace()).variant_for(flat, fingerprints)
-        return Choice(variant.executable, variant.arguments, variant.results, variant.flat_places)
+        finish = variant.filled.replay if variant.filled else None
+        return Choice(variant.executable, variant.arguments, variant.results, variant.flat_places, finish)
 
     def _for_example(self) -> Executable:
         return self._prepared(*self._examples())[0]

@@ -100,6 +100,7 @@ def _export(
         lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
         cause = " ".join(lines[:2]) if lines[0].startswith("Constraints violated") else lines[0]
         raise FxdnnError(f"cannot trace {type(model).__name__}{place}: {cause[:400]}") from error
+    run.require_results(program.call_spec.out_spec)
     BRANCHES[program] = {size_of(condition): taken for condition, taken in branches}
     return program
 

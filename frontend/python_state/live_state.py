@@ -50,7 +50,7 @@ class LiveState:
     """Reads each weight from its place on every call, since `load_state_dict(assign=True)` replaces them."""
 
     def __init__(self, model: torch.nn.Module | None, state: Mapping[str, Any], run: Run | None = None) -> None:
-        self.names = list(state)
+        self.names, self.filled = list(state), run.filled if run else None
         self.in_module: list[str] = []
         """The names that have a place. One from a list or a closure's variable, or made while tracing, has none."""
         places, elsewhere = [], _tensors_read(run)

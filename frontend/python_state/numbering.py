@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -28,6 +29,11 @@ def _is_idle_cast(node: Node) -> bool:
     if getattr(node.target, "overloadpacket", None) not in _CASTS:
         return False
     return len({getattr(end.meta.get("val"), "dtype", end) for end in (node, node.all_input_nodes[0])}) == 1
+
+
+def _is_idle_slice(node: Node) -> bool:
+    """Indexing with `:` leaves one only until tracing knows the axis's size to be in range."""
+    return node.target is torch.ops.aten.slice.Tensor and node.args[2:] == (0, sys.maxsize)
 
 
 def _base(node: Node) -> Node:
@@ -67,7 +73,7 @@ class Numbering:
         self._numbers: dict[Hashable, int] = {}
         self._values: dict[Node, int] = {}
         self.ops: dict[Node, int] = {}
-        """As an operand, a write or an idle cast has the number of what it returns. Here it has its own."""
+        """As an operand, a write or an idle cast or slice has the number of what it returns. Here it has its own."""
         self._varying = set(map(internals.traced_node, inputs))
 
     def advance(self) -> list[Node]:
@@ -76,9 +82,11 @@ class Numbering:
         for node in new:
             operands = repr(torch.fx.map_arg((node.args, node.kwargs), lambda operand: {"node": self._values[operand]}))
             key = _constant(internals.traced_constant(node)) if node.op == "get_attr" else (node.target, operands)
+            if isinstance(size := node.meta.get("val"), torch.SymInt) and internals.has_hint(size):
+                key = "size", str(size)  # Export reads a size from whichever tensor it last saw it in.
             self.ops[node] = self._values[node] = self._numbers.setdefault(key, len(self._numbers))
             written = _written(node)
-            if written or _is_idle_cast(node):
+            if written or _is_idle_cast(node) or _is_idle_slice(node):
                 self._values[node] = self._values[(written or node.all_input_nodes)[0]]
             is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
             if is_random or any(map(self.varies, _values_read(node))):

@@ -29,6 +29,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import torch
 
+from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.python_state.places import ATOMS, MISSING, Entry, Field, Items, Keys, Place, Setting, contents
 
@@ -36,6 +37,7 @@ _LIBRARIES = sys.stdlib_module_names | {"torch", "fxdnn", "numpy", "sympy"}
 _LIBRARY_HOLDERS = ("types", "argparse", "collections", "queue", "torch.nn.", "torch.ao.", "torch.distributions.")
 """The modules of those libraries whose objects hold a user's values."""
 _NOT_THE_MODEL = (os.path.dirname(torch.__file__) + os.sep, __file__)
+_COMPILED_MODELS = ("fxdnn.calls.model", "fxdnn.live.forms")
 _IMPLICIT = ("__call__", "__getattr__", "__getitem__", "__iter__", "__len__", "__enter__", "__exit__", "forward")
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _DATA = ATOMS | {tuple, list, dict, set, torch.Tensor}
@@ -166,6 +168,12 @@ class Reads:
             self.refuse("it seeds a random generator")
         if event != "call" or self._thread is None or id(code := frame.f_code) in self._has_run:
             return
+        if code.co_name == "__call__" and frame.f_globals.get("__name__") in _COMPILED_MODELS:
+            self.refused = FxdnnError(
+                "the model calls one that fxdnn has compiled, which cannot be traced. Compile either the whole or "
+                "its parts"
+            )
+            raise self.refused
         self._has_run[id(code)] = code
         self._thread = None
         if internals.starts_dynamo(code):

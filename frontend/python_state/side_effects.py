@@ -10,11 +10,11 @@ from __future__ import annotations
 
 import gc
 import weakref
-from collections import deque
+from collections import OrderedDict, UserDict, deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -72,6 +72,27 @@ def _is_traced(value: Any) -> bool:
     return issubclass(type(value), _TRACED)
 
 
+class Filled(NamedTuple):
+    """A dict among the arguments, which the model writes to and then returns, as sentence-transformers' models do."""
+
+    argument: int | str
+    keys: list[Any]
+    nesting: pytree.TreeSpec
+
+    def replay(self, result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        given = args[self.argument] if isinstance(self.argument, int) else kwargs[self.argument]
+        _entries(given).update({key: _entries(result)[key] for key in self.keys})
+        return given
+
+
+def _can_be_filled(value: Any) -> bool:
+    return type(value) in (dict, OrderedDict) or isinstance(value, UserDict)
+
+
+def _entries(mapping: Any) -> Any:
+    return mapping if isinstance(mapping, dict) else mapping.data
+
+
 class Run:
     """Stands between export and the model's `forward`, for one trace."""
 
@@ -83,17 +104,23 @@ class Run:
         """The plain values that the model sets. They are taken back with all else, for the caller to set again."""
         self.scratch: set[Place] = set()
         """The attributes that the model computes from its weights before it reads them, as pruning does."""
+        self.filled: Filled | None = None
 
     def __call__(self, forward: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         given, nesting = pytree.tree_flatten_with_path((args, kwargs))
         roots = [(leaf, "an argument") for leaf in (*_contexts(nesting), *(leaf for _, leaf in given))]
         roots += [(hooks, "the global hooks") for hooks in internals.global_hooks()]
+        named: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
+        dicts = {n: (value, dict(_entries(value))) for n, value in named.items() if _can_be_filled(value)}
 
         def run() -> Any:
             with self.reads.watching(*roots, (self._model, "self")), self._real:
                 outputs = forward(*args, **kwargs)
             if self.reads.refused:
                 raise self.reads.refused
+            _require_plain(outputs)
+            for argument, (value, before) in dicts.items():
+                self._take_back_filling(argument, value, before, outputs)
             self._require_same_arguments(given, nesting, (args, kwargs))
             return self._write_buffers(outputs)
 
@@ -103,6 +130,21 @@ class Run:
             return outputs
         finally:
             self._undo()
+
+    def _take_back_filling(self, argument: int | str, value: Any, before: dict[Any, Any], outputs: Any) -> None:
+        """If the results are that dict's contents, each call can put them there."""
+        entries = _entries(value)
+        keys = [key for key in entries if entries[key] is not before.get(key, MISSING)]
+        leaves, nesting = pytree.tree_flatten(value)
+        if keys and list(entries)[: len(before)] == list(before) and [*map(id, leaves)] == [*map(id, outputs)]:
+            self.filled = Filled(argument, keys, nesting)
+            entries.clear()
+            entries.update(before)
+
+    def require_results(self, nesting: pytree.TreeSpec) -> None:
+        """Export tells only afterwards how the results were nested."""
+        if self.filled and self.filled.nesting != nesting:
+            raise DroppedEffect(self._model, "it writes to a dict among its arguments")
 
     def _require_same_arguments(self, given: list[Any], nesting: pytree.TreeSpec, arguments: Any) -> None:
         now, nesting_now = pytree.tree_flatten_with_path(arguments)
@@ -203,6 +245,16 @@ class Run:
                 held = _leaves(gc.get_referents(function), self.reads.knows, set())
                 if any(map(_is_traced, held)):
                     function.cache_clear()
+
+
+def _require_plain(outputs: Any) -> None:
+    for kind in (type(value) for value in outputs if not internals.can_be_input(value)):
+        if not kind.__module__.startswith("torch"):
+            way = "Pass use_cache=False, or use" if "Cache" in kind.__name__ else "Use"
+            raise FxdnnError(
+                f"it returns an object of the class {kind.__name__}, which is no container that PyTorch knows. "
+                f'{way} torch.compile(model, backend="fxdnn")'
+            )
 
 
 def _contexts(nesting: pytree.TreeSpec) -> Iterator[Any]:

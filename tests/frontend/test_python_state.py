@@ -508,6 +508,28 @@ def test_a_flag_is_set_and_set_again():
         model.has_run = False
 
 
+def test_a_flag_is_set_by_a_model_with_dynamic_sizes():
+    """The second of the two runs knows more of the sizes, and so is spelled otherwise."""
+
+    def forward(self, x, y):
+        self.has_run = True
+        steps = torch.arange(y.shape[1])[None, :]
+        return (x + y + torch.ones(9)[: y.shape[1]]).reshape(-1, y.shape[1]) + steps if y.shape[1] < 9 else x
+
+    model, x = module(forward, has_run=False), X[:3, :5].clone()
+    compiled = fxdnn.compile(model, (X, X), dynamic_shapes=True)
+    assert model.has_run
+    torch.testing.assert_close(compiled(x, x), model(x, x))
+
+
+def test_an_object_among_the_results_is_named():
+    class Cache:
+        pass
+
+    with pytest.raises(fxdnn.FxdnnError, match=r"returns an object of the class Cache, .* use_cache=False"):
+        fxdnn.compile(lambda x: (x, Cache()), (X,))
+
+
 def test_buffers_that_are_assigned_in_any_order():
     def forward(self, x):
         oldest = self.previous

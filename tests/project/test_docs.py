@@ -36,7 +36,7 @@ def public(value):
 
 
 def test_the_api_page_lists_exactly_the_public_names(tmp_path):
-    compiled = fxdnn.compile(torch.nn.Tanh(), (torch.ones(2),))
+    compiled = fxdnn.compile(torch.tanh, (torch.ones(2),))  # A module would show its own names too.
     compiled.save(tmp_path / "m.fxdnn")
     report = compiled.explain()
     assert (
