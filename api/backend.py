@@ -17,7 +17,7 @@ from fxdnn.executable import Executable, require_no_transform
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend.capture import decompositions, dynamo
 from fxdnn.frontend.capture.saved_images import SavedImages
-from fxdnn.frontend.importer.corrections import whole_resizes
+from fxdnn.frontend.importer.corrections import idle_dropouts, whole_resizes
 from fxdnn.frontend.importer.fast_paths import zero_padding_in
 from fxdnn.frontend.importer.graphs import Imported
 from fxdnn.frontend.torch_internals import (
@@ -88,7 +88,7 @@ def backend(
         decompositions=decompositions.for_training(fuses) if needs_gradients else None,
         keep_inference_input_mutations=True,
     )
-    with whole_resizes(), lstm_in_steps():
+    with whole_resizes(), idle_dropouts(), lstm_in_steps():
         compiled = differentiating(graph, list(examples))
 
     def run(*args: Any) -> Any:

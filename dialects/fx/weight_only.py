@@ -10,6 +10,7 @@ from fxdnn.dialects.fx.layers import AutocastOp, require_shape
 from fxdnn.dialects.support import flop_counts
 from fxdnn.dialects.support.base import TENSOR, Param, SignatureOp, one_of, option, require
 from fxdnn.dialects.support.sizes import Size, evaluate
+from fxdnn.dialects.support.strides import shapes_differ
 from fxdnn.dialects.support.types import TensorType, tensor
 
 PRODUCT_DTYPES = ("f32", "bf16", "f16")
@@ -75,7 +76,10 @@ class WeightOnlyLinearOp(AutocastOp):
         require_shape("bias", self.bias, result.shape[-1])
         require_shape("x", self.x, *result.shape[:-1], source.shape[-1])
         scales, offsets = (None if value is None else tensor(value) for value in (self.scales, self.offsets))
-        check_narrow_weights((result.shape[-1], source.shape[-1]), tensor(self.weight), scales, offsets)
+        weight, shape = tensor(self.weight), (result.shape[-1], source.shape[-1])
+        if weight.rank == 2 and not shapes_differ(shape, own := (weight.shape[0], self.in_features)):
+            shape = own  # As in `fx.linear`, an expression may stand for one of the weight's sizes.
+        check_narrow_weights(shape, weight, scales, offsets)
 
 
 def quantized_types(weight: TensorType, format: str) -> list[TensorType]:

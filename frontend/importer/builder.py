@@ -65,7 +65,8 @@ class _FunctionBuilder:
         while self.autocast.pop() is not None or self.autocast:
             self.emit(fx.AutocastExitOp())
         results: list[SSAValue] = []
-        returns = Returns(dict(zip(self.trace.inputs, self.block.args, strict=True)), self.emit)
+        returned = (leaf for leaf in pytree.tree_leaves(self.trace.outputs) if isinstance(leaf, Value))
+        returns = Returns(self.trace.inputs, returned, self.emit)
 
         def result(leaf: Any) -> Any:
             if isinstance(leaf, Value):

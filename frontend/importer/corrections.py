@@ -1,7 +1,8 @@
 """Where PyTorch's tracing computes otherwise than its eager kernels, this makes it follow them."""
 
+import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -11,6 +12,8 @@ from torch import Tensor
 
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.importer.composites import RECURRENT_OPS, WholeOp, by_name
+from fxdnn.frontend.importer.real_layouts import with_eager_layout
+from fxdnn.frontend.miniatures import Layout
 
 aten = torch.ops.aten
 _RESIZES = (
@@ -43,6 +46,16 @@ def _nearest_resize(fake: Callable[..., Any], mode: Any, op: Any, x: Tensor, siz
     return fake(mode, op, x, size, *rest)
 
 
+def _convolution(fake: Callable[..., Any], mode: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
+    """Eager copies a weight that has gaps, and may read another memory format from the copy."""
+    result, weight = fake(mode, op, *args, **kwargs), by_name(op, args, kwargs)["weight"]
+    layout = Layout(*(tuple(map(internals.hint_of, sizes)) for sizes in (weight.shape, weight.stride())), weight.dtype)
+    if layout.span > math.prod(layout.shape):
+        with mode:
+            return with_eager_layout(op, args, kwargs, result)
+    return result
+
+
 _ONLY_PREDICTS: ContextVar[bool] = ContextVar("only_predicts", default=False)
 
 
@@ -71,6 +84,7 @@ for _op in (aten.unique_dim.default, aten.unique_consecutive.default):
     internals.wrap_fake_kernel(_op, _unique_along_an_axis)
 for _name in (name for name in _RESIZES if "nearest" in name):
     internals.wrap_fake_kernel(getattr(aten, _name).default, _nearest_resize)
+internals.wrap_fake_kernel(aten.convolution.default, _convolution)
 for _whole in set(RECURRENT_OPS.values()):
     internals.wrap_decomposition(_whole.target, partial(_recurrent, _whole))
 
@@ -97,3 +111,12 @@ def whole_resizes() -> Iterator[None]:
             stack.enter_context(internals.decomposed_by(packet.vec, partial(_resize_by_kernel, packet.default)))
             stack.enter_context(internals.decomposed_by(packet.default, None))
         yield
+
+
+def _dropout(x: Tensor, rate: float, training: bool | None) -> Tensor:
+    return aten.native_dropout(x, rate, training)[0] if training and rate != 0 else x
+
+
+def idle_dropouts() -> AbstractContextManager[None]:
+    """For AOTAutograd, whose idle dropout makes a copy. Eager's returns its input, which a later write then changes."""
+    return internals.decomposed_by(aten.dropout.default, _dropout)

@@ -1,6 +1,7 @@
 """What a caller sees of a result and types leave out: identity, being detached, and the strides of size-1 axes."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from xdsl.ir import Operation, SSAValue
@@ -16,9 +17,15 @@ def _elements(value: Value) -> Hashable:
 
 
 class Returns:
-    def __init__(self, arguments: Mapping[Value, SSAValue], emit: Callable[[Operation], Operation]) -> None:
+    def __init__(
+        self, arguments: Iterable[Value], results: Iterable[Value], emit: Callable[[Operation], Operation]
+    ) -> None:
         self._emit = emit
         tensors = [value for value in arguments if is_plain(value.example)]
+        self._bases: dict[Hashable, set[int]] = defaultdict(set)
+        """Results that share memory but not a base are detached from each other."""
+        for value in (value for value in results if is_plain(value.example)):
+            self._bases[value.storage].add(id(base_of(value.example)))
         self._given = {id(value.example) for value in tensors}
         self._given_bases = {id(base_of(value.example)) for value in tensors}
         self._given_storages = {value.storage for value in tensors}
@@ -39,7 +46,11 @@ class Returns:
             ssa = view("alias", ssa)
         if type.strides != value.strides and not isinstance(ssa.owner, fx.WriteOp):
             ssa = view("as_strided", ssa, type.shape, value.strides)
-        if value.storage in self._given_storages and id(base_of(tensor)) not in self._given_bases:
+        if value.storage in self._given_storages:
+            is_detached = id(base_of(tensor)) not in self._given_bases
+        else:
+            is_detached = len(self._bases[value.storage]) > 1 and isinstance(ssa.owner, fx.ViewOp | fx.CallOp)
+        if is_detached:
             ssa = view("detach", ssa)
         self._covered.add(elements)
         self._returned[id(tensor)] = ssa

@@ -222,3 +222,13 @@ def test_the_example_in_the_manual():
     exec(*snippets("docs/training.md", "python"), scope)
     assert scope["model"][1].num_batches_tracked == 2 and scope["model"][0].weight.grad is not None
     assert_close([scope["y"]], [scope["model"](scope["x"])])
+
+
+@pytest.mark.parametrize("rows", [0, 3])
+def test_a_detached_view_of_a_result_needs_no_gradient(rows):
+    def function(x):
+        y = x.softmax(1)
+        return y, y[:, 1:].detach()
+
+    x = torch.randn(rows, 2, requires_grad=True)
+    assert [y.requires_grad for y in compiled(function)(x)] == [y.requires_grad for y in function(x)]
