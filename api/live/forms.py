@@ -48,7 +48,7 @@ def _key(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable:
 class _OneForm(LiveModel):
     def _catch_up(self, call: Call | None = None) -> None:
         """A model that has changed may no longer take the sizes of the first call."""
-        if call and self._traces:
+        if call and not all(traced.is_current() for traced in list(self._traces.values())):
             self._examples = Examples(*call)
         super()._catch_up(call)
 
@@ -114,6 +114,6 @@ class AnyForm(CompiledModel):
 
     def explain(self, /, *args: Any, profile: bool = False, **kwargs: Any) -> Report:
         latest = self._latest
-        model = self._for(args, kwargs) if args or kwargs else self._last("explain")
+        model = self._for(args, kwargs) if args or kwargs or profile else self._last("explain")
         self._latest = latest or model
         return model.explain(*args, profile=profile, **kwargs)

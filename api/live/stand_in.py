@@ -8,7 +8,9 @@ from __future__ import annotations
 import inspect
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial, wraps
+from itertools import chain
 from types import GeneratorType, MethodType
 from typing import Any
 
@@ -16,6 +18,7 @@ import torch
 
 from fxdnn.calls.model import CompiledModel, require_cpu
 from fxdnn.frontend.capture.examples import untraceable
+from fxdnn.frontend.python_state.tracing import tracing
 from fxdnn.frontend.torch_internals import calls_only_forward, without_function_modes
 from fxdnn.live.eager import EagerWatch
 from fxdnn.live.forms import AnyForm
@@ -145,6 +148,12 @@ def _run(parts: _Parts, watch: EagerWatch | None, is_forward: bool, /, *args: An
         return (parts.model.forward if is_forward else parts.model)(*args, **kwargs)
 
 
+def _is_idle_move(model: torch.nn.Module, *targets: Any) -> bool:
+    """A library may move a model to its device in each call, which must not wait for other models' traces."""
+    tensors = chain(model.parameters(), model.buffers())
+    return all(isinstance(to, str | torch.device) for to in targets) and all(tensor.is_cpu for tensor in tensors)
+
+
 def _chaining_method(this: StandIn, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     """One that changes the module, and returns it."""
 
@@ -159,7 +168,11 @@ def _chaining_method(this: StandIn, name: str, method: Callable[..., Any]) -> Ca
                 stacklevel=2,
             )
         with without_function_modes(EagerWatch):
-            result = method(*args, **kwargs)
+            if name in ("to", "cpu") and _is_idle_move(module_of(this), *args, *kwargs.values()):
+                return this
+            # While another thread traces the module, its weights are fakes.
+            with nullcontext() if name in ("train", "eval") else tracing():
+                result = method(*args, **kwargs)
         return this if result is module_of(this) else result
 
     return run

@@ -176,6 +176,8 @@ def test_save_explain_and_copies_before_and_after_the_first_call(tmp_path):
     assert_close(pickle.loads(pickle.dumps(fast))(x), model(x))
     assert fast.explain(x).rows
     fast(x=x, scale=2)
+    with pytest.raises(fxdnn.FxdnnError):
+        fast.explain(profile=True)
     twin = copy.deepcopy(fast)
     assert len(twin.explain().rows) == len(fast.explain().rows)
     twin.save(path)

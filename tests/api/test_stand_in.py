@@ -4,9 +4,12 @@ import copy
 import gc
 import inspect
 import pickle
+import threading
+import time
 import warnings
 import weakref
 from collections import UserDict
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -269,3 +272,20 @@ def test_a_compiled_method_takes_the_place_of_forward():
     result, calls = compiled_calls(lambda: model(X))
     assert_close(result, expected)
     assert calls == 1
+
+
+@pytest.mark.parametrize("target", ["cpu", torch.float32])
+def test_a_move_in_another_thread_waits_for_the_trace(target):
+    is_tracing = threading.Event()
+
+    def forward(m, x):
+        is_tracing.set()
+        time.sleep(0.2)
+        return m.fc(x)
+
+    model = net(forward, fc=nn.Linear(8, 4))
+    fast = fxdnn.compile(model)
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(fast, X)
+        assert is_tracing.wait(600) and fast.to(target).eval() is fast
+        assert_close(first.result(), model(X))

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -77,13 +78,15 @@ def test_sentence_transformers_whole_and_in_part():
     assert counts()[1] == calls + 12
 
 
-def test_a_cross_encoder():
+def test_a_cross_encoder_that_several_threads_call_first():
     from sentence_transformers import CrossEncoder
 
     model = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2", device="cpu")
     pairs, calls = [("Is the film good?", text) for text in TEXTS[:3]], counts()[1]
-    assert_close(fxdnn.compile(model).predict(pairs), model.predict(pairs), rtol=1e-4, atol=1e-4)
-    assert counts()[1] == calls + 1
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(fxdnn.compile(model).predict, [pairs] * 3))
+    assert_close(results, [model.predict(pairs)] * 3, rtol=1e-4, atol=1e-4)
+    assert counts()[1] == calls + 3
 
 
 def test_a_batch_encoding_as_the_example_and_another_set_of_keywords():
