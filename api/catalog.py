@@ -28,6 +28,7 @@ PASSES = {
     "fx-move-views": "passes.fuse.move_views:MoveViews",
     "fx-order": "passes.schedule.order:Order",
     "fx-place-concats": "passes.fuse.place_concats:PlaceConcats",
+    "fx-quantize-activations": "passes.quantize.quantize_activations:QuantizeActivations",
     "fx-quantize-weights": "passes.quantize.quantize_weights:QuantizeWeights",
     "fx-recognize": "passes.recognize.spelled_out:Recognize",
     "fx-recognize-attention": "passes.recognize.attention:RecognizeAttention",

@@ -26,6 +26,8 @@ class Options:
     """Times the ways to run each convolution and linear on this machine, in place of the cost rules."""
     weights: Literal["int8", "int4"] | None = None
     """Rounds the weights of linears to so many bits. This lowers precision."""
+    precision: Literal["int8"] | None = None
+    """Multiplies in so few bits where that is faster. This lowers precision."""
     skip_padding: bool = False
     """Runs an encoder on its real tokens alone. Results then have zeros at padded positions."""
     enable: tuple[str, ...] = ()
@@ -43,11 +45,13 @@ class Options:
         for name in ("strict_nan", "dedup", "generated_kernels", "autotune", "skip_padding"):
             if type(getattr(self, name)) is not bool:
                 raise FxdnnError(f"option '{name}' must be True or False, not {getattr(self, name)!r}")
-        if self.weights is not None:
-            if not isinstance(self.weights, str) or self.weights not in ("int8", "int4"):
-                raise FxdnnError(f"option 'weights' must be 'int8', 'int4' or None, not {self.weights!r:.100}")
+        for name, formats in ("weights", ("int8", "int4")), ("precision", ("int8",)):
+            if (given := getattr(self, name)) is None:
+                continue
+            if not isinstance(given, str) or given not in formats:
+                raise FxdnnError(f"option '{name}' must be {', '.join(map(repr, formats))} or None, not {given!r:.100}")
             if self.opt_level < 2 or not self.generated_kernels:
-                raise FxdnnError("option 'weights' needs a generated kernel, so opt_level=2 and generated_kernels=True")
+                raise FxdnnError(f"option '{name}' needs a generated kernel, so opt_level=2 and generated_kernels=True")
         if self.skip_padding and self.opt_level < 2:
             raise FxdnnError("option 'skip_padding' needs opt_level=2")
         for name in ("enable", "disable"):

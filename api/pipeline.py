@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -35,6 +36,7 @@ from fxdnn.passes.fuse.tails import FuseTails
 from fxdnn.passes.padding.skip_padding import SkipPadding
 from fxdnn.passes.quantize.int8_products import Int8Products
 from fxdnn.passes.quantize.keep_int8 import KeepInt8
+from fxdnn.passes.quantize.quantize_activations import QuantizeActivations
 from fxdnn.passes.quantize.quantize_weights import QuantizeWeights
 from fxdnn.passes.quantize.round_in_tails import RoundInTails
 from fxdnn.passes.quantize.weight_only import RecognizeWeightOnly
@@ -62,6 +64,7 @@ FUSED_DEPTHWISE = "fused-depthwise"
 TILED_ATTENTION, TILED_PRODUCTS = "tiled-attention", "tiled-products"
 REQUIRED = {ResolveAutocast.name: "later passes take each op's dtypes as written"}
 """The passes without which results could be wrong, and why."""
+_LOWER_PRECISIONS: tuple[dict[str, Any], ...] = ({}, {"weights": "int4", "precision": "int8"})
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
     some, full = options.opt_level >= 1, options.opt_level >= 2
     fuses, generates = some and native, full and native and options.generated_kernels
     hoists = some and Hoist.name not in options.disable
+    rounds = options.weights is not None or options.precision == "int8"
     clean_up = [Canonicalize(), CommonSubexpressionElimination(), DeadCodeElimination()]
     special_shapes = SimplifyProducts(
         pointwise_convs="pointwise-convs" in options.enable,
@@ -151,10 +155,11 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (fuses, [KeepInt8(), Int8ForHost()]),
         (some, [FoldBatchNorm()]),
         (lower.tiled_products and hoists, [RecognizeWeightOnly()]),
-        (full, [special_shapes, MergeMatmuls(batched=options.weights is None), Canonicalize(), PlaceConcats()]),
+        (full, [special_shapes, MergeMatmuls(batched=not rounds), Canonicalize(), PlaceConcats()]),
         (some, added_rules),
         (True, _added_at("before-fusion")),
         (options.weights is not None, [QuantizeWeights(format=options.weights or "int8")]),
+        (options.precision == "int8", [QuantizeActivations()]),
         (fuses, [RoundInTails(strict_nan=options.strict_nan)]),
         (native, [SplitRecurrent(generated_kernels=generates)]),
         (generates, [SplitAttention(keep_tiled=lower.tiled_attention)]),
@@ -182,8 +187,7 @@ def rule_names(step: ModulePass) -> list[str]:
 def check_names(options: Options) -> None:
     """Raises if `enable` or `disable` names nothing, or `disable` a pass that must run."""
     widest = (
-        Options(enable=OFF_BY_DEFAULT, rules=options.rules, weights=weights, skip_padding=True)
-        for weights in (None, "int4")
+        Options(enable=OFF_BY_DEFAULT, rules=options.rules, skip_padding=True, **more) for more in _LOWER_PRECISIONS
     )
     passes = [step for each in widest if options.disable for step in default_pipeline(each)]
     can_be_off = [IN_PLACE, WINOGRAD, FUSED_DEPTHWISE, TILED_ATTENTION, TILED_PRODUCTS, *OFF_BY_DEFAULT]
@@ -195,8 +199,9 @@ def check_names(options: Options) -> None:
     for name in options.disable:
         if name in REQUIRED:
             raise FxdnnError(f"option 'disable' names '{name}', which must run: {REQUIRED[name]}")
-        if options.weights and name in (TILED_PRODUCTS, Hoist.name):
-            raise FxdnnError(f"option 'weights' needs '{name}', which option 'disable' names")
+        if (options.weights or options.precision == "int8") and name in (TILED_PRODUCTS, Hoist.name):
+            option = "weights" if options.weights else "precision"
+            raise FxdnnError(f"option '{option}' needs '{name}', which option 'disable' names")
         if name in options.enable:
             raise FxdnnError(f"the options 'enable' and 'disable' both name '{name}'")
 

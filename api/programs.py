@@ -12,7 +12,7 @@ from fxdnn.extensions import load_torch_modules
 from fxdnn.lowering.bufferize.bufferize import Bufferize
 from fxdnn.lowering.codegen.to_llvm import KernelToLlvm, to_native
 from fxdnn.runtime.executor.program import Program
-from fxdnn.runtime.jit.compiler import host_isa, host_lanes
+from fxdnn.runtime.jit import compiler
 from fxdnn.runtime.native import NATIVE
 
 
@@ -26,7 +26,7 @@ def runnable_copy(module: ModuleOp, function: str = MAIN) -> ModuleOp:
     """Of a module at any stage: with buffers, and with its kernels as LLVM's assembly."""
     load_torch_modules()
     runnable = module.clone()
-    KernelToLlvm(lanes=host_lanes(), assembly=True).apply(Context(), runnable)
+    KernelToLlvm(isa=compiler.host_isa().name, assembly=True).apply(Context(), runnable)
     bufferize_for(function).apply(Context(), runnable)
     return runnable
 
@@ -41,5 +41,5 @@ def with_native_loops(module: ModuleOp) -> ModuleOp:
     if any(isinstance(op, vec.KernelOp) for op in module.ops):
         module = module.clone()
         for loops in [op for op in module.ops if isinstance(op, vec.KernelOp)]:
-            Rewriter.replace_op(loops, to_native(loops, host_isa(), as_text=True))
+            Rewriter.replace_op(loops, to_native(loops, compiler.host_isa(), as_text=True))
     return module

@@ -23,6 +23,8 @@ class LayoutAdvisor:
         if depth > _MAX_LOOKAHEAD:
             return natural
         user = value.get_user_of_unique_use()
+        if isinstance(user, fx.QuantizedLinearOp):
+            return own.dense(user.order)
         if isinstance(user, fx.PermuteOp):
             later = self.wanted(user.result, user.type_from(natural), depth + 1)
             back = sorted(range(own.rank), key=user.dims.__getitem__)

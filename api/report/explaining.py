@@ -18,7 +18,7 @@ from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, argument_names, functions, hints, returned
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import describe_location
-from fxdnn.dialects.support.types import TensorType, tensor
+from fxdnn.dialects.support.types import TensorType
 from fxdnn.executable import Build
 from fxdnn.report.report import Report
 from fxdnn.report.rows import KERNEL, ONEDNN, PYTORCH, Dataflow, Declined, Row
@@ -38,8 +38,9 @@ def _members(op: kernel.LaunchOp, build: Build) -> Sequence[Any]:
 
 def _narrow_weights(op: SignatureOp, build: Build) -> str:
     definition = kernel.find_definition(build.module, op.kernel.name) if isinstance(op, kernel.LaunchOp) else None
-    dtype = tensor(definition.weights.values).dtype if isinstance(definition, kernel.LinearOp) else "f32"
-    return "" if dtype == "f32" else {"i8": "int8", "ui8": "int4"}.get(dtype, dtype) + " weights"
+    dtype = definition.weights.dtype if isinstance(definition, kernel.LinearOp) else "f32"
+    weights = "" if dtype == "f32" else {"i8": "int8", "ui8": "int4"}.get(dtype, dtype) + " weights"
+    return f"int8 by {weights}" if isinstance(definition, kernel.LinearOp) and definition.quantized else weights
 
 
 def _name_and_parts(op: SignatureOp, build: Build) -> tuple[str, tuple[str, ...]]:
@@ -139,6 +140,7 @@ def make_report(
         hits=dict(build.log.hits),
         declines=tuple(declined for declined in declines if not declined.rule.startswith(_LOWER)),
         rounded_to=tuple(sorted({op.format for op in build.module.walk() if isinstance(op, fx.QuantizeWeightsOp)})),
+        precision="int8" if any(isinstance(op, fx.Int8ScaleOp) for op in build.module.walk()) else None,
         _drops_nan=not build.strict_nan or any(map(_drops_nan, build.module.walk())),
         _flow=_dataflow(program.ops, entry),
     )

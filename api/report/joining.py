@@ -30,6 +30,7 @@ def joined(runs: Sequence[Report], graphs: Sequence[Report], breaks: Iterable[Gr
         hits=dict(sum((Counter(graph.hits) for graph in graphs), Counter())),
         declines=tuple(declined for graph in graphs for declined in graph.declines),
         rounded_to=tuple(sorted({format for graph in graphs for format in graph.rounded_to})),
+        precision=next((graph.precision for graph in graphs if graph.precision), None),
         graph_breaks=tuple(breaks),
         _drops_nan=any(graph._drops_nan for graph in graphs),
         _flow=_side_by_side(runs),

@@ -61,9 +61,11 @@ class Facts:
     """How often each rule was applied."""
     declines: tuple[Declined, ...]
     rounded_to: tuple[str, ...]
-    """The formats to which the option `weights` rounded any weights."""
+    """The formats to which the options `weights` and `precision` rounded any weights."""
     graph_breaks: tuple[GraphBreak, ...] = ()
     """Where `torch.compile` left the model to Python."""
+    precision: str | None = None
+    """The format to which the option `precision` rounded any activations."""
     _drops_nan: bool = False
     """Whether `strict_nan` is off, or a primitive of lowered IR lacks its check."""
     _flow: Dataflow

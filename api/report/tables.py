@@ -95,11 +95,13 @@ def summary(report: Facts) -> str:
         share = f" ({timing(rows, total)[1]} of the time)" if total else ""
         parts.append(f"{len(rows)} on {rows[0].runs_on}{share}")
     head = f"{count} op{'s' * (count != 1)}" + (f" in {1000 * total:.3f} ms" if total else "")
-    lowered = f". Precision was lowered: weights are rounded to {' and '.join(report.rounded_to)}"
+    formats = {"weights": " and ".join(report.rounded_to), "activations": report.precision}
+    lowered = ", and ".join(f"{what} are rounded to {format}" for what, format in formats.items() if format)
     unchecked = ". With strict_nan=False, results may differ from eager's where there are NaN or infinities"
     breaks = len(report.graph_breaks)
     broken = f". {breaks} graph break{'s' * (breaks != 1)}: what Python runs there is not listed"
-    notes = _padding(report) + broken * bool(breaks) + lowered * bool(report.rounded_to) + unchecked * report._drops_nan
+    lowered = lowered and f". Precision was lowered: {lowered}"
+    notes = _padding(report) + broken * bool(breaks) + lowered + unchecked * report._drops_nan
     return (f"{head}: {', '.join(parts)}" if parts else head) + notes
 
 

@@ -79,7 +79,13 @@ from fxdnn.dialects.fx.structure import (
     autocast_states,
     fused,
 )
-from fxdnn.dialects.fx.weight_only import QuantizeWeightsOp, WeightOnlyLinearOp
+from fxdnn.dialects.fx.weight_only import (
+    Int8ScaleOp,
+    NarrowLinearBase,
+    QuantizedLinearOp,
+    QuantizeWeightsOp,
+    WeightOnlyLinearOp,
+)
 from fxdnn.dialects.support.lexing import mend_string_literals
 from fxdnn.dialects.support.literals import LiteralAttr
 from fxdnn.dialects.support.types import OpaqueType, ScalarType, TensorType
@@ -93,7 +99,7 @@ FX = Dialect(
         *(ReshapeOp, PermuteOp, SliceOp, ExpandOp, CopyOp, WriteOp, ConcatOp, PadOp, ConstantOp),
         *(ConvOp, ConvTransposeOp, LinearOp, MatmulOp, AttentionOp, LstmOp, EmbeddingOp, EmbeddingBagOp, PoolOp),
         *(BatchNormOp, LayerNormOp, GroupNormOp, SoftmaxOp, SumOp, MeanOp, AmaxOp),
-        *(WeightOnlyLinearOp, QuantizeWeightsOp),
+        *(WeightOnlyLinearOp, QuantizeWeightsOp, QuantizedLinearOp, Int8ScaleOp),
         *(QuantizeOp, DequantizeOp, SymmetricOp, Int8ConvOp, Int8LinearOp),
         *(RnnOp, RecurrenceOp),
         ConvWeightGradientOp,

@@ -1,12 +1,13 @@
 """The kernels that multiply matrices in register tiles: attention, and a linear layer with its tail."""
 
+import math
 from typing import ClassVar
 
 from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES, check_narrow_weights
+from fxdnn.dialects.fx.weight_only import MOST_INTEGER_INPUTS, PRODUCT_DTYPES, check_narrow_weights, inputs_in_step
 from fxdnn.dialects.kernel.ops import ReadableOp
 from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, UNROLL, Fields, between, multiple_of, tile
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
@@ -90,6 +91,8 @@ class UnpackOp(SignatureOp):
     Each operand is a contiguous `[panels, n, 16]`: the transposes of 16 rows after another, with padding after the
     last. The rows are floats, or as `fx.weight_only_linear` takes them. Integer `values` may be
     `[panels, n / 2, 16, 2]`, where each two bytes of a row stay together, if the groups are multiples of 32 inputs.
+    For an integer product they are `[panels, n / 4, 16, 4]`. There, ui8 with a byte for each input is i8 with 128
+    added.
     """
 
     name = "kernel.unpack"
@@ -98,8 +101,23 @@ class UnpackOp(SignatureOp):
     offsets = Param(TENSOR.or_none(), None)
 
     @property
+    def run(self) -> int:
+        """How many elements of a row stay together."""
+        return evaluate(math.prod(tensor(self.values).shape[3:]), {})
+
+    @property
+    def biased(self) -> bool:
+        values = tensor(self.values)
+        return (values.dtype, self.run) == ("ui8", 4) and values.shape[1] * 4 == self.type.shape[1]
+
+    @property
+    def dtype(self) -> str:
+        """That of the weights before they were packed."""
+        return "i8" if self.biased else tensor(self.values).dtype
+
+    @property
     def in_pairs(self) -> bool:
-        return tensor(self.values).rank == 4
+        return self.run == 2
 
     @property
     def group(self) -> int:
@@ -110,11 +128,7 @@ class UnpackOp(SignatureOp):
     @property
     def unit(self) -> int:
         """The inputs that are widened together, and that a K block therefore cannot part."""
-        return self.group or (8 if tensor(self.values).dtype == "ui8" else 4)
-
-    @property
-    def streamed_unit(self) -> int:
-        return self.group or PAIRED_BLOCK
+        return self.group or inputs_in_step(self.dtype)
 
     def check(self) -> None:
         shape = self.type.shape
@@ -124,17 +138,19 @@ class UnpackOp(SignatureOp):
 
         def matrix(panels: SSAValue) -> TensorType:
             type = tensor(panels)
-            in_pairs = panels is self.values and type.shape[3:] == (2,)
-            fits = type.rank == 3 + in_pairs and type.shape[::2] == (count, PANEL) and type.is_contiguous
+            in_runs = panels is self.values and type.shape[3:] in ((2,), (4,))
+            fits = type.rank == 3 + in_runs and type.shape[::2] == (count, PANEL) and type.is_contiguous
             require(fits, f"{type.text} must be a contiguous [{count}, n, {PANEL}]")
-            return TensorType.of(type.dtype, (shape[0], type.shape[1] * (1 + in_pairs)))
+            return TensorType.of(type.dtype, (shape[0], type.shape[1] * (self.run if in_runs else 1)))
 
-        check_narrow_weights(shape, *(value and matrix(value) for value in self.arguments.values()))
+        scales, offsets = (None if value is None else matrix(value) for value in (self.scales, self.offsets))
+        check_narrow_weights(shape, matrix(self.values).with_dtype(self.dtype), scales, offsets)
         values, groups = tensor(self.values), evaluate(tensor(self.scales).shape[1], {}) if self.scales else 1
         require(
-            values.rank == 3 or can_pair(values.dtype, evaluate(shape[1], {}), groups),
+            not self.in_pairs or can_pair(values.dtype, evaluate(shape[1], {}), groups),
             f"only integers in groups of a multiple of {PAIRED_BLOCK} can be in pairs",
         )
+        require(self.run < 4 or values.dtype in ("i8", "ui8"), "only integers can be in fours")
 
 
 @irdl_op_definition
@@ -143,6 +159,9 @@ class LinearOp(ReadableOp):
 
     The region begins with a `kernel.unpack` of the arguments after the first. Further arguments are matrices that
     broadcast to the result, such as the bias. All is computed in f32, and only the result is rounded to its dtype.
+
+    For an integer product, an `fx.quantized_linear` takes the place of `fx.linear`, and its `x_scales` are the first
+    of the further arguments.
     """
 
     name = "kernel.linear"
@@ -153,16 +172,45 @@ class LinearOp(ReadableOp):
         return self.members[0]  # type: ignore[return-value]
 
     @property
+    def quantized(self) -> fx.QuantizedLinearOp | None:
+        return op if isinstance(op := self.members[1], fx.QuantizedLinearOp) else None
+
+    @property
+    def operand_dtypes(self) -> tuple[str, str]:
+        """What the micro-kernels of its tiles multiply."""
+        if self.quantized is None:
+            return "f32", "f32"
+        if self.weights.dtype == "ui8":
+            return "i8", "ui4"
+        return "i8_pairs" if self.quantized.pairs else "i8", "ui8" if self.weights.biased else "i8"
+
+    @property
+    def segment(self) -> int:
+        """How many inputs of an integer product share all their scales; 0 if a row's do, and can be cut anywhere."""
+        assert self.quantized is not None
+        inputs, groups = (evaluate(tensor(v).shape[1], {}) for v in (self.quantized.x, self.quantized.x_scales))
+        return math.gcd(self.weights.group, inputs // groups if groups > 1 else 0)
+
+    @property
+    def unit(self) -> int:
+        """The inputs that a K block cannot part."""
+        return (self.quantized and self.segment) or self.weights.unit
+
+    @property
+    def streamed_unit(self) -> int:
+        return self.unit if self.quantized else self.weights.group or PAIRED_BLOCK
+
+    @property
     def schedule_fields(self) -> Fields:
         return {
             "tile": tile(),
-            "k_block": multiple_of(self.weights.unit),
+            "k_block": multiple_of(self.unit),
             "block_tiles": between(1, 256),
             "unroll": UNROLL,
             "streamed_rows": between(0, 8),
             "streams": between(1, 8),
             "streamed_sums": between(1, 32),
-            "streamed_k_block": multiple_of(self.weights.streamed_unit),
+            "streamed_k_block": multiple_of(self.streamed_unit),
             "prefetch": between(0, 1 << 20),
             **THREAD_SPLIT,
         }
@@ -174,23 +222,32 @@ class LinearOp(ReadableOp):
     def check(self) -> None:
         super().check()
         members, args = self.members, self.body.block.args
+        first = [type(op) for op in members[:2]]
         require(
-            [type(op) for op in members[:2]] == [UnpackOp, fx.LinearOp], "must begin with kernel.unpack and fx.linear"
+            first in ([UnpackOp, fx.LinearOp], [UnpackOp, fx.QuantizedLinearOp]),
+            "must begin with kernel.unpack and fx.linear",
         )
         packed = tuple(self.weights.operands)
         require(packed == args[1 : 1 + len(packed)], "kernel.unpack must take the arguments after the first, in order")
+        scales = args[1 + len(packed) :][: self.quantized is not None]
         require(
-            tuple(members[1].operands) == (args[0], self.weights.result),
+            tuple(members[1].operands) == (args[0], self.weights.result, *scales),
             "must apply fx.linear, without a bias, to its first argument and the unpacked weights",
         )
         require(len(self.outputs) == 1, "has one result")
-        extra, value = args[1 + len(packed) :], members[1].results[0]
+        extra, value = args[1 + len(packed) + len(scales) :], members[1].results[0]
         (source, *others), (result,) = map(tensor, (args[0], *extra)), self.outputs
-        matrices = (source, result, *others)
+        matrices = (source.with_dtype("f32") if self.quantized else source, result, *others)
         require(
             all(t.dtype in PRODUCT_DTYPES and t.rank == 2 for t in matrices), "works on matrices of f32, bf16 or f16"
         )
-        require(source.shape[0] == result.shape[0], "keeps the rows")
+        require(all(tensor(v).shape[0] == result.shape[0] for v in (args[0], *scales)), "keeps the rows")
+        require((self.weights.run == 4) == bool(scales), "integer products, and no others, take weights in fours")
+        if self.quantized:
+            step, inputs = inputs_in_step(self.weights.dtype), evaluate(self.weights.type.shape[1], {})
+            require(self.quantized.axis == source.strides[1] == 1, "the inputs of a row must be adjacent")
+            require(self.segment % step == 0, f"the groups must be multiples of {step} inputs")
+            require(inputs <= MOST_INTEGER_INPUTS, f"a sum of more than {MOST_INTEGER_INPUTS} integers might overflow")
         require((result.shape[1], source.shape[1]) == self.weights.type.shape, "the widths must be the weights'")
         require(all(surely_broadcasts(type.shape, result.shape) for type in others), "an operand does not broadcast")
         for op in self.tail:

@@ -270,9 +270,9 @@ class Function:
     expands = True
     """Whether each of `EXPANSIONS` is replaced by the steps that it stands for."""
 
-    def __init__(self, name: str, parameters: Sequence[str]) -> None:
+    def __init__(self, name: str, parameters: Sequence[str | Type]) -> None:
         self.name = name
-        self.parameters = [Value(self, kind) for kind in parameters]
+        self.parameters = [Value(self, p) if isinstance(p, str) else Value(self, p.kind, p.lanes) for p in parameters]
         self.prologue, self.body = Scope(), Scope(self.parameters)
         self.helpers: list[Function] = []
         """The functions that this one refers to."""

@@ -42,6 +42,12 @@ def _saturate(x: Value, low: Value, high: Value) -> Value:
     return (x < high).select(x, high)
 
 
+def _larger_magnitude(magnitude: Value, x: Value) -> Value:
+    """As integers, magnitudes keep their order, and NaN is the largest."""
+    whole = f"i{x.kind[1:]}"
+    return magnitude.bitcast(whole).intrinsic("smax", abs(x).bitcast(whole)).bitcast(x.kind)
+
+
 def _ramp(x: Value) -> Value:
     return _clamp(x + 3.0, x.like(0), x.like(6)) * (1 / 6)
 
@@ -154,6 +160,7 @@ def _ordering(compare: Callable[[Value, Value], Value]) -> Callable[[Value, Valu
 for _name in ("lt", "le", "gt", "ge"):
     define(_name, _ordering(getattr(operator, _name)), aten=_overloads(_name), **_PREDICATE)
 
-# Steps of softmax and the norms.
+# Steps of softmax, the norms and the scales of int8.
 define("mul_add", lambda x, factor, addend: x.mul_add(factor, addend), is_op=False)
+define("larger_magnitude", _larger_magnitude, cost=2, is_op=False)
 define("exp_of_negative", elementary.exp_of_negative, cost=24, is_op=False)

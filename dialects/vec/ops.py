@@ -27,6 +27,7 @@ from xdsl.traits import IsTerminator, NoTerminator, Pure
 
 from fxdnn.dialects.native import dtypes
 from fxdnn.dialects.native.builder import ELEMENTWISE, Type, Value, Values, bits, compact, result_type, type_of
+from fxdnn.dialects.native.dot_products import WIDTHS
 from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.base import (
     ANYTHING,
@@ -379,11 +380,17 @@ define(
 )
 
 
-def _is_product(type: Type | None, left: Any, right: Any, depth: Any, sums: Any, counts: Any, *_: Any) -> bool:
+FACTORS = {"f32": ("f32", "bf16", "f16"), "i8": ("i8", "ui8", "ui4"), "i8_pairs": ("i8", "ui8")}
+"""For each dtype of the left operand of `vec.matmul`, those of the right one."""
+
+
+def _is_product(type: Type | None, left: Any, right: Any, depth: Any, sums: Any, counts: Any, *rest: Any) -> bool:
+    dtype, *_, left_dtype = rest
     return (
         type is not None
-        and type.lanes > 1
-        and type[::2] == ("f32", (len(left[0]), len(right[0])))
+        and dtype in FACTORS[left_dtype]
+        and (type.lanes > 1 if left_dtype == "f32" else type.lanes in WIDTHS)
+        and type[::2] == ("f32" if left_dtype == "f32" else "i32", (len(left[0]), len(right[0])))
         and (sums is None or type_of(sums) == type)
         and (counts is None or len(counts) == len(right[0]))
     )
@@ -397,6 +404,10 @@ define(
     prefetches from each of `prefetch`. Then the addresses advance by their steps. The vectors are of `dtype`, have
     their elements `stride` apart, and are masked by `counts`. Without `sums`, the tile starts at zero. The
     unrolled steps take turns among `chains` copies of the tile, which hides latency where it is small.
+
+    If `left_dtype` is an integer, the sums are 4, 8 or 16 lanes of i32. A lane of `right` is then four bytes, and a
+    step adds their products with as many adjacent numbers of `left`. For "ui4" those are eight: the first four meet the
+    bytes' low halves. "i8_pairs" is i8 of which each aligned two add up to at most 128 in magnitude.
     """,
     _is_product,
     left=STREAMS,
@@ -404,11 +415,12 @@ define(
     depth=I64,
     sums=option(TILE.or_none(), None),
     counts=option(I64.or_none().list().or_none(), None),
-    dtype=option(one_of("f32", "bf16", "f16"), "f32"),
+    dtype=option(one_of(*FACTORS["f32"], *FACTORS["i8"]), "f32"),
     stride=option(I64, 1),
     unroll=option(SMALL, 1),
     chains=option(SMALL, 1),
     prefetch=option(STREAMS.list(), ()),
+    left_dtype=option(one_of(*FACTORS), "f32"),
 )
 define(
     "store_tile",
@@ -435,7 +447,7 @@ define(
     ),
     None,
     _PURE,
-    reducer=one_of("sum", "max", "max_skipping_nan"),
+    reducer=one_of("sum", "max", "max_skipping_nan", "max_magnitude"),
     x=VECTOR,
 )
 define(

@@ -6,14 +6,14 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, Literal
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from fxdnn.dialects import kernel
-from fxdnn.dialects.kernel.isa import ISAS, Isa
+from fxdnn.dialects.kernel.isa import ISAS, Isa, IsaName
 from fxdnn.dialects.kernel.schedules import Schedule, ScheduleAttr
 from fxdnn.dialects.kernel.tiled import PANEL
 from fxdnn.dialects.support.sizes import Size, evaluate
@@ -23,14 +23,14 @@ from fxdnn.lowering.codegen.convolution.winograd import row_bytes
 from fxdnn.lowering.codegen.frame import PARALLEL_COST
 from fxdnn.lowering.codegen.linear.streamed import panels_in_registers
 from fxdnn.lowering.codegen.loop.plan import Plan
-from fxdnn.lowering.codegen.micro_kernels import covering
+from fxdnn.lowering.codegen.micro_kernels import MICRO_KERNELS, covering
 
 Choices = dict[str, Any]
 
 
-def _most_rows(isa: Isa, vectors: int, limit: int = 8) -> int:
+def _most_rows(isa: Isa, vectors: int, limit: int = 8, spare: int = 0) -> int:
     """The height of the tile that fills the registers. There is a limit, as each row takes a general register too."""
-    return max(rows for rows in range(1, limit + 1) if isa.holds(rows, vectors))
+    return max(rows for rows in range(1, limit + 1) if isa.holds(rows, vectors, spare))
 
 
 def _widest(isa: Isa) -> int:
@@ -57,29 +57,37 @@ def _even_blocks(count: int, most: int, unit: int) -> int:
     return covering(count, unit * covering(count, most)) * unit
 
 
+def _tile_of(definition: kernel.LinearOp, isa: Isa, vectors: int) -> tuple[int, int]:
+    spare = MICRO_KERNELS[isa, *definition.operand_dtypes].spare
+    return _at_most(_most_rows(isa, vectors, spare=spare), definition.inputs[0].shape[0]), vectors
+
+
 def _linear(definition: kernel.LinearOp, isa: Isa, chosen: Choices) -> None:
     weights: Any = definition.weights
     (outputs, inputs), rows, values = weights.type.shape, definition.inputs[0].shape[0], definition.inputs[1]
     # Tiles need not widen f32 weights, and read them faster than two streams do.
     few = max(panels_in_registers(isa) // (3 if values.dtype == "f32" else 1), 1)
+    # Integers are widened by neither, and their sums are exact. Equal blocks give a row one result in any batch.
+    few, whole = (2, _even_blocks(inputs, 4096, definition.unit)) if definition.quantized else (few, None)
     few = chosen.setdefault("streamed_rows", min(few, 8 if isinstance(rows, int) else 4))
     if few and (not isinstance(rows, int) or 0 < rows <= few):
         # With integers in pairs, more streams only make more code.
-        chosen.setdefault("streams", 2 if weights.in_pairs else 4)
+        chosen.setdefault("streams", 2 if weights.run > 1 else 4)
         # So many registers of sums hide the latency of a multiplication.
         chosen.setdefault("streamed_sums", 8)
         # This bounds the rounding error of a long row.
-        chosen.setdefault("streamed_k_block", _even_blocks(inputs, 2048, weights.streamed_unit))
+        chosen.setdefault("streamed_k_block", whole or _even_blocks(inputs, 2048, definition.streamed_unit))
         chosen.setdefault("prefetch", 3072)
         if isinstance(rows, int):
             return
-    vectors = _fitting_vectors(isa, outputs)
-    height, _ = chosen.setdefault("tile", (_at_most(_most_rows(isa, vectors), rows), vectors))
+    height, _ = chosen.setdefault("tile", _tile_of(definition, isa, _fitting_vectors(isa, outputs)))
     # The weights of one pass over a column block stay in a near cache.
-    chosen.setdefault("k_block", _even_blocks(inputs, 384, weights.unit))
+    chosen.setdefault("k_block", whole or _even_blocks(inputs, 384, definition.unit))
     # Each column block reads a block of the source again. Each such block reads all weights, so none is very low.
-    chosen.setdefault("block_tiles", min(max((3 << 15) // (inputs * height), 16), 32))
-    chosen.setdefault("unroll", 4)
+    room = 3 << (17 if definition.quantized else 15)
+    chosen.setdefault("block_tiles", min(max(room // (inputs * height), 16), 32))
+    # With more, LLVM computes products of integers ahead and spills them. A group is short, and takes few turns.
+    chosen.setdefault("unroll", 2 if definition.quantized and not definition.segment else 4)
 
 
 def _attention(definition: kernel.AttentionOp, isa: Isa, chosen: Choices) -> None:
@@ -206,8 +214,8 @@ def alternatives(definition: kernel.LinearOp, isa: Isa) -> Iterator[Schedule]:
     if "tile" in usual:
         inputs: Any = weights.type.shape[1]
         vectors = usual["tile"][1] - 1 if usual["tile"][1] > 2 else usual["tile"][1] + 1
-        changes.append({"tile": (_at_most(_most_rows(isa, vectors), definition.inputs[0].shape[0]), vectors)})
-        changes += [{"k_block": _even_blocks(inputs, most, weights.unit)} for most in (128, 1024)]
+        changes.append({"tile": _tile_of(definition, isa, vectors)})
+        changes += [{"k_block": _even_blocks(inputs, most, definition.unit)} for most in (128, 1024)]
     return (change for change in changes if schedule_for(definition, isa, change) != usual)
 
 
@@ -230,7 +238,7 @@ class ScheduleKernels(SchedulingPass):
 
     name = "kernel-schedule"
 
-    isa: Literal["sse41", "avx2", "avx512"] = "avx2"
+    isa: IsaName = "avx2"
     """The CPU to choose for. The schedule is right on any other too."""
 
     def make_isa(self) -> Isa:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from fxdnn.dialects.kernel.isa import ISAS, Isa
 from fxdnn.dialects.native.builder import LINE, Function, Index, Type, Value, Values, expansion, spaced
+from fxdnn.dialects.native.dot_products import PMADDUBSW, PMADDWD, VPDPBUSD
 from fxdnn.dialects.native.dtypes import STORAGE, unpack
 from fxdnn.dialects.support.types import DTYPES
 from fxdnn.lowering.codegen.vectors import Lanes
@@ -67,10 +68,12 @@ class Stream(NamedTuple):
 class MicroKernel(NamedTuple):
     """One step of a product: a number of the left operand times a vector of the right one, added to the sums."""
 
-    broadcast: Callable[[Value, int], Value]
+    broadcast: Callable[[Value, int], Any]
     """From the number's address and the lanes of the sums, to the left factor."""
-    accumulate: Callable[[Value, Value, Value], Value]
+    accumulate: Callable[[Any, Value, Value], Value]
     """From the left factor, the right one and the sums, to the new sums."""
+    spare: int = 0
+    """The registers that it needs for constants and for what it computes on the way."""
 
 
 def _broadcast_pair(address: Value, lanes: int) -> Value:
@@ -83,12 +86,71 @@ def _add_pairs(left: Value, right: Value, sums: Value) -> Value:
     return sums + (products.shuffle(range(0, products.lanes, 2)) + products.shuffle(range(1, products.lanes, 2)))
 
 
+def _broadcast_four(address: Value, lanes: int) -> Value:
+    return address.load("i32").splat(lanes)
+
+
+def _broadcast_eight(address: Value, lanes: int) -> Values:
+    return [_broadcast_four(address.advanced(offset), lanes) for offset in (0, 4)]
+
+
+def _widened_sums(pairs: Value) -> Value:
+    return PMADDWD(pairs, pairs.like(1))
+
+
+def _halves(four_bytes: Value) -> Values:
+    return [four_bytes & 0x0F0F0F0F, four_bytes >> 4 & 0x0F0F0F0F]
+
+
+def _add_int4(left: Values, right: Value, sums: Value) -> Value:
+    low, high = map(PMADDUBSW, _halves(right), left)
+    return sums + _widened_sums(low + high)
+
+
+def _add_int4_at_once(left: Values, right: Value, sums: Value) -> Value:
+    low, high = _halves(right)
+    return VPDPBUSD(VPDPBUSD(sums, low, left[0]), high, left[1])
+
+
+def _in_16_bits(*, unsigned: bool) -> MicroKernel:
+    """Exact for any bytes: the even ones and the odd ones are widened apart."""
+
+    def widened(four_bytes: Value, unsigned: bool = False) -> Values:
+        words = four_bytes.bitcast("i16")
+        return [words & 255, words >> 8 & 255] if unsigned else [words << 8 >> 8, words >> 8]
+
+    def accumulate(left: Value, right: Value, sums: Value) -> Value:
+        return reduce(operator.add, map(PMADDWD, widened(left), widened(right, unsigned)), sums)
+
+    return MicroKernel(_broadcast_four, accumulate, 5)
+
+
 _IN_F32 = MicroKernel(lambda address, lanes: address.load("f32").splat(lanes), Value.mul_add)
-_DOT_PRODUCTS = {"i16": MicroKernel(_broadcast_pair, _add_pairs)}
+_VNNI = MicroKernel(_broadcast_four, lambda left, right, sums: VPDPBUSD(sums, right, left))
+_DOT_PRODUCTS: dict[str, dict[tuple[str, str], MicroKernel]] = {
+    "i16": {
+        ("i16", "i16"): MicroKernel(_broadcast_pair, _add_pairs),
+        ("i8", "ui8"): _in_16_bits(unsigned=True),
+        **dict.fromkeys((("i8", "i8"), ("i8_pairs", "i8")), _in_16_bits(unsigned=False)),
+        # Two products are added in 16 bits, which hold 255 * 128.
+        ("i8_pairs", "ui8"): MicroKernel(_broadcast_four, lambda x, w, sums: sums + _widened_sums(PMADDUBSW(w, x)), 2),
+        ("i8", "ui4"): MicroKernel(_broadcast_eight, _add_int4, 7),
+    },
+    "i8": {
+        **dict.fromkeys((("i8", "ui8"), ("i8_pairs", "ui8")), _VNNI),
+        ("i8", "ui4"): MicroKernel(_broadcast_eight, _add_int4_at_once, 6),
+    },
+}
+"""What each of an `Isa`'s dot products makes possible. A later one takes the place of an earlier."""
 
 MICRO_KERNELS: dict[tuple[Isa, str, str], MicroKernel] = {
     **{(isa, "f32", right): _IN_F32 for isa in ISAS.values() for right in ("f32", "bf16", "f16")},
-    **{(isa, dtype, dtype): _DOT_PRODUCTS[dtype] for isa in ISAS.values() for dtype in isa.dot_products},
+    **{
+        (isa, *dtypes): kernel
+        for isa, (instruction, kernels) in product(ISAS.values(), _DOT_PRODUCTS.items())
+        if instruction in isa.dot_products
+        for dtypes, kernel in kernels.items()
+    },
 }
 """By the CPU and the dtypes of the left and the right operand. Narrow floats are widened as they are loaded."""
 
@@ -117,7 +179,7 @@ def multiply(
         panel = [panel._replace(address=panel.address.advanced(distance * n)) for n in range(vectors)]
     # A tile that was chosen for a CPU with more registers is computed in parts, which is faster than spilling it.
     height, width = len(rows), vectors
-    while not isa.holds(height, width):
+    while not isa.holds(height, width, MICRO_KERNELS[isa, rows[0].dtype, panel[0].dtype].spare):
         height, width = (height, covering(width, 2)) if width > 2 else (covering(height, 2), width)
     result: Sums = [[] for _ in rows]
     for top, left in product(range(0, len(rows), height), range(0, vectors, width)):
@@ -160,8 +222,9 @@ def register_tile(
         unroll,
         chains,
         fetched,
+        rows[0].dtype,
     )
-    return sums[0][0].function.step("matmul", arguments, Type("f32", sums[0][0].lanes, (len(rows), len(panel))))
+    return sums[0][0].function.step("matmul", arguments, sums[0][0].type._replace(tile=(len(rows), len(panel))))
 
 
 @expansion("matmul")
@@ -178,10 +241,12 @@ def _matmul(
     unroll: int,
     chains: int,
     ahead: Sequence[tuple[Values, Index]],
+    left_dtype: str,
 ) -> Sums:
     (rows, vectors), lanes = type.tile, type.lanes
-    size, zero = rows * vectors, function.constant(0, "f32", lanes)
-    kernel = MICRO_KERNELS[function.isa, "f32", dtype]
+    size, zero = rows * vectors, function.constant(0, type.kind, lanes)
+    kernel = MICRO_KERNELS[function.isa, left_dtype, dtype]
+    in_lane = dtype if type.kind == "f32" else "i32"
     active = [Lanes(lanes, count) for count in counts or [None] * vectors]
 
     def steps(count: int, first: Index, flat: Values) -> Values:
@@ -195,7 +260,7 @@ def _matmul(
                     for address in at(addresses, step, offset):
                         address.prefetch()
             parts = zip(at(*right, offset), active, strict=True)
-            loaded = [unpack(part.load(address, STORAGE[dtype], stride), dtype) for address, part in parts]
+            loaded = [unpack(part.load(address, STORAGE[in_lane], stride), in_lane) for address, part in parts]
             pairs = (
                 (a, b) for a in (kernel.broadcast(address, lanes) for address in at(*left, offset)) for b in loaded
             )

@@ -24,6 +24,7 @@ REDUCERS: dict[str, Reducer] = {
     "sum": Reducer(operator.add, lambda kind: 0),
     "max": Reducer(lambda a, b: pointwise("maximum", (a, b)), _lowest),
     "max_skipping_nan": Reducer(lambda best, x: (x > best).select(x, best), _lowest),
+    "max_magnitude": Reducer(lambda a, b: pointwise("larger_magnitude", (a, b)), lambda kind: 0),
 }
 
 

@@ -39,8 +39,14 @@ class KernelToLoops(ModulePass):
 
     lanes: int = 8
     """The f32 elements in a vector register: 4, 8 or 16. Code for any width runs on any CPU."""
+    isa: str | None = None
+    """The name of an instruction set, such as `avx512_vnni`, in place of the plainest with those lanes."""
 
     def make_isa(self) -> Isa:
+        if self.isa is not None:
+            if self.isa not in ISAS:
+                raise PassFailedException(f"{self.name}: isa must be one of {', '.join(ISAS)}, not {self.isa}")
+            return ISAS[self.isa]
         isa = next((isa for isa in ISAS.values() if isa.lanes == self.lanes), None)
         if isa is None:
             raise PassFailedException(f"{self.name}: lanes must be 4, 8 or 16, not {self.lanes}")

@@ -1,13 +1,13 @@
 """Lowers attention, linears and 1x1 convolutions to kernels that multiply in register tiles."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from xdsl.ir import Block, Operation, SSAValue
 
 from fxdnn.dialects import fx, kernel, onednn
-from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES
+from fxdnn.dialects.fx.weight_only import MOST_INTEGER_INPUTS, PRODUCT_DTYPES, inputs_in_step
 from fxdnn.dialects.kernel.row_attention import has_few_queries
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
 from fxdnn.dialects.kernel.tiled import PANEL, attention_obstacle, can_pair
@@ -22,7 +22,7 @@ from fxdnn.lowering.to_kernel.split_attention import SCALED_MASK
 from fxdnn.lowering.to_kernel.stages import StagedKernel, kernel_tail
 from fxdnn.passes.engine.rules import Decline
 
-Product = fx.LinearOp | fx.WeightOnlyLinearOp | fx.ConvOp
+Product = fx.LinearOp | fx.NarrowLinearBase | fx.ConvOp
 
 _SMALL_WEIGHTS = 128 * 128
 _LEAST_WORK = 1 << 16
@@ -51,7 +51,7 @@ def _attention(op: fx.AttentionBase, ctx: Lowering) -> Decline | None:
 
 
 def _weights(op: Product) -> list[SSAValue]:
-    return op.weights if isinstance(op, fx.WeightOnlyLinearOp) else [op.weight]
+    return op.weights if isinstance(op, fx.NarrowLinearBase) else [op.weight]
 
 
 def _obstacle(op: Product, ctx: Lowering) -> str | None:
@@ -85,14 +85,15 @@ def _objection(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> str | None:
     return None
 
 
-def _packed(weight: SSAValue, ctx: Lowering, *, in_pairs: bool = False) -> SSAValue:
+def _packed(weight: SSAValue, ctx: Lowering, run: int = 1) -> SSAValue:
+    """Panels, in which `run` elements of a row stay together."""
     outputs, inputs = tensor(weight).shape[:2]
     assert isinstance(outputs, int) and isinstance(inputs, int)
     matrix, missing = ctx.reshape(ctx.strided(weight), (outputs, inputs)), -outputs % PANEL
     if missing:
         padded = TensorType.of(tensor(weight).dtype, (outputs + missing, inputs))
         matrix = ctx.emit(fx.PadOp(matrix, before=(0, 0), after=(missing, 0), type=padded)).result
-    row = (inputs // 2, 2) if in_pairs else (inputs,)
+    row = (inputs // run, run) if run > 1 else (inputs,)
     panels = fx.permute(ctx.reshape(matrix, ((outputs + missing) // PANEL, PANEL, *row)), (0, 2, 1, 3)[: 2 + len(row)])
     return ctx.copy(panels, tensor(panels).dense())
 
@@ -112,14 +113,24 @@ def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
         return as_matrix(ctx.place(fx.permute(physical, order)), shape, ctx)
 
     source, (outputs, inputs, *_) = matrix_of(ctx.strided(op.x)), tensor(op.weight).shape
-    if isinstance(op, fx.WeightOnlyLinearOp):
+    if isinstance(op, fx.NarrowLinearBase):
         inputs = op.in_features
     if source is None or (*tensor(source).shape, columns) != (rows, inputs, outputs):
         return False
     values, *factors = _weights(op)
     groups = tensor(factors[0]).shape[1] if factors else 1
-    in_pairs = can_pair(tensor(values).dtype, evaluate(inputs, {}), evaluate(groups, {}))
-    operands = [source, _packed(values, ctx, in_pairs=in_pairs), *(_packed(value, ctx) for value in factors)]
+    run = 2 if can_pair(tensor(values).dtype, evaluate(inputs, {}), evaluate(groups, {})) else 1
+    quantized = op if isinstance(op, fx.QuantizedLinearOp) else None
+    panels = _packed(values, ctx, 4 if quantized else run)
+    if quantized and tensor(values).dtype == "i8":
+        # The sum and the cast both wrap.
+        panels = ctx.place(fx.cast(fx.pointwise("add", panels, -128), "ui8"))
+    operands = [source, panels, *(_packed(value, ctx) for value in factors)]
+    if quantized:
+        scales = matrix_of(ctx.strided(quantized.x_scales))
+        if scales is None or tensor(scales).shape[0] != rows:
+            return False
+        operands.append(scales)
     if op.bias is not None:
         operands.append(ctx.reshape(ctx.contiguous(op.bias), (1, columns)))
 
@@ -136,8 +147,12 @@ def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
     type = TensorType.of(natural.dtype, (rows, columns), strides if is_usable else None)
     staged = StagedKernel(ctx, operands)
     x, *others = staged.body.args
-    weights = kernel.UnpackOp(*others[: 1 + len(factors)], type=TensorType.of(type.dtype, (columns, inputs)))
-    steps: list[Operation] = [weights, fx.LinearOp(x, weights.result, type=type.dense())]
+    matrix = TensorType.of("f32" if quantized else type.dtype, (columns, inputs))
+    weights = kernel.UnpackOp(*others[: 1 + len(factors)], type=matrix)
+    kind = (
+        partial(fx.QuantizedLinearOp, x_scales=others[1 + len(factors)], pairs=quantized.pairs) if quantized else None
+    )
+    steps: list[Operation] = [weights, (kind or fx.LinearOp)(x, weights.result, type=type.dense())]
     if op.bias is not None:
         steps.append(fx.POINTWISE["add"](steps[-1].results[0], others[-1], type=type.dense()))
     staged.add(op, steps, tail, tail_operand)
@@ -170,3 +185,17 @@ def _weight_only_linear(op: fx.WeightOnlyLinearOp, ctx: Lowering) -> Decline | N
     if obstacle := _obstacle(op, ctx):
         return Decline(obstacle)
     return None if _lower_product(op, range(op.type.rank), ctx) else Decline("its source is no matrix of known width")
+
+
+@lowers(fx.QuantizedLinearOp)
+def _quantized_linear(op: fx.QuantizedLinearOp, ctx: Lowering) -> Decline | None:
+    if obstacle := _obstacle(op, ctx):
+        return Decline(obstacle)
+    dtype, inputs = tensor(op.weight).dtype, evaluate(op.in_features, {})
+    groups = [tensor(op.x_scales).shape[op.axis], *(tensor(value).shape[1] for value in op.weights[1:])]
+    step = inputs_in_step(dtype)
+    if dtype not in ("i8", "ui8") or any(inputs // evaluate(count, {}) % step for count in groups):
+        return Decline(f"the weights are not integers in groups of a multiple of {step}")
+    if inputs > MOST_INTEGER_INPUTS:
+        return Decline(f"a sum of more than {MOST_INTEGER_INPUTS} integers might overflow")
+    return None if _lower_product(op, op.order, ctx) else Decline("its source is no matrix of known width")

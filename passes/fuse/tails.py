@@ -17,7 +17,7 @@ from fxdnn.dialects.support.types import tensor
 from fxdnn.passes.engine.driver import RulePass
 from fxdnn.passes.engine.rules import Decline, Match, Rule, search
 
-ANCHORS = (fx.ConvOp, fx.ConvTransposeOp, fx.LinearOp, fx.WeightOnlyLinearOp, fx.MatmulOp)
+ANCHORS = (fx.ConvOp, fx.ConvTransposeOp, fx.LinearOp, fx.NarrowLinearBase, fx.MatmulOp)
 _LARGEST_FLOAT = 3.4e38
 
 

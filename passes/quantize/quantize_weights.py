@@ -30,17 +30,17 @@ def _before_a_product(effects: Effects) -> set[Operation]:
     return found
 
 
-def _can_round(root: fx.LinearOp, effects: Effects) -> bool | Decline:
+def can_round(root: fx.LinearOp | fx.ConvOp, effects: Effects) -> bool | Decline:
     weight = tensor(root.weight)
     if effects.is_constant(root.result) or 0 in weight.shape:
         return False
     if root.type.dtype not in PRODUCT_DTYPES or root.uncast_operands():
-        return Decline("only linears in f32, bf16 or f16 are quantized")
+        return Decline("only layers in f32, bf16 or f16 are quantized")
     return (effects.is_constant(root.weight) and not weight.symbols) or Decline("the weight is not constant")
 
 
 def _takes_int4(root: fx.LinearOp, effects: Effects) -> bool | Decline:
-    if _can_round(root, effects) is not True:
+    if can_round(root, effects) is not True:
         return False
     if evaluate(tensor(root.weight).shape[1], {}) % INT4_GROUP:
         return Decline(f"its inputs are no multiple of {INT4_GROUP}, so it takes int8")
@@ -58,7 +58,7 @@ def int4_weights(root: fx.LinearOp) -> Operation:
     return _rounded(root, "int4")
 
 
-@rule(ops.linear(), guard=_can_round)
+@rule(ops.linear(), guard=can_round)
 def int8_weights(root: fx.LinearOp) -> Operation:
     return _rounded(root, "int8")
 

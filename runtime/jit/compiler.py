@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -9,17 +10,24 @@ from weakref import WeakValueDictionary, finalize
 
 import llvmlite.binding as llvm
 
-from fxdnn.dialects.kernel.isa import AVX2, AVX512, SSE41, Isa
+from fxdnn.dialects.kernel.isa import AVX2, AVX2_VNNI, AVX512, AVX512_VNNI, SSE41, Isa
 from fxdnn.dialects.native.assembly import assembly as spelled
 from fxdnn.dialects.native.basic_blocks import flattened
 from fxdnn.dialects.native.builder import Function
+from fxdnn.dialects.native.dot_products import INSTRUCTIONS
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.runtime import disk_cache, openmp
 
-# For each limit that ONEDNN_MAX_CPU_ISA can set below AVX-512, the prefixes of the features that it turns off.
+# For each limit that ONEDNN_MAX_CPU_ISA can set, the prefixes of the features that it turns off.
 _BEYOND_AVX2 = ("avx512", "avx10", "amx", "evex")
 _BEYOND_AVX = (*_BEYOND_AVX2, "avx2", "avxvnni", "avxifma", "avxneconvert", "fma", "f16c", "vaes", "sha512", "sm")
-_LIMITS = {"AVX2": _BEYOND_AVX2, "AVX": _BEYOND_AVX, "SSE41": (*_BEYOND_AVX, "avx", "vpclmulqdq", "xop")}
+_LIMITS = {
+    "AVX512_CORE": ("avx512vnni", "avxvnni"),
+    **dict.fromkeys(("AVX2_VNNI", "AVX2_VNNI_2"), _BEYOND_AVX2),
+    "AVX2": (*_BEYOND_AVX2, "avxvnni"),
+    "AVX": _BEYOND_AVX,
+    "SSE41": (*_BEYOND_AVX, "avx", "vpclmulqdq", "xop"),
+}
 
 _OPENMP = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads", "GOMP_barrier")
 _DECLARATIONS = "".join(f"declare void @{name}()\n" for name in _OPENMP)
@@ -36,14 +44,18 @@ def _host_features() -> dict[str, bool]:
 
 def _features() -> dict[str, bool]:
     limit = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
-    off = _LIMITS.get(limit.upper().partition("_")[0], ())
+    off = _LIMITS.get(limit.upper(), ())
     return {name: present and not name.startswith(off) for name, present in _host_features().items()}
 
 
 def host_isa() -> Isa:
     """The widest that may be used."""
     features = _features()
-    return AVX512 if features.get("avx512bw") else AVX2 if features.get("avx2") else SSE41
+    if features.get("avx512bw"):
+        return AVX512_VNNI if features.get("avx512vnni") else AVX512
+    if features.get("avx2"):
+        return AVX2_VNNI if features.get("avxvnni") else AVX2
+    return SSE41
 
 
 def host_lanes() -> int:
@@ -73,6 +85,19 @@ def _one_thread() -> str:
     thread, threads, barrier = (Function(name, ()) for name in _OPENMP[1:])
     counts = (f.returning(f.constant(n, "i32")) for f, n in ((thread, 0), (threads, 1)))
     return spelled(flattened(parallel, barrier, *counts))
+
+
+def _with_stand_ins(assembly: str, features: dict[str, bool]) -> str:
+    """LLVM would abort the process at an instruction that the CPU lacks."""
+    for instruction in INSTRUCTIONS:
+        for lanes, (name, needed) in instruction.intrinsics.items():
+            if f'@"{name}"' in assembly and not any(map(features.get, needed)):
+                stand_in = spelled(flattened(instruction.stand_in(f"portable.{name}", lanes)))
+                assembly = re.sub(rf'(?m)^declare .*@"{re.escape(name)}".*$', "", assembly)
+                declared = set(re.findall(r"(?m)^declare .*$", assembly))
+                lines = (line for line in stand_in.splitlines() if line not in declared)
+                assembly = "\n".join([assembly.replace(f'@"{name}"', f'@"portable.{name}"'), *lines])
+    return assembly
 
 
 @cache
@@ -108,7 +133,7 @@ class Code:
         stored = disk_cache.load(key) if _openmp() else None
         # A context of its own lets the types and constants go with the code.
         context = llvm.create_context()
-        module = _parsed(_DECLARATIONS if stored else assembly, context)
+        module = _parsed(_DECLARATIONS if stored else _with_stand_ins(assembly, features), context)
         external = [f for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
         if unknown := [f.name for f in external if f.name not in _OPENMP]:
             raise FxdnnError(f"the code calls '{unknown[0]}', which is not defined")

@@ -39,11 +39,33 @@ def _linear(x: Tensor, weight: Tensor, bias: Any, scales: Any, offsets: Any, out
     return (result if bias is None else result + bias).to(x.dtype)
 
 
+@runs(fx.QuantizedLinearOp)
+def _quantized_linear(x: Tensor, x_scales: Tensor, dim: int | None, pairs: bool, out: Any, **layer: Any) -> Tensor:
+    axis = -1 if dim is None else dim
+    numbers, scales = x.movedim(axis, -1), x_scales.movedim(axis, -1)
+    wide = (numbers.unflatten(-1, (scales.shape[-1], x.shape[axis] // scales.shape[-1])) * scales[..., None]).flatten(
+        -2
+    )
+    return _linear(wide, out=out, **layer).movedim(-1, axis).to(TORCH_DTYPES[out.dtype])
+
+
+@runs(fx.Int8ScaleOp)
+def _int8_scale(x: Tensor, dims: list[int], pairs: bool, out: Any) -> Tensor:
+    (dim,), steps = dims, x * (1 / 127)
+    largest = steps.abs().amax(dim, keepdim=True)
+    if pairs:
+        sums = steps.unflatten(dim, (x.shape[dim] // 2, 2)).sum(dim + 1)
+        largest = largest.maximum(sums.abs().amax(dim, keepdim=True))
+    return largest.clamp(min=torch.finfo(torch.float32).tiny) + (largest - largest)
+
+
 @runs(kernel.UnpackOp)
 def _unpack(values: Tensor, scales: Any, offsets: Any, out: Any) -> Tensor:
     def matrix(panels: Any) -> Any:
         return None if panels is None else panels.transpose(1, 2).flatten(2).flatten(0, 1)[: out.shape[0]]
 
+    if values.dtype == torch.uint8 and values.shape[1] * values.shape[3:].numel() == out.shape[1]:
+        values = (values ^ 128).view(torch.int8)
     return _widened(matrix(values), matrix(scales), matrix(offsets)).to(TORCH_DTYPES[out.dtype])
 
 

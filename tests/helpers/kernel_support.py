@@ -57,5 +57,5 @@ def assert_matches(native, reference, *arguments, exact=False):
 
 def generate_for(monkeypatch, lanes):
     """Makes compiled models schedule and generate their kernels as on a CPU with so many lanes."""
-    (isa,) = (isa for isa in ISAS.values() if isa.lanes == lanes)
+    isa = next(isa for isa in ISAS.values() if isa.lanes == lanes)
     monkeypatch.setattr("fxdnn.runtime.jit.compiler.host_isa", lambda: isa)

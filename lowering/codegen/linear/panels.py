@@ -26,7 +26,7 @@ class Panels:
         self.inputs = evaluate(weights.type.shape[1], {})
         self.dtype = self._types[_VALUES].dtype
         self._in_element = self.inputs // self._depth(_VALUES)
-        self.in_pairs = weights.in_pairs
+        self.in_pairs, self._run = weights.in_pairs, weights.run
         self.step = PANEL * self._size(_VALUES) // self._in_element
         """The bytes of a panel for each input."""
         self.per_turn = max(4, LINE // self.step)
@@ -41,7 +41,7 @@ class Panels:
 
     def _size(self, position: int) -> int:
         """The bytes that lie together for one output."""
-        return 2 if position == _VALUES and self.in_pairs else DTYPES[self._types[position].dtype].bytes
+        return DTYPES[self._types[position].dtype].bytes * (self._run if position == _VALUES else 1)
 
     def _place(self, function: KernelFunction, position: int, output: Index, row: Index) -> Value:
         size = self._size(position)

@@ -1,7 +1,8 @@
-"""What both ways to compute a `kernel.linear` share: reading its source as f32, and finishing sums with its tail."""
+"""What both ways to compute a `kernel.linear` share: reading its source, and finishing sums with its tail."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from fxdnn.dialects import kernel
@@ -10,7 +11,9 @@ from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.native.builder import LINE, Index, Value
 from fxdnn.dialects.native.dtypes import convert
 from fxdnn.dialects.support.sizes import evaluate
+from fxdnn.dialects.support.types import HALVES
 from fxdnn.lowering.codegen.frame import KernelFunction
+from fxdnn.lowering.codegen.linear.integers import Integers
 from fxdnn.lowering.codegen.linear.panels import Panels
 from fxdnn.lowering.codegen.micro_kernels import Stream, covering
 from fxdnn.lowering.codegen.tails import tail_at
@@ -29,19 +32,29 @@ class Rows(NamedTuple):
     def stream(self, row: Index, first: Index = 0) -> Stream:
         return self.view.stream(row - self.top, first)
 
+    def at(self, row: Index, below: Sequence[Index], first: Index) -> list[Stream]:
+        """The rows that lie so far below one, from the input `first` on."""
+        corner, down = self.stream(row, first), self.view.step(0)
+        return [corner._replace(address=corner.address.advanced(n * down)) for n in below]
+
 
 class Product:
     def __init__(self, definition: kernel.LinearOp, isa: Isa, schedule: Schedule) -> None:
         self.isa, self.lanes, self.schedule, self.panels = isa, isa.lanes, schedule, Panels(definition)
         self._tail, self._types = definition.tail, (*definition.inputs, *definition.outputs)
-        self._first_matrix = 1 + len(definition.weights.operands)
+        self._definition, self.is_quantized = definition, definition.quantized is not None
+        self._first_matrix = 1 + len(definition.weights.operands) + self.is_quantized
         self.rows, self.inputs = self._types[_SOURCE].shape[0], self.panels.inputs
         self.outputs = evaluate(self._types[-1].shape[1], {})
         # Loading a weight from memory takes as long as several multiplications.
         self.cost = (self.rows + 4) * self.inputs * self.outputs
         # An odd number of lines keeps the rows out of each other's cache sets.
-        self.widened_row = 0 if self._types[_SOURCE].dtype == "f32" else (covering(4 * self.inputs, LINE) | 1) * LINE
+        self.widened_row = (covering(4 * self.inputs, LINE) | 1) * LINE * (self._types[_SOURCE].dtype in HALVES)
         """The bytes of scratch memory that `source` needs for each row."""
+
+    def integers(self, k_block: int) -> Integers | None:
+        """What takes the place of `source` and of the f32 micro-kernels, in an integer product."""
+        return Integers(self._definition, self.isa, self.panels, k_block) if self.is_quantized else None
 
     def _view(self, function: KernelFunction, position: int) -> View:
         return View.of(function, position, self._types[position])

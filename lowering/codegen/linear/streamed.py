@@ -1,7 +1,7 @@
 """Generates a `kernel.linear` for so few rows that reading the weights takes the time.
 
-Each weight is read once, and widened in a register unless `fixed_point` takes it. A thread reads a few far-apart runs
-of panels from start to end, and prefetches along each.
+Each weight is read once, and widened in a register unless `fixed_point` or `integers` takes it. A thread reads a few
+far-apart runs of panels from start to end, and prefetches along each.
 """
 
 from __future__ import annotations
@@ -50,6 +50,8 @@ def heights(product: Product) -> list[int]:
 def scratch_bytes(product: Product) -> int:
     encoded = fixed_point.row_bytes(product.panels) if _has_fixed_point(product) else 0
     rows = max(heights(product), default=0)
+    if rows and (integers := product.integers(product.schedule["streamed_k_block"])):
+        encoded = integers.row_bytes
     return rows and rows * (product.schedule["streams"] * LINE + product.widened_row + encoded)
 
 
@@ -63,7 +65,49 @@ def stream(frame: Frame, product: Product, height: int) -> None:
     # One turn of a sweep has inputs for no more chains than this.
     chains = min(4, max(1, schedule["streamed_sums"] * isa.lanes // (sums_in_chain * PANEL)))
     k_block, ahead = min(schedule["streamed_k_block"], inputs), schedule["prefetch"]
-    kernel = MICRO_KERNELS[isa, "f32", "f32"]
+    kernel, integers = MICRO_KERNELS[isa, "f32", "f32"], product.integers(k_block)
+
+    def depth(top: Index) -> Index:
+        return k_block if inputs % k_block == 0 else least(inputs - top, k_block)
+
+    def each_item(function: KernelFunction, begin: Value, end: Value, add_up: Callable[[list[Index]], None]) -> None:
+        """`add_up` leaves in scratch memory the sums of the panels at some columns."""
+
+        def finish(panel: Index, item: Index) -> None:
+            column = (panel + item % streams * run) * PANEL
+            multiple = math.gcd(product.outputs, PANEL)
+            count = PANEL if multiple == PANEL else least(product.outputs - column, PANEL)
+            function.when(
+                panels % streams == 0 or column < product.outputs,
+                lambda: product.finish(
+                    function, function.scratch.advanced(item * LINE), item // streams, column, count, multiple, 1
+                ),
+            )
+
+        def compute(panel: Index) -> None:
+            add_up([least(panel + n * run, panels - 1) * PANEL for n in range(streams)])
+            function.loop(0, function.size(product.rows) * streams, 1, lambda item: finish(panel, item))
+
+        function.loop(begin, end, 1, compute)
+
+    def work_on_integers(function: KernelFunction, begin: Value, end: Value) -> None:
+        assert integers is not None
+        rows, scratch, weights = function.size(product.rows), function.scratch, product.panels
+        source = integers.prepare(function, 0, rows, scratch.advanced(sums_in_chain * LINE))
+        below = [least(row, rows - 1) if row else 0 for row in range(height)]
+
+        def add_up(columns: list[Index]) -> None:
+            def add_k_block(top: Index) -> None:
+                corners, offsets = [weights.address(function, n, top) for n in columns], range(0, PANEL, isa.lanes)
+                outputs = [column + offset for column in columns for offset in offsets]
+                right = [corner.advanced(weights.distance(offset)) for corner in corners for offset in offsets]
+                later = [Stream(corner.advanced(ahead), weights.step) for corner in corners if ahead]
+                sums = scratch, streams * LINE
+                integers.add(function, source.at(0, below, top), outputs, right, top, depth(top), sums, later, 2)
+
+            function.loop(0, inputs, k_block, add_k_block)
+
+        each_item(function, begin, end, add_up)
 
     def work(function: KernelFunction, begin: Value, end: Value) -> None:
         rows, scratch = function.size(product.rows), function.scratch
@@ -86,20 +130,7 @@ def stream(frame: Frame, product: Product, height: int) -> None:
             updated = [kernel.accumulate(a, b, total) for (a, b), total in zip(pairs, sums[first:], strict=False)]
             return [*sums[:first], *updated, *sums[first + sums_in_chain :]]
 
-        def finish(panel: Index, item: Index) -> None:
-            column = (panel + item % streams * run) * PANEL
-            multiple = math.gcd(product.outputs, PANEL)
-            count = PANEL if multiple == PANEL else least(product.outputs - column, PANEL)
-            function.when(
-                panels % streams == 0 or column < product.outputs,
-                lambda: product.finish(
-                    function, scratch.advanced(item * LINE), item // streams, column, count, multiple, 1
-                ),
-            )
-
-        def compute(panel: Index) -> None:
-            columns = [least(panel + n * run, panels - 1) * PANEL for n in range(streams)]
-
+        def compute(columns: list[Index]) -> None:
             def in_floats(top: Index, count: Index) -> Sums:
                 weights = product.panels
                 left = [row._replace(address=row.address.advanced(top * row.step)) for row in sources]
@@ -119,16 +150,14 @@ def stream(frame: Frame, product: Product, height: int) -> None:
 
             def add_up(sums_of: Callable[[Index, Index], Sums]) -> None:
                 def add_k_block(top: Index) -> None:
-                    sums = sums_of(top, k_block if inputs % k_block == 0 else least(inputs - top, k_block))
-                    store(sums, scratch, streams * LINE, add=top > 0)
+                    store(sums_of(top, depth(top)), scratch, streams * LINE, add=top > 0)
 
                 function.loop(0, inputs, k_block, add_k_block)
 
             is_plain = (isa, "f32", product.panels.dtype) in MICRO_KERNELS and not product.panels.group
             function.when(in_integers and fits, partial(add_up, in_fixed_point))
             function.when(not in_integers or ~fits, partial(add_up, in_floats if is_plain else widened))
-            function.loop(0, rows * streams, 1, lambda item: finish(panel, item))
 
-        function.loop(begin, end, 1, compute)
+        each_item(function, begin, end, compute)
 
-    split(frame, schedule, lambda _: run, product.cost, work)
+    split(frame, schedule, lambda _: run, product.cost, work_on_integers if integers else work)

@@ -2,7 +2,7 @@
 
 The result is cut into blocks of rows, those into column blocks one tile wide, and those into tiles, which the threads
 divide evenly. While a column block's tiles use one K block of the weights, they prefetch the next between them. A K
-block of narrow weights is first widened into scratch memory, once for all the tiles.
+block of narrow weights is first widened into scratch memory, once for all the tiles, unless `integers` takes it.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from fxdnn.dialects import kernel, vec
 from fxdnn.dialects.kernel.isa import Isa
@@ -18,6 +19,7 @@ from fxdnn.dialects.kernel.tiled import PANEL
 from fxdnn.dialects.native.builder import Index, Value, Values, greatest, least, named
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.linear import streamed
+from fxdnn.lowering.codegen.linear.integers import PreparedRows
 from fxdnn.lowering.codegen.linear.product import Product, Rows
 from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply, store
 from fxdnn.lowering.codegen.threads import runs, split
@@ -34,8 +36,9 @@ class _Plan:
             self.tile = self.tile._replace(rows=min(self.tile.rows, max(self.rows, 1)))
             self.short = self.rows % self.tile.rows
         self.column_blocks = covering(self.outputs, self.tile.columns)
-        self.widens = product.panels.dtype != "f32" or product.panels.group > 0
         self.k_block: int = schedule["k_block"]
+        self.integers = product.integers(self.k_block)
+        self.widens = not self.integers and (product.panels.dtype != "f32" or product.panels.group > 0)
         self.most_tiles: int = schedule["block_tiles"]
         most_rows = self.most_tiles * self.tile.rows
         if isinstance(self.rows, int):
@@ -43,7 +46,9 @@ class _Plan:
         # Scratch memory holds a column block's sums, then the widened weights, then the widened source.
         self.weights_start = 4 * self.most_tiles * self.tile.rows * self.tile.columns
         self.source_start = self.weights_start + 4 * min(self.k_block, self.inputs) * self.tile.columns * self.widens
-        self.scratch_bytes = self.source_start + most_rows * product.widened_row
+        self.scratch_bytes = self.source_start + most_rows * (
+            self.integers.row_bytes if self.integers else product.widened_row
+        )
 
     def blocks(self, function: KernelFunction) -> Index:
         return covering(function.size(self.rows), self.tile.rows * self.most_tiles)
@@ -57,7 +62,13 @@ class _ColumnBlock:
     """Emits the work on some tiles of one column block."""
 
     def __init__(
-        self, plan: _Plan, function: KernelFunction, source: Rows, height: Index, number: Value, top: Value
+        self,
+        plan: _Plan,
+        function: KernelFunction,
+        source: Rows | PreparedRows,
+        height: Index,
+        number: Value,
+        top: Value,
     ) -> None:
         self.plan, self.function, self.tile, self._panels = plan, function, plan.tile, plan.product.panels
         self._source, self._top = source, named("top", top)
@@ -80,7 +91,7 @@ class _ColumnBlock:
         return [corner.advanced(panels.distance(offset)) for offset in range(0, tile.columns, tile.lanes)]
 
     def _weights(self, first: Index, depth: Index) -> Stream | list[Stream]:
-        """A K block of the column block's weights in f32."""
+        """A K block of the column block's weights, as the micro-kernel takes them."""
         if not self.plan.widens:
             return [Stream(address, self._panels.step) for address in self._addresses(self._column, first)]
         wide = Stream(self.function.scratch.advanced(self.plan.weights_start), 4 * self.tile.columns)
@@ -154,8 +165,7 @@ class _ColumnBlock:
         """
         function, tile = self.function, self.tile._replace(rows=len(below))
         step = 4 * tile.columns
-        corner, down = self._source.stream(self._top + row, first), self._source.view.step(0)
-        sources = [corner._replace(address=corner.address.advanced(n * down)) for n in below]
+        sources: Any = self._source.at(self._top + row, below, first)
         share = row // self.tile.rows * (self._prefetch_step * depth)
         pace = self._prefetch_step
         if tile != self.tile and not isinstance(pace, int):
@@ -163,8 +173,13 @@ class _ColumnBlock:
             pace = self._panels.step // 2
             share += row % self.tile.rows // tile.rows * (pace * depth)
         ahead = [Stream(panel.advanced(share), pace) for panel in later[:: PANEL // tile.lanes]]
-        # Summing each K block apart bounds the rounding error of a long row.
         isa, unroll = self.plan.product.isa, self.plan.product.schedule["unroll"]
+        if integers := self.plan.integers:
+            assert isinstance(weights, list)
+            outputs, addresses = self._outputs(self._column), [part.address for part in weights]
+            integers.add(function, sources, outputs, addresses, first, depth, (sums, step), ahead, unroll)
+            return
+        # Summing each K block apart bounds the rounding error of a long row.
         parts = multiply(isa, tile.zeros(function), sources, weights, depth, unroll=unroll, ahead=ahead)
         store(parts, sums, step, add=first > 0)
 
@@ -176,7 +191,8 @@ def _in_tiles(frame: Frame, plan: _Plan) -> None:
 
         def block(number: Value, start: Value, items: Value) -> None:
             top, scratch = number * rows, function.scratch.advanced(plan.source_start)
-            source = plan.product.source(function, top, least(rows, function.size(plan.rows) - top), scratch)
+            prepare = plan.integers.prepare if plan.integers else plan.product.source
+            source = prepare(function, top, least(rows, function.size(plan.rows) - top), scratch)
 
             def run(column_block: Value, first_tile: Value, tiles: Value) -> None:
                 _ColumnBlock(plan, function, source, height, column_block, top + first_tile * plan.tile.rows).compute(

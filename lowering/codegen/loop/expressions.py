@@ -17,6 +17,8 @@ from fxdnn.dialects.support.sizes import Size, product
 from fxdnn.dialects.support.strides import Sizes
 from fxdnn.dialects.support.types import TensorType, tensor
 
+_LEAST_NORMAL = 2.0**-126
+
 
 @dataclass(frozen=True)
 class Access:
@@ -29,7 +31,10 @@ class Access:
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """`action` is "load", "lookup", "number", "convert", "reduce" or the name of a pointwise function."""
+    """`action` is "load", "lookup", "number", "convert", "reduce", "neighbour" or the name of a pointwise function.
+
+    A neighbour is the other of each two adjacent elements of the row.
+    """
 
     number: int
     """Greater than those of its arguments."""
@@ -130,6 +135,8 @@ class Expressions:
                 result = self._pointwise(op)
             case fx.QuantizeOp():
                 result = self._quantize(op)
+            case fx.Int8ScaleOp():
+                result = self._int8_scale(op)
             case fx.DequantizeOp():
                 result = self._apply("mul", self._apply("sub", self._as(op.x, "f32"), op.zero_point), op.scale)
             case fx.CopyOp():
@@ -164,6 +171,15 @@ class Expressions:
         inverse = apply("reciprocal", self._value(op.scale)) if isinstance(op.scale, SSAValue) else 1 / op.scale
         steps = apply("add", apply("round", apply("mul", self._value(op.x), inverse)), op.zero_point)
         return apply("saturate", steps, op.low, op.high)
+
+    def _int8_scale(self, op: fx.Int8ScaleOp) -> Node:
+        apply = self._apply
+        steps = apply("mul", self._value(op.x), 1 / 127)
+        size = apply("abs", steps)
+        if op.pairs:
+            size = apply("larger_magnitude", size, apply("add", steps, self._node("neighbour", "f32", (steps,))))
+        largest = self._reduce("max_magnitude", size)
+        return apply("add", apply("maximum", largest, _LEAST_NORMAL), apply("sub", largest, largest))
 
     def _simple_power(self, x: Node, exponent: float) -> Node:
         if abs(exponent) == 0.5:

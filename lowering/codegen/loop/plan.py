@@ -16,6 +16,9 @@ class Plan:
         loaded = [node.detail for node in nodes if node.action in ("load", "lookup")]
         axes = join_short_rows(merged_axes(expressions.shape, expressions.reduced, stored + loaded), lanes)
         self.vector = vector_axis(axes, stored)
+        if self.vector.segment == 1 and any(node.action == "neighbour" for node in nodes):
+            # Neighbours are found among the lanes.
+            (self.vector,) = (axis for axis in axes if axis.reduced)
         self.row = sorted((axis for axis in axes if axis.reduced), key=lambda axis: axis is self.vector)
         self.spans: dict[Node, frozenset[Axis]] = {}
         for node in nodes:

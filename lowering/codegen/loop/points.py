@@ -60,6 +60,9 @@ class Point:
                 return self._number(node.detail, node.dtype)
             case "convert":
                 return convert(arguments[0], node.dtype)
+            case "neighbour":
+                (x,) = arguments
+                return x if x.lanes == 1 else x.shuffle([lane ^ 1 for lane in range(x.lanes)])
         return pointwise(node.action, arguments)
 
     def _number(self, number: float | Expr, dtype: str) -> Value:

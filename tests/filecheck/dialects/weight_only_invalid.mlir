@@ -45,3 +45,79 @@ func.func @main(%p: !fx.tensor<f32[1, 8, 16]>) {
   %0 = kernel.unpack(%p) : !fx.tensor<f32[17, 8]>
   func.return
 }
+
+// -----
+
+// CHECK: takes x in i8, and its scales in f32
+func.func @main(%x: !fx.tensor<f32[2, 8]>, %w: !fx.tensor<i8[4, 8]>, %s: !fx.tensor<f32[2, 1]>) {
+  %0 = fx.quantized_linear(%x, %w, x_scales = %s) : !fx.tensor<f32[2, 4]>
+  func.return
+}
+
+// -----
+
+// CHECK: x, its scales and the result need that axis
+func.func @main(%x: !fx.tensor<i8[2, 8]>, %w: !fx.tensor<i8[4, 8]>, %s: !fx.tensor<f32[2, 1]>) {
+  %0 = fx.quantized_linear(%x, %w, x_scales = %s, dim = 2) : !fx.tensor<f32[2, 4]>
+  func.return
+}
+
+// -----
+
+// CHECK: 'x_scales' must have the shape [2, 1]
+func.func @main(%x: !fx.tensor<i8[2, 8]>, %w: !fx.tensor<i8[4, 8]>, %s: !fx.tensor<f32[3, 1]>) {
+  %0 = fx.quantized_linear(%x, %w, x_scales = %s) : !fx.tensor<f32[2, 4]>
+  func.return
+}
+
+// -----
+
+// CHECK: the groups of 'x_scales' must divide the inputs
+func.func @main(%x: !fx.tensor<i8[2, 8]>, %w: !fx.tensor<i8[4, 8]>, %s: !fx.tensor<f32[2, 3]>) {
+  %0 = fx.quantized_linear(%x, %w, x_scales = %s) : !fx.tensor<f32[2, 4]>
+  func.return
+}
+
+// -----
+
+// CHECK: the axis must have an even size from 2 up
+func.func @main(%x: !fx.tensor<f32[2, 7]>) {
+  %0 = fx.int8_scale(%x, dims = [1]) : !fx.tensor<f32[2, 1]>
+  func.return
+}
+
+// -----
+
+// CHECK: integer products, and no others, take weights in fours
+kernel.linear @k(%x: !fx.tensor<f32[2, 8]>, %p: !fx.tensor<i8[1, 2, 16, 4]>) -> !fx.tensor<f32[2, 4]> {
+  %w = kernel.unpack(%p) : !fx.tensor<f32[4, 8]>
+  %y = fx.linear(%x, %w) : !fx.tensor<f32[2, 4]>
+  kernel.yield(%y)
+}
+
+// -----
+
+// CHECK: only integers can be in fours
+kernel.linear @k(%x: !fx.tensor<f32[2, 8]>, %p: !fx.tensor<f32[1, 2, 16, 4]>) -> !fx.tensor<f32[2, 4]> {
+  %w = kernel.unpack(%p) : !fx.tensor<f32[4, 8]>
+  %y = fx.linear(%x, %w) : !fx.tensor<f32[2, 4]>
+  kernel.yield(%y)
+}
+
+// -----
+
+// CHECK: the groups must be multiples of 4 inputs
+kernel.linear @k(%x: !fx.tensor<i8[2, 8]>, %p: !fx.tensor<i8[1, 2, 16, 4]>, %s: !fx.tensor<f32[2, 4]>) -> !fx.tensor<f32[2, 4]> {
+  %w = kernel.unpack(%p) : !fx.tensor<f32[4, 8]>
+  %y = fx.quantized_linear(%x, %w, x_scales = %s) : !fx.tensor<f32[2, 4]>
+  kernel.yield(%y)
+}
+
+// -----
+
+// CHECK: the inputs of a row must be adjacent
+kernel.linear @k(%x: !fx.tensor<i8[2, 8] strides [1, 2]>, %p: !fx.tensor<i8[1, 2, 16, 4]>, %s: !fx.tensor<f32[2, 1]>) -> !fx.tensor<f32[2, 4]> {
+  %w = kernel.unpack(%p) : !fx.tensor<f32[4, 8]>
+  %y = fx.quantized_linear(%x, %w, x_scales = %s) : !fx.tensor<f32[2, 4]>
+  kernel.yield(%y)
+}

@@ -1,6 +1,6 @@
 // RUN: fxdnn-opt %s -p kernel-schedule | fxdnn-opt | filecheck %s
 // RUN: fxdnn-opt %s -p 'kernel-schedule{isa=avx512}' | filecheck %s --check-prefix WIDE
-
+// END.
 // NO-RUN: there is no function; the tests of codegen run kernels under several schedules.
 
 !w = !fx.tensor<f32[768, 768]>
