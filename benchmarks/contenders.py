@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 
 import torch
 
@@ -56,11 +57,15 @@ def export_onnx(model: torch.nn.Module, x: torch.Tensor, **exporting: bool) -> t
     return folder
 
 
-def _onnx_file(model: torch.nn.Module, x: torch.Tensor, **exporting: bool) -> Path:
+def onnx_file(model: torch.nn.Module, x: torch.Tensor, **exporting: bool) -> Path:
     return Path(export_onnx(model, x, **exporting).name) / "model.onnx"
 
 
 def onnxruntime(model: torch.nn.Module, x: torch.Tensor, **exporting: bool) -> Call:
+    return onnxruntime_session(onnx_file(model, x, **exporting), x)
+
+
+def onnxruntime_session(file: Path, x: torch.Tensor) -> Call:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -68,15 +73,24 @@ def onnxruntime(model: torch.nn.Module, x: torch.Tensor, **exporting: bool) -> C
     options.intra_op_num_threads = torch.get_num_threads()
     # Otherwise its threads keep spinning during the next contender's turn.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(_onnx_file(model, x, **exporting), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
     feed = {"x": x.numpy()}
     return lambda: torch.from_numpy(session.run(None, feed)[0])
 
 
-def openvino(model: torch.nn.Module, x: torch.Tensor, precision: str = "f32") -> Call:
+def import_openvino() -> ModuleType:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Its import then fails, and it stays off.
     import openvino
 
+    return openvino
+
+
+def openvino(model: torch.nn.Module, x: torch.Tensor, precision: str = "f32") -> Call:
+    return openvino_request(onnx_file(model, x), x, precision)
+
+
+def openvino_request(model: object, x: torch.Tensor, precision: str = "f32") -> Call:
+    """From a file, or from a model that OpenVINO has read."""
     settings = {
         "INFERENCE_PRECISION_HINT": precision,
         "PERFORMANCE_HINT": "LATENCY",
@@ -84,7 +98,7 @@ def openvino(model: torch.nn.Module, x: torch.Tensor, precision: str = "f32") ->
         "ENABLE_HYPER_THREADING": True,
         "ENABLE_CPU_PINNING": False,
     }
-    request = openvino.Core().compile_model(_onnx_file(model, x), "CPU", settings).create_infer_request()
+    request = import_openvino().Core().compile_model(model, "CPU", settings).create_infer_request()
     feed = [x.numpy()]
     return lambda: torch.from_numpy(request.infer(feed, share_inputs=True, share_outputs=True)[0])
 
