@@ -10,7 +10,9 @@ DIALECTS = {
     "vec": "dialects.vec:VEC",
 }
 PASSES = {
+    "bf16-for-host": "pipeline:Bf16ForHost",
     "bufferize": "lowering.bufferize.bufferize:Bufferize",
+    "fx-bf16-products": "passes.quantize.bf16_products:Bf16Products",
     "fx-canonicalize": "passes.simplify.canonicalize:Canonicalize",
     "fx-cse": "passes.simplify.cse:CommonSubexpressionElimination",
     "fx-dce": "passes.simplify.dce:DeadCodeElimination",
@@ -22,6 +24,7 @@ PASSES = {
     "fx-fuse-tails": "passes.fuse.tails:FuseTails",
     "fx-hoist": "passes.schedule.hoist:Hoist",
     "fx-inline": "passes.simplify.inline:Inline",
+    "fx-int8-linears": "passes.quantize.int8_linears:Int8Linears",
     "fx-int8-products": "passes.quantize.int8_products:Int8Products",
     "fx-keep-int8": "passes.quantize.keep_int8:KeepInt8",
     "fx-merge-matmuls": "passes.fuse.merge_matmuls:MergeMatmuls",
@@ -42,6 +45,7 @@ PASSES = {
     "fx-split-recurrent": "lowering.to_kernel.split_recurrent:SplitRecurrent",
     "fx-update-in-place": "passes.simplify.update_in_place:UpdateInPlace",
     "int8-for-host": "pipeline:Int8ForHost",
+    "int8-linears-for-host": "pipeline:Int8LinearsForHost",
     "kernel-schedule": "lowering.codegen.cost_rules:ScheduleKernels",
     "kernel-to-llvm": "lowering.codegen.to_llvm:KernelToLlvm",
     "kernel-to-loops": "lowering.codegen.to_loops:KernelToLoops",

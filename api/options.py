@@ -26,7 +26,7 @@ class Options:
     """Times the ways to run each convolution and linear on this machine, in place of the cost rules."""
     weights: Literal["int8", "int4"] | None = None
     """Rounds the weights of linears to so many bits. This lowers precision."""
-    precision: Literal["int8"] | None = None
+    precision: Literal["int8", "bf16"] | None = None
     """Multiplies in so few bits where that is faster. This lowers precision."""
     skip_padding: bool = False
     """Runs an encoder on its real tokens alone. Results then have zeros at padded positions."""
@@ -45,7 +45,7 @@ class Options:
         for name in ("strict_nan", "dedup", "generated_kernels", "autotune", "skip_padding"):
             if type(getattr(self, name)) is not bool:
                 raise FxdnnError(f"option '{name}' must be True or False, not {getattr(self, name)!r}")
-        for name, formats in ("weights", ("int8", "int4")), ("precision", ("int8",)):
+        for name, formats in ("weights", ("int8", "int4")), ("precision", ("int8", "bf16")):
             if (given := getattr(self, name)) is None:
                 continue
             if not isinstance(given, str) or given not in formats:

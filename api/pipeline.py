@@ -34,6 +34,8 @@ from fxdnn.passes.fuse.move_views import MoveViews
 from fxdnn.passes.fuse.place_concats import PlaceConcats
 from fxdnn.passes.fuse.tails import FuseTails
 from fxdnn.passes.padding.skip_padding import SkipPadding
+from fxdnn.passes.quantize.bf16_products import Bf16Products
+from fxdnn.passes.quantize.int8_linears import Int8Linears
 from fxdnn.passes.quantize.int8_products import Int8Products
 from fxdnn.passes.quantize.keep_int8 import KeepInt8
 from fxdnn.passes.quantize.quantize_activations import QuantizeActivations
@@ -64,7 +66,7 @@ FUSED_DEPTHWISE = "fused-depthwise"
 TILED_ATTENTION, TILED_PRODUCTS = "tiled-attention", "tiled-products"
 REQUIRED = {ResolveAutocast.name: "later passes take each op's dtypes as written"}
 """The passes without which results could be wrong, and why."""
-_LOWER_PRECISIONS: tuple[dict[str, Any], ...] = ({}, {"weights": "int4", "precision": "int8"})
+_LOWER_PRECISIONS: tuple[dict[str, Any], ...] = ({}, {"weights": "int4", "precision": "int8"}, {"precision": "bf16"})
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,30 @@ class Int8ForHost(Int8Products):
 
 
 @dataclass(frozen=True)
+class Int8LinearsForHost(Int8Linears):
+    """Does what `fx-int8-linears` does, unless this machine's CPU multiplies f32 as fast. It imports llvmlite."""
+
+    name = "int8-linears-for-host"
+
+    def objection(self) -> str | None:
+        from fxdnn.runtime.jit.compiler import host_isa
+
+        return "with AVX-512 and no VNNI, exact integer products are no faster" if host_isa().name == "avx512" else None
+
+
+@dataclass(frozen=True)
+class Bf16ForHost(Bf16Products):
+    """Does what `fx-bf16-products` does if this machine's CPU computes in bf16. It imports torch."""
+
+    name = "bf16-for-host"
+
+    def objection(self) -> str | None:
+        from fxdnn.runtime.onednn.primitives import has_bf16, uses_onednn
+
+        return None if uses_onednn() and has_bf16() else "oneDNN cannot multiply in bf16 on this CPU"
+
+
+@dataclass(frozen=True)
 class ScheduleForHost(SchedulingPass):
     """Does what `kernel-schedule` does, for this machine's CPU. It imports llvmlite."""
 
@@ -122,6 +148,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
     fuses, generates = some and native, full and native and options.generated_kernels
     hoists = some and Hoist.name not in options.disable
     rounds = options.weights is not None or options.precision == "int8"
+    exact_int8 = [Int8LinearsForHost()] * (Int8ForHost.name not in options.disable)
     clean_up = [Canonicalize(), CommonSubexpressionElimination(), DeadCodeElimination()]
     special_shapes = SimplifyProducts(
         pointwise_convs="pointwise-convs" in options.enable,
@@ -154,12 +181,13 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (options.skip_padding, [CommonSubexpressionElimination(), SkipPadding(), *clean_up]),
         (fuses, [KeepInt8(), Int8ForHost()]),
         (some, [FoldBatchNorm()]),
-        (lower.tiled_products and hoists, [RecognizeWeightOnly()]),
+        (lower.tiled_products and hoists, [*exact_int8, RecognizeWeightOnly()]),
         (full, [special_shapes, MergeMatmuls(batched=not rounds), Canonicalize(), PlaceConcats()]),
         (some, added_rules),
         (True, _added_at("before-fusion")),
         (options.weights is not None, [QuantizeWeights(format=options.weights or "int8")]),
         (options.precision == "int8", [QuantizeActivations()]),
+        (options.precision == "bf16" and native, [Bf16ForHost(), Canonicalize()]),
         (fuses, [RoundInTails(strict_nan=options.strict_nan)]),
         (native, [SplitRecurrent(generated_kernels=generates)]),
         (generates, [SplitAttention(keep_tiled=lower.tiled_attention)]),

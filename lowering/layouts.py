@@ -23,7 +23,7 @@ class LayoutAdvisor:
         if depth > _MAX_LOOKAHEAD:
             return natural
         user = value.get_user_of_unique_use()
-        if isinstance(user, fx.QuantizedLinearOp):
+        if isinstance(user, fx.QuantizedLinearOp) and user.x is value:
             return own.dense(user.order)
         if isinstance(user, fx.PermuteOp):
             later = self.wanted(user.result, user.type_from(natural), depth + 1)

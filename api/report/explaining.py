@@ -55,6 +55,12 @@ def _name_and_parts(op: SignatureOp, build: Build) -> tuple[str, tuple[str, ...]
     return op.target if isinstance(op, fx.CallOp) else op.name, ()
 
 
+def _precision(build: Build) -> str | None:
+    if any(isinstance(op, fx.Int8ScaleOp) for op in build.module.walk()):
+        return "int8"
+    return "bf16" if build.log.hits.get("bf16-product") else None
+
+
 def _drops_nan(op: Operation) -> bool:
     return isinstance(op, onednn.CheckedOp) and op.loses_nan and not op.keep_nan
 
@@ -140,7 +146,7 @@ def make_report(
         hits=dict(build.log.hits),
         declines=tuple(declined for declined in declines if not declined.rule.startswith(_LOWER)),
         rounded_to=tuple(sorted({op.format for op in build.module.walk() if isinstance(op, fx.QuantizeWeightsOp)})),
-        precision="int8" if any(isinstance(op, fx.Int8ScaleOp) for op in build.module.walk()) else None,
+        precision=_precision(build),
         _drops_nan=not build.strict_nan or any(map(_drops_nan, build.module.walk())),
         _flow=_dataflow(program.ops, entry),
     )

@@ -95,7 +95,8 @@ def summary(report: Facts) -> str:
         share = f" ({timing(rows, total)[1]} of the time)" if total else ""
         parts.append(f"{len(rows)} on {rows[0].runs_on}{share}")
     head = f"{count} op{'s' * (count != 1)}" + (f" in {1000 * total:.3f} ms" if total else "")
-    formats = {"weights": " and ".join(report.rounded_to), "activations": report.precision}
+    weights = [*report.rounded_to, *["bf16"] * (report.precision == "bf16")]
+    formats = {"weights": " and ".join(weights), "activations": report.precision}
     lowered = ", and ".join(f"{what} are rounded to {format}" for what, format in formats.items() if format)
     unchecked = ". With strict_nan=False, results may differ from eager's where there are NaN or infinities"
     breaks = len(report.graph_breaks)

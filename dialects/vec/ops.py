@@ -380,7 +380,7 @@ define(
 )
 
 
-FACTORS = {"f32": ("f32", "bf16", "f16"), "i8": ("i8", "ui8", "ui4"), "i8_pairs": ("i8", "ui8")}
+FACTORS = {"f32": ("f32", "bf16", "f16"), "i8": ("i8", "ui8", "ui4"), "i8_pairs": ("i8", "ui8"), "i16": ("i8", "ui8")}
 """For each dtype of the left operand of `vec.matmul`, those of the right one."""
 
 
@@ -407,7 +407,8 @@ define(
 
     If `left_dtype` is an integer, the sums are 4, 8 or 16 lanes of i32. A lane of `right` is then four bytes, and a
     step adds their products with as many adjacent numbers of `left`. For "ui4" those are eight: the first four meet the
-    bytes' low halves. "i8_pairs" is i8 of which each aligned two add up to at most 128 in magnitude.
+    bytes' low halves. "i8_pairs" is i8 of which each aligned two add up to at most 128 in magnitude. Of four numbers
+    in "i16", the first two meet the even bytes.
     """,
     _is_product,
     left=STREAMS,

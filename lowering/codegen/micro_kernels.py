@@ -112,17 +112,23 @@ def _add_int4_at_once(left: Values, right: Value, sums: Value) -> Value:
     return VPDPBUSD(VPDPBUSD(sums, low, left[0]), high, left[1])
 
 
-def _in_16_bits(*, unsigned: bool) -> MicroKernel:
-    """Exact for any bytes: the even ones and the odd ones are widened apart."""
+def _even_and_odd(four_bytes: Value, dtype: str) -> Values:
+    words = four_bytes.bitcast("i16")
+    return [words & 255, words >> 8 & 255] if dtype == "ui8" else [words << 8 >> 8, words >> 8]
 
-    def widened(four_bytes: Value, unsigned: bool = False) -> Values:
-        words = four_bytes.bitcast("i16")
-        return [words & 255, words >> 8 & 255] if unsigned else [words << 8 >> 8, words >> 8]
 
-    def accumulate(left: Value, right: Value, sums: Value) -> Value:
-        return reduce(operator.add, map(PMADDWD, widened(left), widened(right, unsigned)), sums)
+def _in_16_bits(left_dtype: str, right_dtype: str) -> MicroKernel:
+    """Exact for any bytes."""
 
-    return MicroKernel(_broadcast_four, accumulate, 5)
+    def broadcast(address: Value, lanes: int) -> Values:
+        if left_dtype == "i16":
+            return _broadcast_eight(address, lanes)
+        return _even_and_odd(_broadcast_four(address, lanes), "i8")
+
+    def accumulate(left: Values, right: Value, sums: Value) -> Value:
+        return reduce(operator.add, map(PMADDWD, left, _even_and_odd(right, right_dtype)), sums)
+
+    return MicroKernel(broadcast, accumulate, 5)
 
 
 _IN_F32 = MicroKernel(lambda address, lanes: address.load("f32").splat(lanes), Value.mul_add)
@@ -130,8 +136,7 @@ _VNNI = MicroKernel(_broadcast_four, lambda left, right, sums: VPDPBUSD(sums, ri
 _DOT_PRODUCTS: dict[str, dict[tuple[str, str], MicroKernel]] = {
     "i16": {
         ("i16", "i16"): MicroKernel(_broadcast_pair, _add_pairs),
-        ("i8", "ui8"): _in_16_bits(unsigned=True),
-        **dict.fromkeys((("i8", "i8"), ("i8_pairs", "i8")), _in_16_bits(unsigned=False)),
+        **{dtypes: _in_16_bits(*dtypes) for dtypes in product(("i16", "i8", "i8_pairs"), ("i8", "ui8"))},
         # Two products are added in 16 bits, which hold 255 * 128.
         ("i8_pairs", "ui8"): MicroKernel(_broadcast_four, lambda x, w, sums: sums + _widened_sums(PMADDUBSW(w, x)), 2),
         ("i8", "ui4"): MicroKernel(_broadcast_eight, _add_int4, 7),

@@ -46,7 +46,7 @@ def int8_post_ops(op: Operation, chain: SSAValue) -> list[Term] | Decline:
     return post_ops_for(op, chain)
 
 
-def _obstacle(layer: Layer, source: fx.DequantizeOp, weight: fx.DequantizeOp, effects: Effects) -> str | None:
+def obstacle(layer: Layer, source: fx.DequantizeOp, weight: fx.DequantizeOp, effects: Effects) -> str | None:
     shape = tensor(layer.weight).shape
     if layer.type.dtype != "f32":
         return "the product is not in f32"
@@ -67,11 +67,18 @@ def _obstacle(layer: Layer, source: fx.DequantizeOp, weight: fx.DequantizeOp, ef
     return None
 
 
-def _as_f32(parameter: Any) -> Any:
+def as_f32(parameter: Any) -> Any:
     """A scale or a zero point as a number, or as a vector."""
     if (number := literal(parameter)) is not None:
         return float(number)
     return fx.cast(fx.reshape(parameter, (tensor(parameter).numel,)), "f32")
+
+
+def row_sums(weight: SSAValue) -> SSAValue:
+    """For each output, the sum of its integers, in f32."""
+    outputs, *inputs = tensor(weight).shape
+    rows = fx.cast(fx.reshape(weight, (outputs, product(inputs))), "f32")
+    return fx.reshape(fx.SumOp(rows, dims=(1,), type=TensorType.of("f32", (outputs, 1))).result, (outputs,))
 
 
 def _padded(x: SSAValue, zero_point: int, before: Sequence[int], after: Sequence[int]) -> SSAValue:
@@ -98,10 +105,10 @@ class _Product:
         self._layer, self._weight, self._x, zero_point = layer, weight.x, source.x, source.zero_point
         if tensor(self._x).dtype == "i8":
             self._x, zero_point = fx.cast(fx.pointwise("add", self._x, 128, dtype="i32"), "ui8"), shifted(zero_point)
-        outputs, *inputs = tensor(weight.x).shape
+        outputs = tensor(weight.x).shape[0]
         self._window = layer.window_arguments if isinstance(layer, fx.ConvOp) else {}
-        scales = fx.pointwise("mul", fx.full("f32", (outputs,), 1.0), _as_f32(weight.scale))
-        self._scale = fx.pointwise("mul", scales, _as_f32(source.scale))
+        scales = fx.pointwise("mul", fx.full("f32", (outputs,), 1.0), as_f32(weight.scale))
+        self._scale = fx.pointwise("mul", scales, as_f32(source.scale))
         self._bias = layer.bias or fx.full("f32", (outputs,), 0.0)
         self._unit = 1.0
         self._steps: list[tuple[str, list[Any]]] = []
@@ -112,9 +119,7 @@ class _Product:
                 shape = (outputs, *[1] * (layer.type.rank - 2)) if isinstance(layer, fx.ConvOp) else (outputs,)
                 self._steps.append(("add", [None, fx.reshape(layer.bias, shape)]))
                 self._bias = fx.full("f32", (outputs,), 0.0)
-            rows = fx.cast(fx.reshape(weight.x, (outputs, product(inputs))), "f32")
-            sums = fx.reshape(fx.SumOp(rows, dims=(1,), type=TensorType.of("f32", (outputs, 1))).result, (outputs,))
-            excess = fx.pointwise("mul", fx.pointwise("mul", sums, _as_f32(zero_point)), self._scale)
+            excess = fx.pointwise("mul", fx.pointwise("mul", row_sums(weight.x), as_f32(zero_point)), self._scale)
             self._bias = fx.pointwise("sub", self._bias, excess)
             if isinstance(layer, fx.ConvOp):
                 _, _, before, after = layer.window().values()
@@ -219,7 +224,7 @@ class Int8Products(RulePass):
         source, weight = layer.x.owner, layer.weight.owner
         if not isinstance(source, fx.DequantizeOp) or not isinstance(weight, fx.DequantizeOp):
             return
-        if reason := _obstacle(layer, source, weight, effects) or self.objection():
+        if reason := obstacle(layer, source, weight, effects) or self.objection():
             yield Decline(reason)
             return
         chain, kept = [layer], [source, weight]

@@ -28,7 +28,7 @@ _LEAST_WIDTH = 64
 _LEAST_GROUP = 32
 
 
-def _fits(layer: Operation, outputs: int, inputs: int, step: int = 4) -> bool | Decline:
+def pays_in_int8(layer: Operation, outputs: int, inputs: int, step: int = 4) -> bool | Decline:
     """It asks only about the weights, so that a row is computed alike in a batch of any size."""
     if min(outputs, inputs) < _LEAST_WIDTH:
         return Decline(f"with fewer than {_LEAST_WIDTH} inputs or outputs, it is faster in float")
@@ -39,24 +39,24 @@ def _fits(layer: Operation, outputs: int, inputs: int, step: int = 4) -> bool | 
     return tensor(layer.results[0]).numel != 0
 
 
-def _matrix_shape(weight: SSAValue) -> list[int]:
+def matrix_shape(weight: SSAValue) -> list[int]:
     return [evaluate(size, {}) for size in tensor(weight).shape[:2]]
 
 
 def _takes_linear(root: fx.LinearOp, effects: Effects) -> bool | Decline:
     verdict = can_round(root, effects)
-    return _fits(root, *_matrix_shape(root.weight)) if verdict is True else verdict
+    return pays_in_int8(root, *matrix_shape(root.weight)) if verdict is True else verdict
 
 
 def _takes_conv(root: fx.ConvOp, effects: Effects) -> bool | Decline:
     if {root.groups, *tensor(root.weight).shape[2:]} != {1} or any((*root.pad_before, *root.pad_after)):
         return Decline("only a 1x1 convolution without groups or padding is multiplied in int8")
     verdict = can_round(root, effects)
-    return _fits(root, *_matrix_shape(root.weight)) if verdict is True else verdict
+    return pays_in_int8(root, *matrix_shape(root.weight)) if verdict is True else verdict
 
 
 def _weights_group(layer: fx.WeightOnlyLinearOp) -> int:
-    return evaluate(layer.in_features, {}) // (_matrix_shape(layer.scales)[1] if layer.scales else 1)
+    return evaluate(layer.in_features, {}) // (matrix_shape(layer.scales)[1] if layer.scales else 1)
 
 
 def _takes_narrow(root: fx.WeightOnlyLinearOp, effects: Effects) -> bool | Decline:
@@ -67,7 +67,9 @@ def _takes_narrow(root: fx.WeightOnlyLinearOp, effects: Effects) -> bool | Decli
         return Decline("the weight is not constant")
     if group % _LEAST_GROUP and group != root.in_features:
         return Decline(f"its weights' groups are no multiple of {_LEAST_GROUP}, so it is faster in float")
-    return _fits(root, evaluate(weight.shape[0], {}), evaluate(root.in_features, {}), inputs_in_step(weight.dtype))
+    return pays_in_int8(
+        root, evaluate(weight.shape[0], {}), evaluate(root.in_features, {}), inputs_in_step(weight.dtype)
+    )
 
 
 def _rounded(x: SSAValue, dim: int, group: int, *, pairs: bool) -> tuple[SSAValue, SSAValue]:
@@ -120,7 +122,7 @@ class QuantizeActivations(RulePass):
 
         @rule(ops.linear(), guard=_takes_linear)
         def int8_linear(root: fx.LinearOp) -> Operation:
-            return self._product(root, root.x, _in_int8(root.weight), _matrix_shape(root.weight)[1])
+            return self._product(root, root.x, _in_int8(root.weight), matrix_shape(root.weight)[1])
 
         @rule(ops.weight_only_linear(), guard=_takes_narrow)
         def int8_activations(root: fx.WeightOnlyLinearOp) -> Operation:
@@ -128,7 +130,7 @@ class QuantizeActivations(RulePass):
 
         @rule(ops.conv(), guard=_takes_conv)
         def int8_conv(root: fx.ConvOp) -> Operation:
-            x, shape = root.x, _matrix_shape(root.weight)
+            x, shape = root.x, matrix_shape(root.weight)
             for axis, stride in enumerate(root.window()["stride"], 2):
                 x = fx.narrow(x, axis, 0, root.type.shape[axis], stride) if stride > 1 else x
             return self._product(root, x, _in_int8(fx.reshape(root.weight, shape)), shape[1], dim=1)

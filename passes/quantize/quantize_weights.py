@@ -30,7 +30,7 @@ def _before_a_product(effects: Effects) -> set[Operation]:
     return found
 
 
-def can_round(root: fx.LinearOp | fx.ConvOp, effects: Effects) -> bool | Decline:
+def can_round(root: fx.LinearOp | fx.ConvolutionBase, effects: Effects) -> bool | Decline:
     weight = tensor(root.weight)
     if effects.is_constant(root.result) or 0 in weight.shape:
         return False

@@ -247,6 +247,10 @@ def uses_onednn() -> bool:
     return is_mkldnn_enabled() and library() is not None
 
 
+def has_bf16() -> bool:
+    return not _ISA_FOR["bf16"] & ~required_library().c.dnnl_get_effective_cpu_isa()
+
+
 def has_vnni() -> bool:
     return bool(required_library().c.dnnl_get_effective_cpu_isa() & _VNNI)
 

@@ -4,6 +4,7 @@ import pytest
 import torch
 import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
+from kernel_support import generate_for
 from models import both_entry_points, check, net, op_counts, profiled, trained
 from support import parse, run_with_isa, seeded_arguments, snippets
 from torch import nn
@@ -272,6 +273,24 @@ without_vnni = pytest.mark.skipif(has_vnni(), reason="test_without_vnni runs it"
 @pytest.mark.parametrize("name", ["padded", "depthwise", "linear"])
 def test_layers_run_in_f32_without_vnni(name):
     assert not int8_products(checked_layer(name))
+
+
+@pytest.mark.parametrize(
+    "round_input",
+    [lambda x: rounded(x, 2.0**-5, 3), lambda x: rounded(x, 2.0**-5, 0, I8), dynamic],
+    ids=["unsigned", "symmetric", "dynamic"],
+)
+def test_linears_take_the_generated_kernel_where_onednn_would_saturate(round_input, monkeypatch):
+    monkeypatch.setattr("fxdnn.runtime.onednn.primitives.has_vnni", lambda: False)
+    generate_for(monkeypatch, 8)
+    layer, x = Layer(70, 100), torch.randn(2, 5, 100) * 3
+    layer.weight[:2], layer.weight[2:4], x[0, 0], x[0, 1] = 127, -128, 9, 0
+    model = net(lambda self, x: self.layer(round_input(x)).relu(), layer=layer)
+    compiled = fxdnn.compile(model, (x,))
+    torch.testing.assert_close(compiled(x), model(x), rtol=1e-5, atol=1e-4)
+    assert torch.equal(compiled(x)[0, 1], layer.bias.relu())
+    report = compiled.explain()
+    assert report.rows[-1].implementation == "int8 by int8 weights" and "Precision" not in str(report)
 
 
 @without_vnni

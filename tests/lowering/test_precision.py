@@ -103,6 +103,34 @@ def test_pointwise_convolutions_take_their_norms_and_tails(memory_format):
     assert "quantized_linear + add + relu" in [row.label for row in compiled.explain().rows]
 
 
+@pytest.mark.parametrize("has_bf16", [False, True])
+def test_bf16_keeps_float32_outside_and_needs_a_cpu_for_it(has_bf16, monkeypatch):
+    """Where the CPU only pretends to have it, the same program runs on widened values."""
+    monkeypatch.setattr("fxdnn.runtime.onednn.primitives.has_bf16", lambda: has_bf16)
+    model, x = block(), torch.randn(9, 96)
+    compiled = fxdnn.compile(model, (x,), precision="bf16")
+    got, report = compiled(x), compiled.explain()
+    assert got.dtype == torch.float32 and report.precision == ("bf16" if has_bf16 else None)
+    assert 1e-3 < error(got, model(x)) < 1e-2 if has_bf16 else error(got, model(x)) < 1e-5
+    assert ("activations are rounded to bf16" if has_bf16 else "cannot multiply in bf16") in str(report)
+    x[1, 0] = math.nan
+    assert torch.equal(compiled(x).isnan(), model(x).isnan())
+
+
+def test_int8_skips_padding_too():
+    def forward(m, x, mask):
+        q, k, v = m.qkv(x)[:, None].chunk(3, -1)
+        return m.out(F.scaled_dot_product_attention(q, k, v, mask[:, None, None])[:, 0])
+
+    torch.manual_seed(0)
+    model, x = net(forward, qkv=nn.Linear(64, 192), out=nn.Linear(64, 64)).requires_grad_(False), torch.randn(2, 9, 64)
+    masks = [torch.arange(9) < torch.tensor(lengths)[:, None] for lengths in ((9, 4), (1, 1))]
+    compiled = fxdnn.compile(model, (x, masks[0]), precision="int8", skip_padding=True)
+    for mask in masks:
+        assert error(compiled(x, mask), model(x, mask) * mask[..., None]) < 0.02
+    assert implementations(compiled) == ["int8 by int8 weights"] * 2
+
+
 def test_gradients_keep_their_floats():
     model, x = block().requires_grad_(True), torch.randn(5, 96)
     compiled = torch.compile(model, backend="fxdnn", options={"precision": "int8"})

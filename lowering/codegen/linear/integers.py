@@ -57,9 +57,12 @@ class Integers:
         self._group = self._inputs // evaluate(self._scales.shape[1], {})
         self._segment = definition.segment or min(k_block, self._inputs)
         self._records = covering(covering(self._inputs, self._segment) * _RECORD, LINE) * LINE
-        self._is_int4 = self._right == "ui4"
+        if self._left == "i8" and self._right != "ui4" and "i8" not in isa.dot_products:
+            self._left = "i16"  # The micro-kernel would widen each number again for each column block.
+        self._per_step, self._bytes = 8 if self._right == "ui4" else 4, 2 if self._left == "i16" else 1
+        self._is_copied = self._right == "ui4" or self._left == "i16"
         # An odd number of lines keeps the rows out of each other's cache sets.
-        self.row_bytes = (covering(self._records + self._inputs * self._is_int4, LINE) | 1) * LINE
+        self.row_bytes = (covering(self._records + self._inputs * self._bytes * self._is_copied, LINE) | 1) * LINE
         """The scratch memory that `prepare` fills for each row."""
 
     def _length(self, first: Index) -> Index:
@@ -68,20 +71,23 @@ class Integers:
     def prepare(self, function: KernelFunction, top: Index, count: Index, scratch: Value) -> PreparedRows:
         source, records = View.of(function, 0, self._source), View(scratch, "i8", (self.row_bytes, 1))
         function.loop(0, count, 1, lambda row: self._prepare_row(function, top + row, records.address(row)))
-        base = scratch.advanced(self._records) if self._is_int4 else source.address(top)
-        return PreparedRows((records if self._is_int4 else source)._replace(base=base), records, top)
+        copies = self._copies(scratch)
+        return PreparedRows(copies if self._is_copied else source._replace(base=source.address(top)), records, top)
+
+    def _copies(self, records: Value) -> View:
+        return View(records.advanced(self._records), f"i{8 * self._bytes}", (self.row_bytes // self._bytes, 1))
 
     def _prepare_row(self, function: KernelFunction, row: Index, target: Value) -> None:
-        """Writes a row's records. For int4 it adds the numbers, in the order of the weights' low and high halves."""
+        """Writes a row's records. A copy of its numbers has the even ones of each step first, as the weights unpack."""
         source = View.of(function, 0, self._source).address(row)
         scales, lanes = View.of(function, self._scales_at, self._scales).at(row), 2 * self._isa.lanes
 
         def segment(first: Index) -> None:
             def step(offset: Index, active: Lanes, total: Value) -> Values:
                 numbers = active.load(source.advanced(first + offset), "i8")
-                if self._is_int4:
-                    order = [start + n for start in range(0, lanes, 8) for n in (0, 2, 4, 6, 1, 3, 5, 7)]
-                    active.store(target.advanced(self._records + first + offset), numbers.shuffle(order))
+                if self._is_copied:
+                    order, copy = sorted(range(lanes), key=lambda n: (n // self._per_step, n % 2)), self._copies(target)
+                    active.store(copy.address(0, first + offset), numbers.shuffle(order).to(copy.dtype))
                 return [total + numbers.to("i32")]
 
             (total,) = vector_loop(function, self._length(first), lanes, step, [function.constant(0, "i32", lanes)])
@@ -108,12 +114,14 @@ class Integers:
         The tile has a vector from each of `outputs` on, and `rows` and `weights` begin at the input `first`. What is
         to be prefetched advances by its step for each input.
         """
-        panels, lanes, per_step = self._panels, self._isa.lanes, 8 if self._is_int4 else 4
+        panels, lanes, per_step = self._panels, self._isa.lanes, self._per_step
 
         def segment(offset: Index) -> None:
             start = first + offset
             records = [row.records.advanced(start // self._segment * _RECORD) for row in rows]
-            left = [Stream(row.numbers.advanced(offset), per_step, self._left) for row in rows]
+            left = [
+                Stream(row.numbers.advanced(offset * self._bytes), per_step * self._bytes, self._left) for row in rows
+            ]
             right = [Stream(w.advanced(offset * panels.step), per_step * panels.step, self._right) for w in weights]
             later = [Stream(part.address.advanced(offset * part.step), per_step * part.step) for part in ahead]
             bias = _BIAS * (self._right == "ui8")
