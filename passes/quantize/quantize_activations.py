@@ -34,9 +34,14 @@ def pays_in_int8(layer: Operation, outputs: int, inputs: int, step: int = 4) -> 
         return Decline(f"with fewer than {_LEAST_WIDTH} inputs or outputs, it is faster in float")
     if inputs % step or inputs > MOST_INTEGER_INPUTS:
         return Decline(f"its inputs are no multiple of {step}, or more than {MOST_INTEGER_INPUTS}")
-    if any(map(is_data_dependent, tensor(layer.operands[0]).symbols)):
-        return Decline("its size depends on data")
-    return tensor(layer.results[0]).numel != 0
+    source, result, axis = (
+        tensor(layer.operands[0]),
+        tensor(layer.results[0]),
+        1 if isinstance(layer, fx.ConvOp) else -1,
+    )
+    if any(map(is_data_dependent, source.symbols)) or (result.shape[axis], source.shape[axis]) != (outputs, inputs):
+        return Decline("its size depends on data, or its width is symbolic")
+    return result.numel != 0
 
 
 def matrix_shape(weight: SSAValue) -> list[int]:

@@ -117,6 +117,20 @@ def test_bf16_keeps_float32_outside_and_needs_a_cpu_for_it(has_bf16, monkeypatch
     assert torch.equal(compiled(x).isnan(), model(x).isnan())
 
 
+def test_vectors_broadcasts_and_symbolic_widths():
+    def forward(m, x):
+        wide = F.pad(x, (0, -x.shape[1] % 64))
+        fixed = x[:, :1].expand(3, 64)
+        return m.a(wide), m.b(fixed[0] * m.b.bias), m.b(fixed), m.b(fixed[:0])
+
+    torch.manual_seed(0)
+    model, x = net(forward, a=nn.Linear(64, 64), b=nn.Linear(64, 64)).requires_grad_(False), torch.randn(3, 40)
+    compiled = fxdnn.compile(model, (x,), dynamic_shapes=({1: torch.export.Dim.AUTO},), precision="int8")
+    for got, want in zip(compiled(x), model(x), strict=True):
+        torch.testing.assert_close(got, want, rtol=0, atol=0.03)
+    assert compiled.explain().hits["int8-linear"] >= 2
+
+
 def test_int8_skips_padding_too():
     def forward(m, x, mask):
         q, k, v = m.qkv(x)[:, None].chunk(3, -1)
