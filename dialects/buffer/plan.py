@@ -20,7 +20,7 @@ from fxdnn.dialects.functions import WEIGHT, argument_attribute, is_prepare_call
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.blocks import MisplacedOp
 from fxdnn.dialects.support.errors import FxdnnError, at
-from fxdnn.dialects.support.sizes import Bindings, Expr, Size, evaluate, is_data_dependent, parse_size
+from fxdnn.dialects.support.sizes import Bindings, Expr, Size, evaluate, is_data_dependent, parse_size, quotient
 from fxdnn.dialects.support.types import DTYPES, TensorType, symbols_of, tensor
 
 _Span = tuple[TensorType, Size]
@@ -262,7 +262,8 @@ class MemoryPlan:
                 for span in written:
                     spans = (span, (tensor(other), place.offset))
                     is_fixed = not any(type.symbols or isinstance(offset, Expr) for type, offset in spans)
-                    self._check(spans, partial(_check_apart, op, other, spans), now=is_fixed)
+                    if not _are_always_apart(*spans):
+                        self._check(spans, partial(_check_apart, op, other, spans), now=is_fixed)
 
     def start(self, value: SSAValue) -> Size:
         """The value's offset in bytes. That of a tensor without elements is 0, since it may lie anywhere."""
@@ -309,6 +310,29 @@ def _check_inside(op: Operation, value: SSAValue, sizes: Sequence[Size], symbols
     if not 0 <= start <= start + span <= room:
         view = f"{tensor(value).bound(symbols).text} at bytes {start} to {start + span} of {room}"
         raise MisusedBuffer(op, f"needs a view that leaves its tensor: {view}")
+
+
+def _are_always_apart(first: _Span, second: _Span) -> bool:
+    """Spares each new shape the search among the parts of a concat, which may be many results of one op."""
+    (a, start), (b, other) = first, second
+    if a.packing or b.packing:
+        return False
+    if a == b and isinstance(parts := quotient(other - start, a.nbytes), int):
+        return parts != 0
+    # Each may keep to its own columns of rows that are equally far apart.
+    steps = [[stride * DTYPES[type.dtype].bytes for stride in type.strides] for type in (a, b)]
+
+    def width(type: TensorType, steps: Sequence[Size], row: int) -> Size:
+        within = ((n - 1) * step for n, step in zip(type.shape, steps, strict=True) if quotient(step, row) is None)
+        return sum(within, DTYPES[type.dtype].bytes)
+
+    def keep_columns(row: int) -> bool:
+        left, right, distance = width(a, steps[0], row), width(b, steps[1], row), other - start
+        if isinstance(left, int) and isinstance(right, int) and isinstance(distance, int):
+            return 0 < left <= distance % row <= row - right and right > 0
+        return False
+
+    return any(keep_columns(row) for row in steps[0] if isinstance(row, int) and row > 0)
 
 
 def _check_apart(op: Operation, other: SSAValue, spans: Sequence[_Span], symbols: Bindings) -> None:

@@ -1,5 +1,8 @@
 """The stage with explicit buffers runs as its text says, and edits that would leave a buffer are refused."""
 
+import itertools
+import operator
+import random
 from pathlib import Path
 
 import pytest
@@ -7,6 +10,9 @@ import torch
 from support import assert_same, parse, run_passes
 
 import fxdnn
+from fxdnn.dialects.buffer.plan import _are_always_apart
+from fxdnn.dialects.support.sizes import evaluate, parse_size
+from fxdnn.dialects.support.types import DTYPES, TensorType
 from fxdnn.pipeline import run_pipeline
 from fxdnn.programs import program_of
 
@@ -104,3 +110,28 @@ def test_kernels_are_compiled_before_or_after(passes):
     text = str(run_passes(module, passes))
     assert "kernel.launch" in text and "buffer.materialize" in text
     assert_same(program_of(parse(text))([x]), [function(x)])
+
+
+def test_only_tensors_that_never_meet_skip_the_search_for_a_shared_element():
+    rng, batch, proved = random.Random(0), parse_size("s0"), 0
+
+    def span():
+        dtype, row = rng.choice(["f32", "f64"]), rng.choice([4, 8, 12])
+        shape = rng.choice([batch, 1, 3]), rng.choice([1, 2]), rng.choice([batch, 1, 2, 4])
+        type = TensorType.of(dtype, shape, (row, rng.choice([2, 4, row * batch]), rng.choice([1, 2])))
+        return rng.choice([type, type.dense()]), 4 * rng.randrange(16) * rng.choice([1, 1, batch])
+
+    def occupied(type, start, symbols):
+        type, size = type.bound(symbols), DTYPES[type.dtype].bytes
+        places = (sum(map(operator.mul, index, type.strides)) for index in itertools.product(*map(range, type.shape)))
+        return {evaluate(start, symbols) + place * size + byte for place in places for byte in range(size)}
+
+    for _ in range(2000):
+        first, second = span(), span()
+        second = rng.choice([second, (first[0], second[1])])
+        if _are_always_apart(first, second):
+            proved += 1
+            assert all(occupied(*first, {"s0": n}).isdisjoint(occupied(*second, {"s0": n})) for n in (1, 2, 5))
+    assert proved > 50
+    column, dense = TensorType.of("f32", (batch, 16), (48, 1)), TensorType.of("f32", (batch, 16))
+    assert _are_always_apart((column, 128), (column, 0)) and _are_always_apart((dense, 0), (dense, 128 * batch))
