@@ -203,10 +203,15 @@ def generate(definition: kernel.BagsOp, isa: Isa, schedule: Schedule) -> vec.Ker
         for alike in by_code.values():
             _each_table(function, alike, isa.lanes, pool)
 
-    status = frame.entry.index(0)
-    for alike in by_code.values():
-        (status,) = _each_table(frame.entry, alike, isa.lanes, check, [status])
+    def check_all() -> Values:
+        carried: Values = [frame.entry.index(0)]
+        for alike in by_code.values():
+            carried = _each_table(frame.entry, alike, isa.lanes, check, carried)
+        return carried
+
     lookups = definition.lookups
+    # Without a bag, there may be no offset to read.
+    (status,) = frame.entry.when(frame.entry.size(lookups[0].bags) > 0, check_all, [frame.entry.index(0)])
     cost = sum((tensor(op.indices).numel + op.bags) * (op.type.shape[1] + _ROW_COST) for op in lookups)
     frame.entry.when(status.eq(0), partial(split, frame, schedule, lambda f: f.size(lookups[0].bags), cost, work))
     return frame.finish(status.to("i32"))

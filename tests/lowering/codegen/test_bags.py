@@ -191,8 +191,8 @@ def test_tables_still_train():
 
 @pytest.mark.parametrize("schedule", ["vectors = 1, prefetch = 0, grain = 3", "vectors = 3, prefetch = 256"])
 def test_any_schedule_is_right_as_loops(schedule):
-    table, ids, result = (f"!fx.tensor<{type}>" for type in ("f32[9, s0]", "i64[37]", "f32[7, s0]"))
-    operands = f"%w: {table}, %i: {ids}, %o: !fx.tensor<i64[7]>"
+    table, ids, result = (f"!fx.tensor<{type}>" for type in ("f32[9, s0]", "i64[37]", "f32[s1, s0]"))
+    operands = f"%w: {table}, %i: {ids}, %o: !fx.tensor<i64[s1]>"
     text = f"""
     kernel.bags @bags({operands}) -> {result} schedule<{schedule}, parallel_from = 0> {{
       %y = fx.embedding_bag(%w, %i, %o, mode = "mean") : {result}
@@ -203,5 +203,6 @@ def test_any_schedule_is_right_as_loops(schedule):
       func.return %y : {result}
     }}"""
     native = run_passes(parse(str(run_passes(parse(text), "kernel-to-loops"))), "kernel-to-llvm")
-    args = torch.randn(9, 43), torch.randint(9, (37,)), OFFSETS
-    assert_same(interpret(native, *args), interpret(parse(text), *args))
+    args = torch.randn(9, 43), torch.randint(9, (37,))
+    assert_same(interpret(native, *args, OFFSETS), interpret(parse(text), *args, OFFSETS))
+    assert interpret(native, args[0], args[1] + 9, OFFSETS[:0])[0].shape == (0, 43)
