@@ -52,6 +52,7 @@ def test_a_row_depends_on_no_other(weights, first, loss):
     assert compiled(x[:0]).shape == (0, 70)
 
 
+@pytest.mark.slow
 def test_weights_in_int8_change_nothing_and_a_saved_model_takes_the_option(tmp_path):
     model, x = block(), torch.randn(5, 96)
     want = fxdnn.compile(model, (x,), precision="int8")(x)
@@ -145,6 +146,7 @@ def test_int8_skips_padding_too():
     assert implementations(compiled) == ["int8 by int8 weights"] * 2
 
 
+@pytest.mark.slow
 def test_gradients_keep_their_floats():
     model, x = block().requires_grad_(True), torch.randn(5, 96)
     compiled = torch.compile(model, backend="fxdnn", options={"precision": "int8"})
