@@ -192,6 +192,21 @@ def test_bench_compares_results_before_it_times(tmp_path):
     assert "disagrees with" in failure(fxdnn("bench", written(tmp_path, long_module(20)), *WRONG))
 
 
+def test_bench_shows_the_error_of_lower_precision(tmp_path):
+    path = written(
+        tmp_path,
+        """!x = !fx.tensor<f32[3, 64]>
+        func.func @main(%x: !x, %w: !fx.tensor<f32[64, 64]> {fx.weight = "w"}) -> !x {
+          %y = fx.linear(%x, %w) : !x
+          func.return %y : !x
+        }""",
+    )
+    bench = "bench", path, "--seconds", "0.01", "--option", "precision=int8"
+    shown = re.search(r"speed-up .*; relative error (\S+); precision was lowered", output(fxdnn(*bench)))
+    assert 0.002 < float(shown[1]) < 0.02
+    assert "disagrees with" in failure(fxdnn(*bench, "--tolerance", "1e-4"))
+
+
 def test_info():
     shown = output(fxdnn("info"))
     assert torch.__version__.partition("+")[0] in shown and re.search(r"libdnnl +3\.\d+", shown)

@@ -30,7 +30,7 @@ from fxdnn.support.files import replacing
 from fxdnn.support.runner import Pipeline
 from fxdnn.support.text import module_text, verify
 from fxdnn.tools.cli.checking import check, fault_in, in_order, is_lowered, observe
-from fxdnn.tools.cli.comparing import default_tolerance, difference
+from fxdnn.tools.cli.comparing import default_tolerance, difference, relative_error
 from fxdnn.tools.cli.host import host_facts
 from fxdnn.tools.cli.progress import progress_bar, stage
 from fxdnn.tools.cli.reducing import Reducer, op_count, seeded
@@ -187,16 +187,22 @@ def bench(args: Namespace) -> None:
     baseline = next(iter(contenders))
     with runnable.blamed():
         expected, actual = (_first_outputs(runnable, contender) for contender in contenders.values())
-        tolerance = default_tolerance(runnable.module) if args.tolerance is None else args.tolerance
+        options, tolerance = _options(args), args.tolerance
+        if tolerance is None and not (options.precision or options.weights):
+            tolerance = default_tolerance(runnable.module)
         if problem := difference(actual, expected, (), tolerance):
             advice = "fxdnn run --check names the pass, and --tolerance allows for lowered precision"
             raise FxdnnError(f"fxdnn disagrees with {baseline}: {problem}; {advice}")
+        error = relative_error(actual, expected)
+        if tolerance is None and error >= 1:
+            raise FxdnnError(f"fxdnn disagrees with {baseline}: in lower precision, the relative error is {error:.2g}")
         samples = race(contenders, args.seconds)
     for name, times in samples.items():
         print(f"{name:12}{describe(times)}")
     threads = team_size()
     speedup = statistics.median(samples[baseline]) / statistics.median(samples["fxdnn"])
-    print(f"speed-up {speedup:.2f}x on {threads} thread(s); the results agree; compiled in {compiling:.1f} s")
+    verdict = f"relative error {error:.2g}; {'precision was lowered' if tolerance is None else 'the results agree'}"
+    print(f"speed-up {speedup:.2f}x on {threads} thread(s); {verdict}; compiled in {compiling:.1f} s")
 
 
 def explain(args: Namespace) -> None:

@@ -1,5 +1,6 @@
 """Compares two runs as their caller would: values, dtypes, shapes, strides, and which tensors share memory."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,7 +41,7 @@ def _wrong_elements(actual: torch.Tensor, expected: torch.Tensor, tolerance: flo
     return ~torch.isclose(actual, expected, rtol=tolerance, atol=tolerance * typical, equal_nan=True)
 
 
-def _value_difference(actual: Any, expected: Any, tolerance: float) -> str | None:
+def _value_difference(actual: Any, expected: Any, tolerance: float | None) -> str | None:
     if not isinstance(expected, torch.Tensor) or not isinstance(actual, torch.Tensor):
         same = type(actual) is type(expected) and (
             not isinstance(expected, int | float) or repr(actual) == repr(expected)
@@ -51,7 +52,7 @@ def _value_difference(actual: Any, expected: Any, tolerance: float) -> str | Non
     if _is_dense(expected) and _steps(actual) != _steps(expected):
         return f"has strides {list(actual.stride())}, expected {list(expected.stride())}"
     actual, expected = actual.detach().to_dense(), expected.detach().to_dense()
-    if expected.is_meta or torch.equal(actual, expected):
+    if tolerance is None or expected.is_meta or torch.equal(actual, expected):
         return None
     wrong = _wrong_elements(actual, expected, tolerance)
     if not wrong.any():
@@ -66,6 +67,17 @@ def _value_difference(actual: Any, expected: Any, tolerance: float) -> str | Non
     return difference
 
 
+def relative_error(actual: Sequence[Any], expected: Sequence[Any]) -> float:
+    """The largest among the float tensors, by their norms, of the elements that should be finite."""
+    errors = [0.0]
+    for got, want in zip(actual, expected, strict=True):
+        if _is_dense(want) and want.is_floating_point():
+            got, want = (tensor.detach()[want.isfinite()].double() for tensor in (got, want))
+            if not torch.equal(got, want):
+                errors.append(((got - want).norm() / want.norm()).nan_to_num(math.inf, math.inf).item())
+    return max(errors)
+
+
 def _first_sharers(values: Sequence[Any]) -> list[tuple[int, int]]:
     """For each value, the first that has its storage, and how far after that one it starts."""
     first: dict[int, int] = {}
@@ -77,8 +89,13 @@ def _first_sharers(values: Sequence[Any]) -> list[tuple[int, int]]:
     return places
 
 
-def difference(actual: Sequence[Any], expected: Sequence[Any], names: Sequence[str], tolerance: float) -> str | None:
-    """The first way in which two lists of values differ. Those past the `names` of the arguments are results."""
+def difference(
+    actual: Sequence[Any], expected: Sequence[Any], names: Sequence[str], tolerance: float | None
+) -> str | None:
+    """The first way in which two lists of values differ. Those past the `names` of the arguments are results.
+
+    Without a tolerance, tensors may hold any elements.
+    """
     if len(actual) != len(expected):
         return f"there are {len(actual) - len(names)} results, expected {len(expected) - len(names)}"
     labels = [f"argument '{name}'" for name in names] + [f"result {i}" for i in range(len(actual) - len(names))]
