@@ -68,7 +68,7 @@ class SavedProgram(Specialization):
 
     def must_not_overlap(self, inputs: Sequence[Any]) -> list[tuple[int, int]]:
         """Inputs with other strides are copied. Raises if that would show, or gives the pairs for which it may."""
-        symbols = self.signature.bind(self.placed(inputs), {})
+        symbols = self.signature.bind(self.placed(inputs), {}, self.places)
         declared = (self.signature.types[place] for place in self.places)
         types = {index: type for index, type in enumerate(declared) if isinstance(type, TensorType)}
         copied = [index for index, type in types.items() if type_of(inputs[index]) != type.bound(symbols)]

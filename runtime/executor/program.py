@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from operator import itemgetter
 from typing import Any
 
@@ -177,7 +177,8 @@ class Program:
         site = Site(self._module, hints(self._module), torch.get_num_threads())
         with may_lock():
             for kind in self._call_list.kinds:
-                CommandList(kind, site)
+                with suppress(FxdnnError):  # It may be of these sizes alone, and a call that has them raises it.
+                    CommandList(kind, site)
 
     def _run_carefully(
         self,
