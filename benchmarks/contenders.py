@@ -15,8 +15,6 @@ Call = Callable[[], torch.Tensor]
 PEERS = ("inductor", "onnxruntime", "openvino")
 READ_ONNX = ("onnxruntime", "openvino")
 
-torch._dynamo.config.allow_rnn = True
-
 
 def eager(model: torch.nn.Module, x: torch.Tensor) -> Call:
     return lambda: model(x)
@@ -24,6 +22,7 @@ def eager(model: torch.nn.Module, x: torch.Tensor) -> Call:
 
 def _own_frame(model: torch.nn.Module) -> Callable[[torch.Tensor], torch.Tensor]:
     """Dynamo keeps its graphs by code object, and each back end must have its own."""
+    torch._dynamo.config.allow_rnn = True  # Not at the top: it imports Dynamo, which a load does without.
 
     def forward(x: torch.Tensor) -> torch.Tensor:
         return model(x)
@@ -89,7 +88,7 @@ def openvino(model: torch.nn.Module, x: torch.Tensor, precision: str = "f32") ->
     return openvino_request(onnx_file(model, x), x, precision)
 
 
-def openvino_request(model: object, x: torch.Tensor, precision: str = "f32") -> Call:
+def openvino_request(model: object, x: torch.Tensor, precision: str = "f32", **more: str) -> Call:
     """From a file, or from a model that OpenVINO has read."""
     settings = {
         "INFERENCE_PRECISION_HINT": precision,
@@ -98,7 +97,7 @@ def openvino_request(model: object, x: torch.Tensor, precision: str = "f32") -> 
         "ENABLE_HYPER_THREADING": True,
         "ENABLE_CPU_PINNING": False,
     }
-    request = import_openvino().Core().compile_model(model, "CPU", settings).create_infer_request()
+    request = import_openvino().Core().compile_model(model, "CPU", settings | more).create_infer_request()
     feed = [x.numpy()]
     return lambda: torch.from_numpy(request.infer(feed, share_inputs=True, share_outputs=True)[0])
 

@@ -62,6 +62,11 @@ def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
 
 
+def private_bytes() -> int:
+    """The resident memory that no file backs, and so no other process could map. Linux only."""
+    return 1024 * int(Path("/proc/self/smaps_rollup").read_text().partition("Anonymous:")[2].split()[0])
+
+
 def peak_tensor_bytes(call: Callable[[], object]) -> int:
     """The most that a call takes at once from PyTorch's allocator, which fxdnn uses for all of its memory too."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
