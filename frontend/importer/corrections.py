@@ -49,8 +49,8 @@ def _nearest_resize(fake: Callable[..., Any], mode: Any, op: Any, x: Tensor, siz
 def _convolution(fake: Callable[..., Any], mode: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
     """Eager copies a weight that has gaps, and may read another memory format from the copy."""
     result, weight = fake(mode, op, *args, **kwargs), by_name(op, args, kwargs)["weight"]
-    layout = Layout(*(tuple(map(internals.hint_of, sizes)) for sizes in (weight.shape, weight.stride())), weight.dtype)
-    if layout.span > math.prod(layout.shape):
+    shape, strides = (tuple(map(internals.hint_of, sizes)) for sizes in (weight.shape, weight.stride()))
+    if Layout(shape, strides, weight.dtype).span > math.prod(shape):
         with mode:
             return with_eager_layout(op, args, kwargs, result)
     return result

@@ -58,6 +58,7 @@ class Guard:
         self._lookups = [p.holder for p in sparse], [p.key for p in sparse], [MISSING] * len(sparse)
         self._holders = tuple(_separated(places[0].holder for places in held.values() if not _is_sparse(places)))
         self._keyed, self._attributes = _with_telling_keys(reads, self._places)
+        self._memos = reads.memos()
         self._then = self._now()
 
     def _now(self) -> bytes:
@@ -80,12 +81,18 @@ class Guard:
             if (value := place.get()) is not place.first:
                 if during_trace and isinstance(place, Entry) and is_replaced_by_export(place.owner, place.key):
                     continue
-                if not same(value, place.first):
+                if not (same(value, place.first) or (place in self._memos and _gained_classes(place))):
                     return False
                 place.first = value
         if not during_trace and self._now() == now:  # Else another thread changed something meanwhile.
             self._then = now
         return True
+
+
+def _gained_classes(place: Place) -> bool:
+    """As when a library registers each class on its first use, which changes no result."""
+    now, then = place.holder, set(place.first)
+    return now >= then and all(isinstance(item, type) for item in now - then)
 
 
 def _is_sparse(places: list[Any]) -> bool:

@@ -23,6 +23,7 @@ from enum import Enum
 from functools import cached_property, lru_cache, partial, partialmethod
 from importlib.util import resolve_name
 from io import IOBase
+from itertools import pairwise
 from types import BuiltinMethodType, CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
@@ -62,19 +63,27 @@ class _Named(NamedTuple):
     imports: Names
     attributes: Names
     """All that may name one."""
+    memos: Names
+    """The globals that it tests with `in` and calls `add` on, and uses in no other way."""
 
 
 @lru_cache(maxsize=4096)
 def _named_in(code: CodeType) -> _Named:
     ops = [op for op in dis.get_instructions(code) if op.opname != "EXTENDED_ARG"]
     used = {op.argval for op in ops if op.opname.endswith("_GLOBAL")}
+    uses: dict[str, set[str]] = {name: set() for name in used}
+    for op, then in pairwise(ops):
+        if op.opname.endswith("_GLOBAL"):
+            uses[op.argval].add("add" if then.opcode in dis.hasname and then.argval == "add" else then.opname)
+    memos = {name for name in used if uses[name] == {"CONTAINS_OP", "add"}}
     imports = {"." * ops[i - 2].argval + op.argval for i, op in enumerate(ops) if op.opname == "IMPORT_NAME"}
     names = {*code.co_names, *(text for text in code.co_consts if isinstance(text, str) and text.isidentifier())}
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            for known, more in zip((used, imports, names), _named_in(inner), strict=True):
+            memos -= _named_in(inner).globals
+            for known, more in zip((used, imports, names), _named_in(inner)[:3], strict=True):
                 known |= more
-    return _Named(Names(used), Names(imports), Names(names))
+    return _Named(Names(used), Names(imports), Names(names - memos), Names(memos))
 
 
 def _is_library(module: Any) -> bool:
@@ -200,6 +209,10 @@ class Reads:
 
     def knows(self, value: Any) -> bool:
         return id(value) in self._seen
+
+    def memos(self) -> set[Place]:
+        """The sets that were reached only by functions that note in them what they have done once."""
+        return {place for place in self.places.values() if isinstance(place, Items) and not self.knows(place.holder)}
 
     def _add(self, key: Any, make: Callable[[], Place]) -> Any:
         if key not in self.places:
@@ -335,7 +348,7 @@ class Reads:
         self._visit_globals(function.__code__, function.__globals__)
 
     def _visit_globals(self, code: CodeType, holder: dict[str, Any]) -> None:
-        used, imports, names = _named_in(code)
+        used, imports, names, memos = _named_in(code)
         self._names |= names
         for name in imports:
             with suppress(ImportError):
@@ -347,7 +360,9 @@ class Reads:
         for name in used:
             if is_idle and isinstance(holder.get(name), Iterator):
                 continue
-            if name in holder or name not in vars(builtins):
+            if name in memos and type(holder.get(name)) is set:
+                self._visit_contents(self._add((id(holder), name), partial(Entry, holder, name, name)), name, names)
+            elif name in holder or name not in vars(builtins):
                 self._entry(holder, name, name, names)
 
     def _visit_class(self, kind: type, names: tuple[str, ...], *, is_read: bool = False) -> None:

@@ -33,7 +33,7 @@ TEXTS = [
 
 def counts():
     info = fxdnn.cache_info()
-    return info.compilations, info.hits + info.misses
+    return info.compilations + info.reused, info.hits + info.misses
 
 
 def scores(results):

@@ -659,3 +659,23 @@ def test_a_counter_of_a_package_that_only_could_run_is_no_effect():
 
     x = torch.randn(4)
     torch.testing.assert_close(fxdnn.compile(forward, (x,))(x), forward(x))
+
+
+def registering(result, registry):
+    source = f"def forward(self, x):\n if int not in DONE: DONE.add(int)\n return {result}"
+    exec(source, scope := {"DONE": registry})
+    return module(scope["forward"])
+
+
+def test_a_library_may_register_more_classes():
+    model = registering("x + ('on' in DONE)", registry := {int})
+    fast, before = fxdnn.compile(model, (X,)), compilations()
+    registry.add(float)
+    close(fast(X), X)
+    assert compilations() == before
+    follows(model, lambda: registry.add("on"), lambda: registry.remove("on"))
+
+
+def test_other_sets_of_classes_are_followed():
+    follows(registering("x * len(DONE)", registry := {int}), lambda: registry.add(float))
+    follows(module(eval("lambda self, x: x + (str in ON)", {"ON": registry})), lambda: registry.add(str))
