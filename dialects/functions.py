@@ -23,6 +23,8 @@ WEIGHT = "fx.weight"
 NAME = "fx.name"
 SYMBOLS = "fx.symbols"
 GUARDS = "fx.guards"
+CONDITIONS = "fx.conditions"
+"""For `explain()`: what a call must meet to need no other compilation, in the terms of the model's arguments."""
 FUNCTIONALIZED = "fx.functionalized"
 """On a module that PyTorch functionalized, and that so takes for granted that written arguments overlap no other."""
 FRAGMENT = "fx.fragment"
@@ -125,6 +127,12 @@ def guards(module: ModuleOp) -> tuple[Expr, ...]:
     if not isinstance(found, tuple) or not all(isinstance(guard, Expr) for guard in found):
         raise VerifyException(f"{GUARDS} must be a list of expressions")
     return found
+
+
+def conditions(module: ModuleOp) -> tuple[str, ...]:
+    attribute = module.attributes.get(CONDITIONS)
+    found = attribute.value if isinstance(attribute, LiteralAttr) else ()
+    return tuple(map(str, found)) if isinstance(found, tuple) else ()
 
 
 def hints(module: ModuleOp) -> Hints:

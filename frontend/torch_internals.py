@@ -33,12 +33,12 @@ from torch._inductor import list_options as inductor_options
 from torch._library.fake_class_registry import maybe_to_fake_obj
 from torch._library.opaque_object import is_opaque_value
 from torch._ops import HigherOrderOperator, OpOverload
-from torch._prims_common import suggest_memory_format
+from torch._prims_common import make_contiguous_strides_for, suggest_memory_format
 from torch._subclasses.fake_impls import op_implementations_checks, op_implementations_dict
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
 from torch.export import dynamic_shapes as shapes
 from torch.fx.experimental import proxy_tensor
-from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked
+from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked, statically_known_true
 from torch.nn.modules import module as modules
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes, is_traceable_wrapper_subclass
@@ -55,6 +55,7 @@ __all__ = [
     "inductor_modes",
     "inductor_options",
     "is_traceable_wrapper_subclass",
+    "make_contiguous_strides_for",
     "pytree",
     "rebind_unbacked",
     "suggest_memory_format",
@@ -187,10 +188,13 @@ def quiet_fakes() -> Iterator[None]:
         logger.removeFilter(drop)
 
 
-def without_kernel_guards(mode: FakeTensorMode, op: Any) -> AbstractContextManager[Any]:
-    """A fake convolution guards on all that picks PyTorch's kernel, such as a batch below 16. Each gives one result."""
-    picks_kernel = op is torch.ops.aten.convolution.default
-    return mode.shape_env.suppress_guards() if picks_kernel and mode.shape_env else nullcontext()
+def without_guards(mode: FakeTensorMode) -> AbstractContextManager[Any]:
+    return mode.shape_env.suppress_guards() if mode.shape_env else nullcontext()
+
+
+def is_known_to_hold(condition: Any) -> bool:
+    """Whether it needs no guard."""
+    return statically_known_true(condition)
 
 
 def wrap_fake_kernel(op: OpOverload, wrapper: Callable[..., Any]) -> None:
@@ -492,6 +496,12 @@ def _replaced(owner: Any, name: str, new: Any) -> Iterator[None]:
         yield
     finally:
         setattr(owner, name, old)
+
+
+def without_noted_formats() -> AbstractContextManager[None]:
+    """Export notes each result's memory format. That takes time, and adds a guard that none of its sizes is 1."""
+    plain = partial(proxy_tensor._extract_tensor_metadata, include_contiguity=False)
+    return _replaced(proxy_tensor, "_extract_tensor_metadata", plain)
 
 
 def _wrapped(owner: type, name: str, wrapper: Callable[..., Any]) -> AbstractContextManager[None]:

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.dialects.support.errors import FxdnnError
-from fxdnn.dialects.support.sizes import Bindings
+from fxdnn.dialects.support.sizes import Bindings, parse_size
 from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.executor.program import fingerprint
 
@@ -57,8 +57,9 @@ class Specialization:
         return self._holds(symbols, {place: arguments[place] for place in distinct})
 
     def _holds(self, symbols: Bindings, inputs: dict[int, Any]) -> bool:
-        """What neither types nor guards say: tracing takes for granted that no size is 0 or 1."""
-        return min(symbols.values(), default=2) >= 2
+        """Tracing takes for granted that no size is 0 or 1, so a guard must say where the module holds at 1."""
+        guards = self.signature.guards
+        return all(size >= 2 or parse_size(f"{name} >= 1") in guards for name, size in symbols.items())
 
 
 Some = TypeVar("Some", bound=Specialization)

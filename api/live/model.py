@@ -108,4 +108,4 @@ class LiveModel(Dispatcher):
             with saving.under_autocast(autocast):
                 self._catch_up()
                 traces[autocast] = self._trace()
-        saving.save(path, traces, self._model, self._examples(), self._options)
+        saving.save(path, traces, self._examples(), self._options)

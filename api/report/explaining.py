@@ -15,7 +15,16 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from fxdnn.dialects import buffer, fx, kernel, onednn
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, argument_names, functions, hints, returned
+from fxdnn.dialects.functions import (
+    MAIN,
+    WEIGHT,
+    argument_attribute,
+    argument_names,
+    conditions,
+    functions,
+    hints,
+    returned,
+)
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import describe_location
 from fxdnn.dialects.support.types import TensorType
@@ -147,6 +156,7 @@ def make_report(
         declines=tuple(declined for declined in declines if not declined.rule.startswith(_LOWER)),
         rounded_to=tuple(sorted({op.format for op in build.module.walk() if isinstance(op, fx.QuantizeWeightsOp)})),
         precision=_precision(build),
+        conditions=conditions(build.module),
         _drops_nan=not build.strict_nan or any(map(_drops_nan, build.module.walk())),
         _flow=_dataflow(program.ops, entry),
     )

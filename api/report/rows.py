@@ -62,6 +62,8 @@ class Facts:
     declines: tuple[Declined, ...]
     rounded_to: tuple[str, ...]
     """The formats to which the options `weights` and `precision` rounded any weights."""
+    conditions: tuple[str, ...] = ()
+    """On the dynamic sizes. A call that breaks one compiles again, or is refused if there is no program for it."""
     graph_breaks: tuple[GraphBreak, ...] = ()
     """Where `torch.compile` left the model to Python."""
     precision: str | None = None

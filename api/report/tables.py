@@ -132,6 +132,7 @@ def tables(report: Facts) -> list[Table]:
         Table("Rules applied", ("count", "rule"), hits),
         Table("Not fused or rewritten", ("count", "rule", "why", "source"), _counted(report.declines)),
         Table("Left to PyTorch", ("count", "op", "why", "source"), _counted(left)),
+        Table("Compiles again", ("unless",), [(condition,) for condition in report.conditions]),
         Table("Graph breaks", ("why", "source"), [(why, _brief(source)) for why, source in report.graph_breaks]),
     )
     return [table for table in every if table.lines]

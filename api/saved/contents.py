@@ -41,6 +41,10 @@ class SavedProgram(Specialization):
         """Those of the archive's tensors, by their places among the arguments."""
         places = [given.index({"input": index}) for index in range(len(given) - len(self.names))]
         self._declare(outline.signature, places, entry["exact_strides"])
+        inputs = (self.signature.types[place] for place in places)
+        is_empty = any(isinstance(type, TensorType) and 0 in type.shape for type in inputs)
+        self.is_ahead = bool(entry.get("ahead", not is_empty))
+        """Whether to compile it before any call. Older archives do not say which programs are for other branches."""
         self.nest = nesting.builder(entry["outputs"], outline.results, names=iter(entry.get("tuples", ())))
 
     def take(self, stored: Mapping[str, torch.Tensor]) -> None:

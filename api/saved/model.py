@@ -26,7 +26,8 @@ class LoadedModel(Dispatcher):
         self._saved = Saved(archive)
         self._options = self._saved.options(options)
         first = self._saved.programs[0]
-        self._executables = {first: Executable(SavedOrigin(self._saved, first), self._options)}
+        ahead = (p for p in self._saved.programs if p is first or (p.is_ahead and p.autocast == first.autocast))
+        self._executables = {program: Executable(SavedOrigin(self._saved, program), self._options) for program in ahead}
 
     def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
         return self._saved.flatten(args, kwargs)

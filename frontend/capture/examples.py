@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import torch
@@ -29,6 +30,15 @@ def untraceable(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
                 kind = "module" if isinstance(leaf, torch.nn.Module) else type(leaf).__name__
                 return f"{name}{pytree.keystr(path)} is a {kind}"
     return None
+
+
+def widened(value: Any, axes: Collection[int]) -> Any:
+    """A blank like the tensor, with 2 for a size of 0 or 1 on these axes, which PyTorch would take for a constant."""
+    if not any(size < 2 and axis in axes for axis, size in enumerate(value.shape if axes else ())):
+        return value
+    shape = [max(size, 2) if axis in axes else size for axis, size in enumerate(value.shape)]
+    order = None if value.is_contiguous() else axis_order(value.shape, value.stride())
+    return value.new_empty_strided(shape, dense_strides(shape, order))
 
 
 class Examples:
@@ -68,11 +78,8 @@ class Examples:
             return None
 
     def for_tracing(self, model: torch.nn.Module, dynamic_shapes: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """With 2 for each dynamic size of 0 or 1, which PyTorch would take for a constant."""
+        """With each size widened that must stay dynamic."""
         args, kwargs = self()
-        for tensor, axes in internals.declared_axes(model, args, kwargs, dynamic_shapes, internals.must_stay_dynamic):
-            shape = [max(size, 2) if axis in axes else size for axis, size in enumerate(tensor.shape)]
-            if shape != list(tensor.shape):
-                order = None if tensor.is_contiguous() else axis_order(tensor.shape, tensor.stride())
-                tensor.resize_(shape).as_strided_(shape, dense_strides(shape, order))
-        return args, kwargs
+        declared = internals.declared_axes(model, args, kwargs, dynamic_shapes, internals.must_stay_dynamic)
+        axes = {id(tensor): axes for tensor, axes in declared}
+        return pytree.tree_map(lambda leaf: widened(leaf, axes.get(id(leaf), ())), (args, kwargs))

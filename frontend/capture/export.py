@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import inspect
-import os
-import sys
-import threading
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import update_wrapper
 from pathlib import Path
 from typing import Any
@@ -17,8 +14,11 @@ import torch
 from torch.export import Dim, ExportedProgram, ShapesCollection
 
 from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.dialects.support.types import ScalarType, symbols_of
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.capture import keywords
+from fxdnn.frontend.capture.branches import noting_branches
+from fxdnn.frontend.capture.examples import widened
 from fxdnn.frontend.capture.exported import BRANCHES, user_inputs
 from fxdnn.frontend.importer.export_layers import ExportedLayers
 from fxdnn.frontend.importer.real_layouts import eager_layouts
@@ -30,8 +30,7 @@ from fxdnn.frontend.python_state.side_effects import DroppedEffect, Run, Settled
 from fxdnn.frontend.python_state.tracing import tracing
 from fxdnn.frontend.torch_internals import pytree
 
-_TORCH = str(Path(torch.__file__).parent) + os.sep
-_TORCH_LAYERS = _TORCH + "nn" + os.sep
+_AXES_TRIED_ALONE = 2
 
 
 def export(
@@ -47,16 +46,57 @@ def trace(
     """A trace, and what it read. If it is to stand for the model's calls, the flags that those set are set now."""
     if internals.has_skipped_hooks(model):
         raise FxdnnError("the hooks of a GraphModule cannot be traced; compile `lambda *args: model(*args)` instead")
+    # One tensor passed twice would be traced as one input.
+    args, kwargs = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
+    leaves, nesting = pytree.tree_flatten((args, kwargs))
+    places = {id(leaf): index for index, leaf in enumerate(leaves) if is_plain(leaf)}
+    ones = frozenset(
+        (places[id(x)], axis % x.dim())
+        for x, axes in internals.declared_axes(model, args, kwargs, dynamic_shapes, internals.is_inferred)
+        for axis, dim in axes.items()
+        if id(x) in places and axis in range(-x.dim(), x.dim()) and x.shape[axis] == 1 and (dim.max or 2) >= 2
+    )
+    # PyTorch would fix each `Dim.AUTO` of size 1, so they are traced at 2. Some must be 1, as a mask's may.
+    axes = sorted({axis for _, axis in ones})[:_AXES_TRIED_ALONE]
+    attempts = [ones, *(frozenset(one for one in ones if one[1] == axis) for axis in axes)]
     with tracing():
-        run = Run(model, is_settled=False)
-        try:
-            return _export(model, args, kwargs, dynamic_shapes, run), run
-        except Settled:
-            lasting = run.lasting if is_live else []
-        for place, value in lasting:
-            place.put(value)
-        run = Run(model, is_settled=True)
+        for number, wide in enumerate(attempts):
+            if not wide or wide in attempts[:number]:
+                continue
+            args2, kwargs2 = nesting.unflatten(
+                widened(leaf, [axis for at, axis in wide if at == index]) for index, leaf in enumerate(leaves)
+            )
+            with suppress(FxdnnError), internals.quiet_fakes():
+                program, run = _settled(model, args2, kwargs2, dynamic_shapes, is_live)
+                if not (tied := _tied(program, wide)):
+                    return program, run
+                attempts.insert(number + 1, wide - tied)
+        return _settled(model, args, kwargs, dynamic_shapes, is_live)
+
+
+def _tied(program: ExportedProgram, wide: frozenset[tuple[int, int]]) -> set[tuple[int, int]]:
+    """Those of the axes that the trace fixed, or tied to an axis that is not among them."""
+    sizes = {
+        (index, axis): symbols_of(ScalarType(size_of(size)))
+        for index, (_, example) in enumerate(user_inputs(program))
+        for axis, size in enumerate(example.shape if is_plain(example) else ())
+    }
+    others = frozenset().union(*(symbols for place, symbols in sizes.items() if place not in wide))
+    return {place for place in wide if sizes[place] <= others}
+
+
+def _settled(
+    model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any, is_live: bool
+) -> tuple[ExportedProgram, Run]:
+    run = Run(model, is_settled=False)
+    try:
         return _export(model, args, kwargs, dynamic_shapes, run), run
+    except Settled:
+        lasting = run.lasting if is_live else []
+    for place, value in lasting:
+        place.put(value)
+    run = Run(model, is_settled=True)
+    return _export(model, args, kwargs, dynamic_shapes, run), run
 
 
 @contextmanager
@@ -73,15 +113,14 @@ def _keeping_attributes(model: torch.nn.Module) -> Iterator[None]:
 def _export(
     model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any, run: Run
 ) -> ExportedProgram:
-    # One tensor passed twice would be traced as one input.
-    args, kwargs = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
     try:
         with (
             others_waiting(model),
             torch.no_grad(),
             ExportedLayers(),
-            _noting_branches() as branches,
+            noting_branches() as branches,
             eager_layouts(),
+            internals.without_noted_formats(),
             keywords.spelled_out(model, args, kwargs, dynamic_shapes) as dynamic_shapes,
             _keeping_attributes(model),
             internals.around_forward(model, run),
@@ -105,30 +144,6 @@ def _export(
     return program
 
 
-@contextmanager
-def _noting_branches() -> Iterator[list[tuple[torch.SymBool, bool]]]:
-    """Notes the model's own tests of sizes. PyTorch keeps no guard for one that holds from 2 on, such as `n > 1`.
-
-    It decides those without a word to any mode or hook, so there is no supported way but to wrap the test itself.
-    """
-    branches, decide, thread = [], torch.SymBool.__bool__, threading.get_ident()
-
-    def noted(condition: torch.SymBool) -> bool:
-        taken, frame = decide(condition), sys._getframe(1)
-        while frame.f_code.co_filename == torch.__file__ and frame.f_back:
-            frame = frame.f_back
-        file = frame.f_code.co_filename
-        if threading.get_ident() == thread and (file.startswith(_TORCH_LAYERS) or not file.startswith(_TORCH)):
-            branches.append((condition, taken))
-        return taken
-
-    try:
-        torch.SymBool.__bool__ = noted  # type: ignore[method-assign]
-        yield branches
-    finally:
-        torch.SymBool.__bool__ = decide  # type: ignore[method-assign]
-
-
 def open_axes(program: ExportedProgram, model: torch.nn.Module, dynamic_shapes: Any) -> dict[str, dict[int, Any]]:
     """By argument and axis, each `Dim` that allows any size in its bounds. What tracing found is only a condition."""
     inputs = user_inputs(program)
@@ -138,20 +153,23 @@ def open_axes(program: ExportedProgram, model: torch.nn.Module, dynamic_shapes: 
     return {names[id(x)]: {axis % x.dim(): dim for axis, dim in axes.items()} for x, axes in found if axes}
 
 
-def export_like(program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any]) -> ExportedProgram:
-    return export(model, *arguments_like(program, model, flat))
-
-
 def arguments_like(
-    program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any]
+    program: ExportedProgram, model: torch.nn.Module, flat: Sequence[Any], free: Collection[str] = ()
 ) -> tuple[tuple[Any, ...], dict[str, Any], Any]:
-    """Other arguments to trace, with shapes in which the program's dynamic sizes stay dynamic unless 0 or 1."""
+    """Other arguments to trace, with shapes in which the program's dynamic sizes stay dynamic unless 0 or 1.
+
+    The symbols in `free` stay so at 1 too.
+    """
     flat = [value.detach() if isinstance(value, torch.Tensor) else value for value in flat]
     shapes, keys = ShapesCollection(), list(flat)
     for index, ((_, example), value) in enumerate(zip(user_inputs(program), flat, strict=True)):
         if is_plain(example):
             pairs = enumerate(zip(example.shape, value.shape, strict=True))
-            shapes[value] = {axis: Dim.AUTO for axis, (size, now) in pairs if not isinstance(size, int) and now > 1}
+            shapes[value] = {
+                axis: Dim.AUTO
+                for axis, (size, now) in pairs
+                if not isinstance(size, int) and (now > 1 or str(size_of(size)) in free)
+            }
         elif isinstance(example, torch.SymInt):
             keys[index] = torch.empty(0)  # The collection tells arguments apart by identity, which an int lacks.
             shapes[keys[index]] = Dim.AUTO

@@ -16,13 +16,24 @@ from torch.export.graph_signature import InputKind, OutputKind
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block
 
-from fxdnn.dialects.functions import MAIN, NAME, SymbolInfo, make_function, set_argument_attributes, set_symbol_table
+from fxdnn.dialects.functions import (
+    GUARDS,
+    MAIN,
+    NAME,
+    SymbolInfo,
+    guards,
+    make_function,
+    set_argument_attributes,
+    set_symbol_table,
+)
 from fxdnn.dialects.support.errors import FxdnnError
-from fxdnn.dialects.support.sizes import Expr, Size, evaluate, parse_size, product, solve
+from fxdnn.dialects.support.literals import LiteralAttr
+from fxdnn.dialects.support.sizes import SYMBOL, Expr, Size, evaluate, parse_size, product, solve
 from fxdnn.dialects.support.strides import dense_strides
 from fxdnn.dialects.support.types import TensorType
 from fxdnn.frontend import subclasses
 from fxdnn.frontend import torch_internals as internals
+from fxdnn.frontend.capture import size_one
 from fxdnn.frontend.capture.export_checks import ExportChecks
 from fxdnn.frontend.importer.graphs import Imported, Input, import_module
 from fxdnn.frontend.importer.recorder import Recorder
@@ -82,28 +93,34 @@ def declared_ranges(program: ExportedProgram) -> dict[str, SymbolInfo]:
 
 def broken_guard(program: ExportedProgram) -> Callable[[Sequence[Any]], str | None]:
     """Gives a condition that tracing took for granted, such as a branch on a size, if flattened arguments break one."""
-    guards = internals.export_guards(program)
-    branches = BRANCHES.get(program)
-    places = _sizes(program) if branches is not None else {}
+    exports = internals.export_guards(program)
+    branches = BRANCHES.get(program, {})
+    places = _sizes(program) if program in BRANCHES else {}
 
     def check(flat: Sequence[Any]) -> str | None:
         try:
-            guards(*flat)
+            exports(*flat)
         except AssertionError as error:
             return str(error).removeprefix("Guard failed: ")
         except ZeroDivisionError:
             return "no size is 0"
         symbols = _symbols(places, flat)
-        if branches is not None and min(symbols.values(), default=2) < 2:
-            # A test for 0 leaves no trace at all.
-            if 0 in symbols.values():
-                return "no size is 0"
-            for test, taken in branches.items():
-                if isinstance(test, Expr) and test.symbols <= symbols.keys() and bool(test.evaluate(symbols)) != taken:
-                    return f"{test} is {taken}"
+        # A test for 0 leaves no trace at all.
+        if 0 in symbols.values():
+            return "no size is 0"
+        for test, taken in branches.items():
+            if isinstance(test, Expr) and test.symbols <= symbols.keys() and _outcome(test, symbols) != taken:
+                return f"{test} is {taken}"
         return None
 
     return check
+
+
+def _outcome(test: Expr, symbols: Mapping[str, Any]) -> bool | None:
+    try:
+        return bool(test.evaluate(symbols))
+    except ZeroDivisionError:
+        return None
 
 
 def _sizes(program: ExportedProgram) -> dict[Size, tuple[int, int | None]]:
@@ -233,7 +250,7 @@ def import_exported(
 
     `@main` takes the program's state, then the arguments that are not fixed Python values. The symbols
     named in `static` are fixed at those of `actual`. With the program's `broken_guard` as `guard`, the module's
-    guards include those of the export. The graph sees each tensor of the state through its function in `views`.
+    guards are all that its sizes must meet. The graph sees each tensor of the state through its function in `views`.
     """
     if internals.enters_dual_level(program.graph_module):
         raise FxdnnError('the model uses forward-mode AD, which only torch.compile(model, backend="fxdnn") can trace')
@@ -282,7 +299,45 @@ def _import(
             ranges=symbols.ranges,
             functionalized=any(spec.kind in _WRITE_BACKS for spec in program.graph_signature.output_specs),
         )
-    return replace(imported, memory_formats=formats)
+    imported = replace(imported, memory_formats=formats, sizes={s: size_of(n) for s, n in symbols.values.items()})
+    if guard is not None:
+        imported.bounds = size_one.bounds(imported.module)
+        conditions = (*guards(imported.module), *_unrecorded(program, guard, imported.sizes), *imported.bounds)
+        if conditions:
+            imported.module.attributes[GUARDS] = LiteralAttr.of(tuple(dict.fromkeys(conditions)))
+    return imported
+
+
+def _unrecorded(
+    program: ExportedProgram, guard: Callable[[Sequence[Any]], str | None], sizes: Mapping[str, Size]
+) -> Iterator[Expr]:
+    """The program's conditions that hold from 2 on, and so leave no guard in an import. In that import's symbols."""
+    tests = BRANCHES.get(program, {}).items()
+    texts = [str(test) if taken else f"not {test}" for test, taken in tests]
+    texts += map(str, size_one.assumptions(program))
+    if program not in BRANCHES:
+        # Its export may have been told to guard on sizes of 1.
+        examples = [example for _, example in user_inputs(program)]
+        usual = _symbols(_sizes(program), examples)
+        texts += [f"{name} != 1" for name in usual if guard([_blank(x, usual | {name: 1}) for x in examples])]
+    for text in texts:
+        if sizes.keys() >= set(SYMBOL.findall(text)):
+            condition = parse_size(SYMBOL.sub(lambda name: f"({sizes[name[0]]})", text))
+            if isinstance(condition, Expr) and condition.symbols:
+                yield condition
+
+
+def _blank(example: Any, symbols: Mapping[str, int]) -> Any:
+    """A recorded argument at these sizes, with no memory."""
+
+    def at(size: Any) -> Any:
+        spelled = size_of(size)
+        is_known = isinstance(spelled, Expr) and spelled.symbols <= symbols.keys()
+        return max(evaluate(spelled, symbols), 0) if is_known else internals.hint_of(size)
+
+    if not is_plain(example):
+        return at(example) if isinstance(example, torch.SymInt) else example
+    return torch.empty_strided([*map(at, example.shape)], [*map(at, example.stride())], device="meta")
 
 
 def is_variable(example: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Whether a program with symbolic sizes is also right where some of them are 1.
+"""The conditions under which a program with symbolic sizes is also right where some of them are 1.
 
 PyTorch traces as if every symbol were 2 or more, and records no guard for that. Most ops mean the same at 1. These
 checks find the others: the model's branches, squeezes, clamped slices, and copies that eager would not make.
@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import combinations
 from typing import Any
 
 import torch
@@ -18,12 +19,13 @@ from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.functions import functions, hints
+from fxdnn.dialects.functions import Hints, SymbolInfo, functions, symbol_table
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.literals import leaves
-from fxdnn.dialects.support.sizes import SYMBOL, Bindings, Expr, Size, parse_size
+from fxdnn.dialects.support.sizes import SYMBOL, Expr, Size, evaluate, parse_size
 from fxdnn.dialects.support.strides import dense_strides, reshaped_strides
 from fxdnn.dialects.support.types import TensorType, tensor
+from fxdnn.dialects.support.windows import WindowOp
 from fxdnn.frontend.importer.conversions import slice_start
 from fxdnn.frontend.importer.trace import size_of
 from fxdnn.frontend.torch_internals import SYMBOLIC
@@ -32,6 +34,7 @@ aten = torch.ops.aten
 _SQUEEZES = (aten.squeeze, aten.squeeze_, aten.squeeze_copy, aten.cov, aten.corrcoef)
 _ROUNDINGS = (torch.sym_min, torch.sym_max, operator.floordiv, operator.mod, math.floor, math.ceil, math.trunc, round)
 _SAME_ELEMENTS = ("aten.alias.default", "aten.detach.default", "aten.as_strided.default")
+_MAX_SYMBOLS_OF_A_TYPE = 8
 _ANY_FORMAT = (fx.ViewOp, fx.PointwiseOp, fx.CopyOp, fx.LinearOp, fx.MatmulOp, fx.AttentionOp, fx.LayerNormOp)
 """The layout of these ops' results does not depend on whether an operand counts as channels-last."""
 
@@ -59,16 +62,41 @@ def _taken_for_larger(node: torch.fx.Node) -> list[Any]:
     return []
 
 
-def holds_at(module: ModuleOp, symbols: Bindings) -> bool:
-    """Whether an imported module is right although some of these symbols are 1."""
-    sizes = hints(module)
-    sizes.update(symbols)
-    ones = frozenset(name for name, size in symbols.items() if size == 1)
-    for function in functions(module).values():
-        check = _Check(Effects(function.body.block), ones, sizes)
-        if not all(map(check.holds, function.body.block.ops)):
-            return False
-    return True
+def bounds(module: ModuleOp) -> list[Expr]:
+    """The guards that keep an imported module from the sizes of 0 and 1 at which its ops are wrong."""
+    table = symbol_table(module)
+    small = frozenset(name for name, info in table.items() if (info.low or 0) < 2)
+    wrong: list[frozenset[str]] = []
+    for function in functions(module).values() if small else ():
+        effects = Effects(function.body.block)
+        checks: dict[frozenset[str], _Check] = {}
+        for op in function.body.block.ops:
+            for ones in _telling_cases(op, small):
+                if not any(known <= ones for known in wrong):
+                    if ones not in checks:
+                        checks[ones] = _Check(effects, ones, table)
+                    if not checks[ones].holds(op):
+                        wrong = [*(known for known in wrong if not ones <= known), ones]
+    clauses = [" or ".join(f"{name} >= 2" for name in sorted(ones)) for ones in wrong]
+    clauses += [f"{name} >= 1" for name in small if {name} not in wrong]
+    return [guard for guard in map(parse_size, sorted(clauses)) if isinstance(guard, Expr)]
+
+
+def _tensor_types(op: Operation) -> list[TensorType]:
+    return [type for type in (*op.operand_types, *op.result_types) if isinstance(type, TensorType)]
+
+
+def _telling_cases(op: Operation, small: frozenset[str]) -> list[frozenset[str]]:
+    """Sets of symbols that may be 1 at once. Only layouts and windows depend on more than each by itself."""
+    if not isinstance(op, SignatureOp):
+        return []
+    types = [type for type in _tensor_types(op) if type.symbols & small]
+    cases = {frozenset([name]) for name in op.symbols.union(*(type.symbols for type in types)) & small}
+    for type in types:
+        names = type.symbols & small
+        if 1 < len(names) <= _MAX_SYMBOLS_OF_A_TYPE and (isinstance(op, WindowOp) or not type.is_contiguous):
+            cases.update(frozenset(some) for count in range(len(names)) for some in combinations(names, count + 1))
+    return sorted(cases, key=len)
 
 
 def _users_through_views(value: SSAValue) -> Iterator[Operation]:
@@ -101,16 +129,18 @@ def _has_settled_order(op: fx.PointwiseOp) -> bool:
 
 
 class _Check:
-    def __init__(self, effects: Effects, ones: frozenset[str], sizes: Bindings) -> None:
-        self._effects, self._ones, self._sizes = effects, ones, sizes
+    def __init__(self, effects: Effects, ones: frozenset[str], table: Mapping[str, SymbolInfo]) -> None:
+        self._effects, self._ones = effects, ones
+        self._sizes = Hints({name: 1 if name in ones else max(info.hint, 2) for name, info in table.items()})
+        self._least = Hints({name: 1 if name in ones else info.low or 2 for name, info in table.items()})
 
     def holds(self, op: Operation) -> bool:
-        if not isinstance(op, SignatureOp):
-            return True
+        assert isinstance(op, SignatureOp)
         operands = [type for type in op.operand_types if isinstance(type, TensorType) and type.symbols & self._ones]
-        if not operands and not op.symbols & self._ones:
-            return True
-        if not all(self._scales(n) for type in op.result_types if isinstance(type, TensorType) for n in type.shape):
+        if any(len(type.symbols) > _MAX_SYMBOLS_OF_A_TYPE and not type.is_contiguous for type in _tensor_types(op)):
+            return False
+        sizes = (size for type in op.result_types if isinstance(type, TensorType) for size in type.shape)
+        if not all(self._scales(size) or self._follows_from_operands(op, size) for size in sizes):
             return False
         if isinstance(op, fx.SliceOp):
             return self._slice_holds(op)
@@ -141,6 +171,14 @@ class _Check:
             return False
         parts = {tuple(factor for factor in factors if factor in self._ones) for factors in size.terms}
         return len(parts) == 1 or (not opaque and min(size.terms.values()) > 0)
+
+    def _follows_from_operands(self, op: Operation, size: Size) -> bool:
+        """Whether a rounded size is an operand's, or a window's count. With no layouts to choose from, those hold."""
+        if not all(type.is_contiguous for type in _tensor_types(op)):
+            return False
+        if isinstance(op, WindowOp):
+            return evaluate(size, self._least) >= 1
+        return any(size in type.shape for type in op.operand_types if isinstance(type, TensorType))
 
     def _slice_holds(self, op: fx.SliceOp) -> bool:
         size = tensor(op.x).shape[op.dim]

@@ -26,7 +26,7 @@ from fxdnn.dialects.functions import (
 )
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.literals import LiteralAttr
-from fxdnn.dialects.support.sizes import Expr, parse_size
+from fxdnn.dialects.support.sizes import Expr, Size, parse_size
 from fxdnn.dialects.support.types import symbols_of
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.importer import layer_conversions  # noqa: F401  (registers them)
@@ -58,6 +58,10 @@ class Imported:
     """Objects that the graph reads from its own attributes. They are the last arguments of `@main`."""
     memory_formats: Sequence[torch.memory_format] = ()
     """For an exported program, those that its variable arguments were traced in."""
+    sizes: Mapping[str, Size] = field(default_factory=dict)
+    """For an exported program, what stands for each of its symbols in the module."""
+    bounds: Sequence[Expr] = ()
+    """Those of the module's guards that only its ops need at sizes of 0 and 1, and not the model's Python."""
 
     @cached_property
     def assemble(self) -> Callable[[list[Any]], Any]:

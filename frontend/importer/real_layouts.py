@@ -16,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 from fxdnn.dialects.support.strides import axis_order, dense_strides
 from fxdnn.frontend.importer.composites import WHOLE_OPS, is_idle_dropout
 from fxdnn.frontend.importer.fast_paths import fast_path_results
+from fxdnn.frontend.importer.layout_guards import run_fake
 from fxdnn.frontend.importer.stride_notes import note_dropped_copy, note_use, note_writes
 from fxdnn.frontend.importer.trace import is_plain
 from fxdnn.frontend.miniatures import Layout, shrunk
@@ -171,7 +172,7 @@ class _OfKernels(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         note_writes(func, args, kwargs or {})
-        return with_eager_layout(func, args, kwargs or {}, func(*args, **(kwargs or {})))
+        return with_eager_layout(func, args, kwargs or {}, run_fake(func, func, args, kwargs or {}, in_export=True))
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from fxdnn.dialects.support.errors import FxdnnError, at
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.importer.composites import WHOLE_OPS, is_idle_dropout
 from fxdnn.frontend.importer.fast_paths import CONTIGUOUS_IF_SAME
+from fxdnn.frontend.importer.layout_guards import run_fake
 from fxdnn.frontend.importer.numbers import as_in_python
 from fxdnn.frontend.importer.real_layouts import with_eager_composite_layout, with_eager_layout
 from fxdnn.frontend.importer.trace import NUMBERS, Call, Modes, Trace, Value
@@ -155,8 +156,7 @@ class Recorder:
             if isinstance(target, HigherOrderOperator):
                 returned, recorded = self._call_higher_order(target, args, kwargs, recorded)
             else:
-                with internals.without_kernel_guards(self.fake_mode, target):
-                    returned = run(*args, **kwargs)
+                returned = run_fake(target, run, args, kwargs, any_layout=self.any_layout)
                 returned = with_eager_layout(target, args, kwargs, returned) if self.any_layout else returned
             outputs = [Value(leaf) for leaf in _flatten(returned)]
         self._values.update({id(v.example): v for v in outputs if not isinstance(v.example, NUMBERS)})
