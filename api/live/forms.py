@@ -49,7 +49,9 @@ class _OneForm(LiveModel):
     def _catch_up(self, call: Call | None = None) -> None:
         """A model that has changed may no longer take the sizes of the first call."""
         if call and not all(traced.is_current() for traced in list(self._traces.values())):
-            self._examples = Examples(*call)
+            # In the old order, by which the call is flattened already.
+            (args, kwargs), (_, keywords) = call, self._examples("meta")
+            self._examples = Examples(args, {name: kwargs[name] for name in keywords})
         super()._catch_up(call)
 
 

@@ -210,3 +210,16 @@ def test_an_argument_that_cannot_be_traced_is_named():
     ]:
         with pytest.raises(fxdnn.FxdnnError, match=message):
             call()
+
+
+def test_the_call_that_traces_a_changed_model_keeps_its_keywords_apart():
+    class Difference(torch.nn.Module):
+        scale = 1
+
+        def forward(self, b, a):
+            return (b - a) * self.scale
+
+    model, a, b = Difference(), torch.randn(3), torch.randn(3)
+    compiled = fxdnn.compile(model)
+    for model.scale in 1, 2:
+        torch.testing.assert_close(compiled(b=b, a=a), model(b=b, a=a))
