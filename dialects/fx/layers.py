@@ -149,6 +149,11 @@ class AttentionBase(AutocastOp):
         return [v for v in (self.query, self.key, self.value) if tensor(v).dtype != self.type.dtype]
 
     @property
+    def mask_shape(self) -> tuple[Size, ...]:
+        """What the mask broadcasts to."""
+        return (*tensor(self.query).shape[:3], tensor(self.key).shape[2])
+
+    @property
     def scales_its_mask(self) -> bool:
         """Whether it matters that some of PyTorch's kernels scale after the causal mask, making NaN or +inf of -inf."""
         return self.causal and self.empty_rows == "zero" and self.scale <= 0
@@ -168,7 +173,7 @@ class AttentionBase(AutocastOp):
         if self.mask is not None:
             mask = tensor(self.mask)
             require(mask.dtype in (*FLOATS, "bool"), "the mask must be bool or float")
-            require(broadcasts_to(mask.shape, (batch, heads, queries, keys)), "the mask does not broadcast")
+            require(broadcasts_to(mask.shape, self.mask_shape), "the mask does not broadcast")
 
 
 @irdl_op_definition

@@ -42,7 +42,7 @@ def attention_obstacle(op: fx.AttentionBase) -> str | None:
         return f"the size of a head is not a number from 1 to {MAX_HEAD_SIZE}"
     agree = (key[0], key[3]) == (query[0], query[3]) and value[:3] == key[:3] and op.type.shape[:3] == query[:3]
     agree &= not isinstance(op, fx.PackedAttentionOp) or tensor(op.texts).shape == key[2:3]
-    if not agree or not (op.mask is None or surely_broadcasts(tensor(op.mask).shape, (*query[:3], key[2]))):
+    if not agree or not (op.mask is None or surely_broadcasts(tensor(op.mask).shape, op.mask_shape)):
         return "its symbolic sizes are not known to be equal"
     return None
 

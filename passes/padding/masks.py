@@ -1,26 +1,24 @@
-"""Finds the padding in an attention's mask."""
+"""Finds the padding in an attention's mask, and what a mask lets a query see."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.functions import referenced_functions
-from fxdnn.dialects.support.base import SignatureOp
-from fxdnn.dialects.support.strides import broadcast_shape
 from fxdnn.dialects.support.types import TensorType, tensor
-from fxdnn.passes.analysis.views import Arrangement, trace
+from fxdnn.passes.analysis.views import Arrangement
 from fxdnn.passes.engine.rules import Decline
 from fxdnn.passes.padding.axes import Factor, TokenAxes, features
-from fxdnn.passes.padding.tokenwise import aten_name, repeated
+from fxdnn.passes.padding.inputs import MAX_DEPTH, Inputs, compact
+from fxdnn.passes.padding.tokenwise import aten_name, is_pointwise
 from fxdnn.passes.recognize.attention import HIDING_BIAS
 
-_MAX_DEPTH = 32
+_COMBINING = ("add", "mul", "minimum", "maximum", "bitwise_and", "bitwise_or", "logical_and", "logical_or")
 
 
 def any_along(flags: SSAValue, axis: int) -> SSAValue:
@@ -29,108 +27,93 @@ def any_along(flags: SSAValue, axis: int) -> SSAValue:
     return flags if shape[axis] == 1 else fx.CallOp("aten.any.dim", [flags, axis, True], type=type).result
 
 
-@dataclass(frozen=True)
-class KeyMask:
-    """A mask with one element for each token, as `[batch, length]`."""
-
-    elements: Arrangement
-
-    @property
-    def is_additive(self) -> bool:
-        return tensor(self.elements.source).dtype != "bool"
-
-    def real(self) -> SSAValue:
-        """The tokens that are not padding."""
-        mask = self.elements.build()
-        return fx.pointwise("logical_not", fx.pointwise("le", mask, HIDING_BIAS)) if self.is_additive else mask
-
-    def attended(self) -> SSAValue:
-        """The keys that may get a weight. Where a finite bias hides a whole text, those are all."""
-        if not self.is_additive:
-            return self.real()
-        bias = fx.cast(self.elements.build(), "f64")
-        top = fx.AmaxOp(bias, dims=[1], type=TensorType.of("f64", (tensor(bias).shape[0], 1))).result
-        return fx.pointwise("logical_not", fx.pointwise("le", fx.pointwise("sub", bias, top), HIDING_BIAS))
+def union(flags: Iterable[SSAValue]) -> SSAValue:
+    return reduce(partial(fx.pointwise, "bitwise_or"), flags)
 
 
-class MaskedKeys(NamedTuple):
-    mask: KeyMask
+def _shows(mask: SSAValue) -> SSAValue:
+    return mask if tensor(mask).dtype == "bool" else fx.pointwise("logical_not", fx.pointwise("le", mask, HIDING_BIAS))
+
+
+def real_tokens(keys: Arrangement, masks: Iterable[Arrangement]) -> SSAValue:
+    """Padding is what the part of the masks for keys hides, and what indeed no query sees."""
+    wider = (mask for mask in masks if mask.source is not keys.source)
+    seen = (fx.reshape(any_along(any_along(_shows(mask.build()), 2), 1), keys.shape) for mask in wider)
+    return union([_shows(keys.build()), *seen])
+
+
+def sees_padding(mask: Arrangement, real: SSAValue) -> SSAValue | None:
+    """The queries that may give padding a weight, as a finite bias lets those that see no real token. None for bool."""
+    if (dtype := tensor(mask.source).dtype) == "bool":
+        return None
+    bias, (batch, heads, queries, keys) = fx.cast(mask.build(), "f64" if dtype == "f64" else "f32"), mask.shape
+    of_padding = fx.pointwise("where", fx.reshape(real, (batch, 1, 1, keys)), -math.inf, bias)
+    type = TensorType.of(tensor(bias).dtype, (batch, heads, queries, 1))
+    lead = fx.pointwise("sub", *(fx.AmaxOp(each, dims=[3], type=type).result for each in (of_padding, bias)))
+    return fx.reshape(any_along(_shows(lead), 1), (batch, queries))
+
+
+class Masked(NamedTuple):
+    """An attention that hides padded keys."""
+
+    keys: Arrangement
+    """The part of its mask that is `[batch, length]`."""
+    mask: Arrangement
+    """As `[batch, heads, queries, length]`, where the heads and the queries may be 1."""
     key: TokenAxes
     value: TokenAxes
 
 
-def _before_repeats(op: fx.PointwiseOp | fx.CopyOp, operands: Sequence[Arrangement]) -> Arrangement | None:
-    """The op's result as a broadcast of a smaller one, if it is one."""
-    first, counter = operands[0], operands[0].source.owner
-    counts_from_zero = isinstance(counter, fx.CallOp) and aten_name(counter) == "arange" and len(counter.args) == 1
-    if counts_from_zero and isinstance(op, fx.POINTWISE["ge"]) and op.values[1] == 0:
-        return Arrangement.of(fx.full("bool", (), 1)).expanded(op.type.shape)
-    if len(operands) == 1:
-        if first.source is op.operands[0]:
-            return None
-        return replace(first, source=repeated(op, [first.source], tensor(first.source).shape)[0])
-    operands = [operand.unexpanded(range(len(operand.axes))) for operand in operands]
-    if (shape := broadcast_shape(*(operand.shape for operand in operands))) == op.type.shape:
+def _is_for_keys(mask: Arrangement) -> bool:
+    return mask.repeats(2) and sum(run.step != 0 for runs in mask.axes[:2] for run in runs) <= 1
+
+
+def _part_for_keys(mask: Arrangement, inputs: Inputs, depth: int = 0) -> Arrangement | None:
+    """The mask without the terms that differ from query to query, such as a causal one."""
+    op, small = mask.source.owner, compact(mask)
+    if _is_for_keys(mask) and (mask.source in inputs.varying or tensor(mask.source).numel == 1):
+        return mask
+    if depth > MAX_DEPTH or not (is_pointwise(op) and small.is_in_order):
         return None
-    return Arrangement.of(repeated(op, [operand.build() for operand in operands], shape)[0]).expanded(op.type.shape)
+
+    def part(operand: SSAValue) -> Arrangement | None:
+        found = inputs.arranged(operand).expanded(op.type.shape)
+        found = found and found.reshaped(small.shape)
+        found = found and found.expanded(mask.shape)
+        return found and _part_for_keys(found, inputs, depth + 1)
+
+    parts = list(map(part, op.operands))
+    known: Sequence[Arrangement] = [each for each in parts if each]
+    if len(known) == len(parts):
+        return inputs.applied(op, known).expanded(mask.shape)
+    combines = (op.FUNCTION if isinstance(op, fx.PointwiseOp) else aten_name(op)) in _COMBINING
+    terms = (each for each in known if each.source in inputs.varying and tensor(each.source).dtype == op.type.dtype)
+    return next(terms, None) if combines else None
 
 
-class Masks:
-    """What the values of a block owe to the call's inputs. The ops that this makes are in no block."""
-
-    def __init__(self, effects: Effects) -> None:
-        self._effects, self._arranged = effects, dict[SSAValue, Arrangement]()
-        arguments = [arg for arg in effects.block.args if isinstance(arg.type, TensorType)]
-        self.varying: set[SSAValue] = {arg for arg in arguments if not effects.is_constant(arg)}
-        """The values that depend on the elements of an input."""
-        self.early: set[SSAValue] = {arg for arg in arguments if not effects.is_written(arg)}
-        """The values that can be computed ahead of all else, and cheaply: from the arguments, without a product."""
-        late_symbols: set[str] = set()
-        for op in effects.block.ops:
-            late_symbols.update(effects.of(op).binds)
-            if effects.of(op).ordered or not self.varying.isdisjoint(op.operands):
-                self.varying.update(op.results)
-            if (
-                isinstance(op, SignatureOp)
-                and not (isinstance(op, fx.AutocastOp) or referenced_functions(op) or late_symbols & op.symbols)
-                and self.early.issuperset(op.operands)
-                and effects.is_pure(op)
-            ):
-                self.early.update(value for value in op.results if not effects.is_written(value))
-
-    def arranged(self, value: SSAValue, depth: int = 0) -> Arrangement:
-        """An early value, showing where it repeats even if pointwise ops came after the broadcast."""
-        if value not in self._arranged:
-            traced = trace(value, self._effects)
-            found: Arrangement | None = None
-            if traced.source is not value:
-                found = self.arranged(traced.source, depth)
-                for op in traced.ops:
-                    found = found and found.after(op)
-            elif depth < _MAX_DEPTH and isinstance(maker := value.owner, fx.PointwiseOp | fx.CopyOp):
-                found = _before_repeats(maker, [self.arranged(operand, depth + 1) for operand in maker.operands])
-            self._arranged[value] = found or traced
-        return self._arranged[value]
-
-    def of(self, op: fx.AttentionOp) -> MaskedKeys | Decline:
-        """The padding that the attention hides, and where its keys and values have their tokens."""
-        if op.mask is None or op.mask not in self.varying:
-            return Decline("the attention has no mask that comes from an input")
-        if op.mask not in self.early:
-            return Decline("the mask is written, or takes more than the inputs to compute")
-        (batch, heads, queries, _), (_, shared, keys, size) = op.type.shape, tensor(op.key).shape
-        if keys == 1 or any(0 in tensor(value).shape for value in op.operands):
-            return Decline("there is at most one position")
-        spread = self.arranged(op.mask).expanded((batch, heads, queries, keys))
-        if spread is None or not spread.repeats(2) or (op.causal and tensor(op.mask).dtype != "bool"):
-            return Decline("the mask differs from query to query")
-        texts = [run for runs in spread.axes[:2] for run in runs if run.step != 0]
-        if len(texts) > 1 or spread.repeats(3) or (heads != shared and not spread.repeats(1)):
-            return Decline("the mask is not one of texts and positions")
-        outer = (
-            [Factor("feature" if run.step == 0 else "batch", run.size) for run in runs] for runs in spread.axes[:2]
-        )
-        key = TokenAxes.of([*outer, [Factor("length", keys)], features(size)])
-        key = key if heads == shared else key.with_features(1, shared)
-        mask = KeyMask(Arrangement(spread.source, (tuple(texts), spread.axes[3])))
-        return MaskedKeys(mask, key, key.with_features(3, op.type.shape[3]))
+def find_padding(op: fx.AttentionOp, inputs: Inputs) -> Masked | Decline:
+    if op.mask is None or op.mask not in inputs.varying:
+        return Decline("the attention has no mask that comes from an input")
+    if op.mask not in inputs.early or (op.causal and tensor(op.mask).dtype != "bool"):
+        return Decline("the mask is not known before the first layer")
+    (batch, heads, queries, _), (_, shared, length, size) = op.type.shape, tensor(op.key).shape
+    if length == 1 or any(0 in tensor(value).shape for value in op.operands):
+        return Decline("there is at most one position")
+    whole = inputs.arranged(op.mask).expanded((batch, heads, queries, length))
+    keys = whole and _part_for_keys(whole, inputs)
+    if not (whole and keys and _is_for_keys(keys) and keys.source in inputs.varying) or keys.repeats(3):
+        return Decline("no part of the mask hides a key from all queries")
+    outer = [[Factor("feature" if run.step == 0 else "batch", run.size) for run in runs] for runs in keys.axes[:2]]
+    split = whole.reshaped([*(factor.size for axis in outer for factor in axis), queries, length])
+    if split is None or (heads != shared and not keys.repeats(1)):
+        return Decline("the mask does not divide into texts and heads")
+    by_role = list(zip((factor.role for axis in outer for factor in axis), split.axes, strict=False))
+    texts, others = (tuple(r for own, runs in by_role if own == role for r in runs) for role in ("batch", "feature"))
+    key = TokenAxes.of([*outer, [Factor("length", length)], features(size)])
+    key = key if heads == shared else key.with_features(1, shared)
+    return Masked(
+        Arrangement(keys.source, (tuple(run for runs in keys.axes[:2] for run in runs if run.step != 0), keys.axes[3])),
+        Arrangement(whole.source, (texts, others, *split.axes[-2:])).unexpanded([1, 2]),
+        key,
+        key.with_features(3, op.type.shape[3]),
+    )

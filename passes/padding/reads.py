@@ -10,7 +10,8 @@ from fxdnn.dialects.support.sizes import Size, evaluate, is_data_dependent, prod
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.passes.analysis.views import Arrangement
 from fxdnn.passes.padding.axes import TokenAxes
-from fxdnn.passes.padding.masks import MaskedKeys, Masks, any_along
+from fxdnn.passes.padding.inputs import Inputs, compact
+from fxdnn.passes.padding.masks import Masked, any_along, find_padding, real_tokens, sees_padding, union
 from fxdnn.passes.padding.tokenwise import aten_name, repeated, result_axes
 
 
@@ -29,7 +30,7 @@ def _weighted(weights: Arrangement | None, axes: TokenAxes | None, test: str = "
     split, length = split.permuted(axes.tokens_first), int(axes.size("batch") != 1)
     if split.repeats(length):
         return None
-    split = split.unexpanded(range(len(split.axes)))
+    split = compact(split)
     shape = (product(split.shape[:length]), split.shape[length])
     flags = fx.reshape(split.build(), (*shape, product(split.shape[length + 1 :])))
     return fx.reshape(any_along(fx.pointwise(test, flags, 0), 2), shape)
@@ -47,7 +48,7 @@ def _indexed(op: fx.SliceOp | fx.CallOp, axes: TokenAxes) -> SSAValue:
     return fx.reshape(fx.CallOp("aten.index_fill.int_Scalar", arguments, type=nothing.type).result, shape)
 
 
-def tokens_read(op: Operation, position: int, axes: TokenAxes, masks: Masks, sizes: Hints) -> SSAValue | None:
+def tokens_read(op: Operation, position: int, axes: TokenAxes, inputs: Inputs, sizes: Hints) -> SSAValue | None:
     """Flags that broadcast to `[batch, length]`: the op gives the same if the operand is 0 at the other tokens.
 
     None if there are no such flags, or if they could not be computed ahead.
@@ -55,7 +56,7 @@ def tokens_read(op: Operation, position: int, axes: TokenAxes, masks: Masks, siz
 
     def weights(index: int) -> Arrangement | None:
         value = op.operands[index]
-        return masks.arranged(value) if value in masks.early and value in masks.varying else None
+        return inputs.arranged(value) if value in inputs.early and value in inputs.varying else None
 
     match op:
         case fx.PointwiseOp(FUNCTION="mul") if len(op.operands) == 2:
@@ -67,14 +68,16 @@ def tokens_read(op: Operation, position: int, axes: TokenAxes, masks: Masks, siz
             other, kept = weights(1 - position), op.type.rank - 2 + position
             if other and kept not in axes.with_tokens:
                 return _weighted(other.transposed(), axes.with_features(kept, other.transposed().shape[kept]))
-        case fx.AttentionOp() if position in (1, 2) and isinstance(keys := masks.of(op), MaskedKeys):
-            return keys.mask.attended() if axes == keys[position] else None
+        case fx.AttentionOp() if position in (1, 2) and isinstance(found := find_padding(op, inputs), Masked):
+            if axes == (found.key if position == 1 else found.value):
+                unsafe = sees_padding(found.mask, real := real_tokens(found.keys, [found.mask]))
+                return real if unsafe is None else union([real, any_along(unsafe, 1)])
         case fx.SliceOp() if isinstance(op.length, int):
             is_few = op.length == 1 or 0 < 2 * op.length <= evaluate(axes.shape[op.dim], sizes)
             return _indexed(op, axes) if is_few and op.dim in axes.with_tokens else None
         case fx.CallOp() if position == 0 and aten_name(op) in ("index", "index_select", "gather"):
             if not any(map(is_data_dependent, op.symbols)):
-                return _indexed(op, axes) if masks.early.issuperset(op.operands[1:]) else None
+                return _indexed(op, axes) if inputs.early.issuperset(op.operands[1:]) else None
             if op.args[1] == (flags := op.operands[1],) and tensor(flags).dtype == "bool" and (chosen := weights(1)):
                 return _weighted(chosen.reshaped((*chosen.shape, *[1] * (len(axes.axes) - len(chosen.axes)))), axes)
     return None

@@ -13,9 +13,11 @@ from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects, is_return
 from fxdnn.dialects.functions import Hints
 from fxdnn.dialects.support.types import tensor
+from fxdnn.passes.analysis.views import Arrangement
 from fxdnn.passes.engine.rules import Decline
 from fxdnn.passes.padding.axes import TokenAxes
-from fxdnn.passes.padding.masks import KeyMask, Masks
+from fxdnn.passes.padding.inputs import Inputs
+from fxdnn.passes.padding.masks import find_padding
 from fxdnn.passes.padding.reads import tokens_read
 from fxdnn.passes.padding.tokenwise import operand_axes, result_axes
 
@@ -25,6 +27,8 @@ class Tokenwise(NamedTuple):
 
     result: TokenAxes
     operands: Sequence[TokenAxes | None]
+    mask: Arrangement | None = None
+    """That of an attention, as `Masked` has it."""
 
 
 class Obstacle(NamedTuple):
@@ -43,7 +47,7 @@ def _is_movable(op: Operation, effects: Effects) -> bool:
     return effects.is_pure(op) and not any(map(effects.is_written, (*op.operands, *op.results)))
 
 
-def _attends_to_itself(op: Operation, axes: Tokenwise, masks: Masks, order: Mapping[object, int]) -> bool:
+def _attends_to_itself(op: Operation, axes: Tokenwise, inputs: Inputs, order: Mapping[object, int]) -> bool:
     """Whether all that the queries are made of, token by token, also goes into the keys or the values.
 
     Equal lengths do not show it, and the padding of the keys says nothing of another sequence's.
@@ -52,7 +56,7 @@ def _attends_to_itself(op: Operation, axes: Tokenwise, masks: Masks, order: Mapp
 
     def follow(user: Operation, operands: Sequence[TokenAxes | None], sides: Sequence[set[str]]) -> None:
         for value, own, side in zip(user.operands, operands, sides, strict=False):
-            if own is not None and own.shape == tensor(value).shape and value in masks.varying:
+            if own is not None and own.shape == tensor(value).shape and value in inputs.varying:
                 open_ends[value, own] |= side
 
     follow(op, axes.operands, [{"query"}, {"key"}, {"key"}])
@@ -69,25 +73,29 @@ def _attends_to_itself(op: Operation, axes: Tokenwise, masks: Masks, order: Mapp
     return is_shared or any("query" in sides for sides in open_ends.values())
 
 
-def self_attentions(effects: Effects, masks: Masks) -> tuple[dict[KeyMask, dict[Operation, Tokenwise]], list[Obstacle]]:
-    """Those that hide padded keys, by their mask, and why the other attentions are none."""
-    groups: dict[KeyMask, dict[Operation, Tokenwise]] = defaultdict(dict)
+def self_attentions(
+    effects: Effects, inputs: Inputs
+) -> tuple[dict[Arrangement, dict[Operation, Tokenwise]], list[Obstacle]]:
+    """Those that hide padded keys, by the part of their masks for keys, and why the other attentions are none."""
+    groups: dict[Arrangement, dict[Operation, Tokenwise]] = defaultdict(dict)
     obstacles, order = [], dict[object, int]((op, index) for index, op in enumerate(effects.block.ops))
     for op in effects.block.ops:
         if not isinstance(op, fx.AttentionOp):
             continue
-        if isinstance(keys := masks.of(op), Decline):
-            obstacles.append(Obstacle(op, keys.reason))
+        if isinstance(found := find_padding(op, inputs), Decline):
+            obstacles.append(Obstacle(op, found.reason))
             continue
         heads = op.type.shape[1]
-        query, result = (each if each.shape[1] == heads else each.with_features(1, heads) for each in keys[1:])
-        axes = Tokenwise(result, [query, keys.key, keys.value, None])
+        query, result = (
+            each if each.shape[1] == heads else each.with_features(1, heads) for each in (found.key, found.value)
+        )
+        axes = Tokenwise(result, [query, found.key, found.value, None], found.mask)
         if not _is_movable(op, effects) or op.uncast_operands() or op.scales_its_mask:
             obstacles.append(Obstacle(op, "the attention works on written memory, or mixes dtypes"))
-        elif query.shape != tensor(op.query).shape or not _attends_to_itself(op, axes, masks, order):
+        elif query.shape != tensor(op.query).shape or not _attends_to_itself(op, axes, inputs, order):
             obstacles.append(Obstacle(op, "the queries come from another sequence than the keys"))
         else:
-            groups[keys.mask][op] = axes
+            groups[found.keys][op] = axes
     return groups, obstacles
 
 
@@ -103,7 +111,7 @@ def _downstream(attentions: Mapping[Operation, Tokenwise], effects: Effects) -> 
     return found
 
 
-def _ends_in_a_fill(value: SSAValue, masks: Masks) -> bool:
+def _ends_in_a_fill(value: SSAValue, inputs: Inputs) -> bool:
     """Whether the model itself gives masked positions a number such as -inf, which zeros must not replace."""
     while isinstance(op := value.owner, fx.ViewOp | fx.CopyOp):
         value = op.x
@@ -111,7 +119,7 @@ def _ends_in_a_fill(value: SSAValue, masks: Masks) -> bool:
         return False
     condition, *choices = op.values
     has_fill = any(choice != 0 for choice in choices if not isinstance(choice, SSAValue))
-    return has_fill and condition in masks.early and condition in masks.varying
+    return has_fill and condition in inputs.early and condition in inputs.varying
 
 
 def _reads_all(op: Operation) -> Obstacle:
@@ -122,7 +130,7 @@ def _reads_all(op: Operation) -> Obstacle:
 
 
 def find_region(
-    attentions: Mapping[Operation, Tokenwise], effects: Effects, masks: Masks, sizes: Hints, *, may_return: bool
+    attentions: Mapping[Operation, Tokenwise], effects: Effects, inputs: Inputs, sizes: Hints, *, may_return: bool
 ) -> Region | Obstacle:
     """One sweep from the results back. `may_return` allows results with zeros for padding.
 
@@ -154,9 +162,9 @@ def find_region(
             ):
                 continue
             is_plain = 0 not in tensor(value).strides
-            if is_return(op) and may_return and is_plain and not _ends_in_a_fill(value, masks):
+            if is_return(op) and may_return and is_plain and not _ends_in_a_fill(value, inputs):
                 continue
-            if not packed and is_plain and (flags := tokens_read(op, position, own, masks, sizes)) is not None:
+            if not packed and is_plain and (flags := tokens_read(op, position, own, inputs, sizes)) is not None:
                 reads[maker].append(flags)
             else:
                 in_full[maker] = in_full.get(op) or _reads_all(op)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -33,10 +32,12 @@ from fxdnn.dialects.support.blocks import drop_unattached_users, needed_ops, sta
 from fxdnn.dialects.support.literals import FunctionRef
 from fxdnn.dialects.support.sizes import Size, evaluate, parse_size, product
 from fxdnn.dialects.support.types import ScalarType, TensorType, symbols_of, tensor
+from fxdnn.passes.analysis.views import Arrangement
 from fxdnn.passes.engine.rewriting import insert_before, locate, remove_dead_ops
 from fxdnn.passes.engine.rules import current_log
-from fxdnn.passes.padding.axes import TokenAxes
-from fxdnn.passes.padding.masks import KeyMask, Masks, any_along
+from fxdnn.passes.padding.axes import Factor, TokenAxes, features
+from fxdnn.passes.padding.inputs import Inputs
+from fxdnn.passes.padding.masks import any_along, real_tokens, sees_padding, union
 from fxdnn.passes.padding.reads import numbers
 from fxdnn.passes.padding.region import Obstacle, Region, Tokenwise, find_region, self_attentions
 from fxdnn.passes.padding.tokenwise import repeated
@@ -60,40 +61,38 @@ def _cloned(values: Sequence[SSAValue], mapping: dict[SSAValue, SSAValue]) -> li
 
 
 class _Tokens(NamedTuple):
-    """The first three are `[batch, length]`. The others have an element for each packed token."""
+    """The first four are `[batch, length]`. The others have an element for each packed token."""
 
     real: SSAValue
     needed: SSAValue
+    kept: SSAValue
     slots: SSAValue
     """Where a needed token lies among the packed ones. Any other has a valid index too."""
     texts: SSAValue
     positions: SSAValue
     flat: SSAValue
     """Its index in the batch and the length together."""
-    mask: SSAValue
 
 
-def _choose_tokens(mask: KeyMask, reads: Sequence[SSAValue], tokens: Size) -> tuple[_Tokens, SSAValue]:
+def _choose_tokens(region: Region, keys: Arrangement, tokens: Size) -> tuple[_Tokens, SSAValue]:
     """Also gives their number."""
-    either, real = partial(fx.pointwise, "bitwise_or"), mask.real()
-    shape = tensor(real).shape
-    size, needed = product(shape), reduce(either, reads, real)
-    if mask.is_additive:
-        needed = either(needed, fx.pointwise("bitwise_and", mask.attended(), any_along(needed, 1)))
+    masks = dict.fromkeys(axes.mask for axes in region.ops.values() if axes.mask)
+    real, shape, size = real_tokens(keys, masks), keys.shape, product(keys.shape)
+    needed = union([real, *region.reads])
+    unsafe = [fx.pointwise("bitwise_and", flags, needed) for mask in masks if (flags := sees_padding(mask, real))]
+    needed = union([needed, any_along(union(unsafe), 1)]) if unsafe else needed
     # Unpacking needs a row to point at, so a batch of nothing but padding keeps its first token.
     flags = fx.reshape(needed, [size])
     first = fx.pointwise(
         "bitwise_and", fx.pointwise("eq", numbers(size), 0), fx.pointwise("eq", any_along(flags, 0), 0)
     )
-    kept = fx.reshape(flags := either(flags, first), shape)
+    kept = fx.reshape(flags := union([flags, first]), shape)
     slots = fx.pointwise("maximum", fx.pointwise("sub", _call("cumsum.default", [flags, 0], [size]), 1), 0)
     pairs = _call("nonzero.default", [kept], (tokens, 2))
     texts, positions = (fx.reshape(fx.narrow(pairs, 1, column, 1), [tokens]) for column in (0, 1))
     flat = fx.pointwise("add", fx.pointwise("mul", texts, shape[1]), positions)
-    keys = fx.reshape(_rows(fx.reshape(mask.elements.build(), (size, 1)), flat), (1, 1, 1, tokens))
-    return _Tokens(real, needed, fx.reshape(slots, shape), texts, positions, flat, keys), _call(
-        "sum.default", [kept], ()
-    )
+    chosen = _Tokens(real, needed, kept, fx.reshape(slots, shape), texts, positions, flat)
+    return chosen, _call("sum.default", [kept], ())
 
 
 def _measure(total: SSAValue, tokens: Size, function: func.FuncOp, module: ModuleOp) -> Operation:
@@ -117,6 +116,7 @@ class _Packer:
     def __init__(self, region: Region, tokens: _Tokens) -> None:
         self._region, self._tokens, self._count = region, tokens, tensor(tokens.flat).numel
         self._packed: dict[tuple[SSAValue, TokenAxes], SSAValue] = {}
+        self._masks: dict[Arrangement, SSAValue] = {}
         self._unpacked: dict[tuple[SSAValue, SSAValue], SSAValue] = {}
 
     def _pack(self, value: SSAValue, axes: TokenAxes | None) -> SSAValue:
@@ -139,23 +139,36 @@ class _Packer:
             self._unpacked[value, shown] = whole if whole.type == value.type else fx.copy(whole, tensor(value))
         return self._unpacked[value, shown]
 
-    def _attention(self, op: fx.AttentionOp, operands: Sequence[SSAValue], shape: Sequence[Size]) -> SSAValue:
+    def _packed_mask(self, mask: Arrangement) -> SSAValue:
+        batch, heads, queries, length = mask.shape
+        outer, positions, whole = [[Factor("batch", batch)], features(heads)], [Factor("length", length)], mask.build()
+        if queries == 1:
+            return self._pack(whole, TokenAxes.of([*outer, [], positions]))
+        # In each text, the keys that are kept move to the front.
+        kept, options = self._tokens.kept, [("stable", True), ("descending", True)]
+        types = [tensor(kept).dense(), tensor(kept).dense().with_dtype("i64")]
+        order = fx.reshape(fx.CallOp("aten.sort.stable", [kept], options, type=types).results[1], (batch, 1, 1, length))
+        moved = fx.CallOp("aten.gather.default", [whole, 3, fx.expand(order, mask.shape)], type=tensor(whole).dense())
+        return self._pack(moved.result, TokenAxes.of([*outer, positions, features(length)]))
+
+    def _attention(self, op: SignatureOp, operands: Sequence[SSAValue], mask: Arrangement) -> SSAValue:
+        if mask not in self._masks:
+            self._masks[mask] = self._packed_mask(mask)
         query, key, value = (
             fx.reshape(x, (1, product(tensor(x).shape[:2]), *tensor(x).shape[2:])) for x in operands[:3]
         )
-        type = TensorType.of(op.type.dtype, (*tensor(query).shape[:3], shape[3])).dense((0, 2, 1, 3))
-        arguments: dict[str, Any] = op.arguments | {
-            "query": query,
-            "key": key,
-            "value": value,
-            "mask": self._tokens.mask,
-        }
-        return fx.reshape(fx.PackedAttentionOp(**arguments, texts=self._tokens.texts, type=type).result, shape)
+        type = TensorType.of(op.type.dtype, (*tensor(query).shape[:3], op.type.shape[3])).dense((0, 2, 1, 3))
+        arguments: dict[str, Any] = op.arguments | {"query": query, "key": key, "value": value}
+        return fx.PackedAttentionOp(
+            **arguments | {"mask": self._masks[mask]}, texts=self._tokens.texts, type=type
+        ).result
 
     def _repeat(self, op: Operation, axes: Tokenwise) -> None:
         operands, shape = list(map(self._pack, op.operands, axes.operands)), axes.result.packed(self._count).shape
-        is_attention = isinstance(op, fx.AttentionOp)
-        results = [self._attention(op, operands, shape)] if is_attention else repeated(op, operands, shape)  # type: ignore[arg-type]
+        if isinstance(op, fx.AttentionOp) and axes.mask:
+            results: Sequence[SSAValue] = [fx.reshape(self._attention(op, operands, axes.mask), shape)]
+        else:
+            results = repeated(op, operands, shape)
         insert_before(op, results)
         for old, new in zip(op.results, results, strict=True):
             self._packed[old, axes.result], new.name_hint = new, new.name_hint or old.name_hint
@@ -182,10 +195,10 @@ def _new_symbol(module: ModuleOp, hint: int) -> Size:
     return parse_size(name)
 
 
-def _rewrite(region: Region, mask: KeyMask, function: func.FuncOp, module: ModuleOp) -> None:
+def _rewrite(region: Region, keys: Arrangement, function: func.FuncOp, module: ModuleOp) -> None:
     block, first = function.body.block, next(op for op in reversed(region.ops) if isinstance(op, fx.AttentionOp))
-    size = _new_symbol(module, max(evaluate(product(mask.elements.shape), hints(module)) // 2, 1))
-    tokens, total = _choose_tokens(mask, region.reads, size)
+    size = _new_symbol(module, max(evaluate(product(keys.shape), hints(module)) // 2, 1))
+    tokens, total = _choose_tokens(region, keys, size)
     # Copies, since the model may compute some of it only after its last layer.
     mapping: dict[SSAValue, SSAValue] = {}
     ahead = [_measure(total, size, function, module), *_cloned(tokens, mapping)]
@@ -204,12 +217,12 @@ def _drop_unused(block: Block) -> None:
 def _skip_one_mask(function: func.FuncOp, module: ModuleOp) -> list[Obstacle] | None:
     """None if it has done so. Else why each attention that is left runs in full."""
     effects = Effects(function.body.block)
-    masks = Masks(effects)
-    groups, obstacles = self_attentions(effects, masks)
-    for mask, attentions in groups.items():
-        found = find_region(attentions, effects, masks, hints(module), may_return=FRAGMENT not in module.attributes)
+    inputs = Inputs(effects)
+    groups, obstacles = self_attentions(effects, inputs)
+    for keys, attentions in groups.items():
+        found = find_region(attentions, effects, inputs, hints(module), may_return=FRAGMENT not in module.attributes)
         if isinstance(found, Region):
-            _rewrite(found, mask, function, module)
+            _rewrite(found, keys, function, module)
             current_log().hits[RULE] += len(attentions)
             return None
         obstacles.insert(0, found)

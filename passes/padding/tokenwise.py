@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.sizes import Size
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.passes.padding.axes import TokenAxes, features
@@ -14,7 +16,8 @@ from fxdnn.passes.padding.axes import TokenAxes, features
 Links = dict[int, int]
 """For some axes of the result, the operand's axis that has the same index. A negative one is an axis that it lacks."""
 
-_POINTWISE_CALLS = frozenset({"celu", "elu", "expm1", "hardshrink", "mish", "softplus", "softshrink", "threshold"})
+_ACTIVATION_CALLS = ("celu", "elu", "expm1", "hardshrink", "mish", "softplus", "softshrink", "threshold")
+_POINTWISE_CALLS = (*_ACTIVATION_CALLS, "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or")
 _REDUCING_CALLS = {"linalg_vector_norm": 2} | dict.fromkeys(
     ("argmax", "argmin", "max", "min", "std", "var", "var_mean"), 1
 )
@@ -24,6 +27,11 @@ _REDUCING_CALLS = {"linalg_vector_norm": 2} | dict.fromkeys(
 def aten_name(op: object) -> str:
     """`index` for a call of `aten.index.Tensor`, and empty for anything but a call of ATen's."""
     return op.target.split(".")[1] if isinstance(op, fx.CallOp) and op.target.startswith("aten.") else ""
+
+
+def is_pointwise(op: object) -> TypeGuard[SignatureOp]:
+    is_call = aten_name(op) in _POINTWISE_CALLS and not getattr(op, "writes", ())
+    return is_call or isinstance(op, fx.PointwiseOp | fx.AffineOp | fx.CopyOp)
 
 
 def _reduced_by_call(op: fx.CallOp) -> list[int] | None:
@@ -44,7 +52,7 @@ def _links(op: Operation) -> list[Links] | None:
     def all_but(mixed: Sequence[int]) -> Links:
         return {axis: axis for axis in range(rank) if axis not in mixed}
 
-    if isinstance(op, fx.PointwiseOp | fx.AffineOp | fx.CopyOp | fx.ExpandOp) or aten_name(op) in _POINTWISE_CALLS:
+    if is_pointwise(op) or isinstance(op, fx.ExpandOp):
         return [{axis: axis - rank + tensor(value).rank for axis in range(rank)} for value in op.operands]
     match op:
         case fx.PermuteOp():

@@ -312,8 +312,12 @@ def _attention(
 @runs(fx.PackedAttentionOp)
 def _packed_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, texts: Tensor, **options: Any) -> Tensor:
     lengths = texts.unique_consecutive(return_counts=True)[1].tolist() or [0]
-    parts = zip(*(x.split(lengths, 2) for x in (query, key, value)), mask.split(lengths, 3), strict=True)
-    return torch.cat([_attention(q, k, v, shown, **options) for q, k, v, shown in parts], 2)
+    has_rows = mask.shape[2] != 1
+    masks = mask.split(lengths, 2) if has_rows else mask.expand(-1, -1, 1, len(texts)).split(lengths, 3)
+    parts = zip(*(x.split(lengths, 2) for x in (query, key, value)), masks, strict=True)
+    reach = mask.shape[3] if has_rows else None
+    results = [_attention(q, k[:, :, :reach], v[:, :, :reach], m[..., : k.shape[2]], **options) for q, k, v, m in parts]
+    return torch.cat(results, 2)
 
 
 @runs(fx.BatchNormOp)

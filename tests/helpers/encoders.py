@@ -48,6 +48,27 @@ def rotated(q, k, v, mask):
     )
 
 
+def tiled(q, k, v, mask):
+    return (q @ k.mT).masked_fill((mask > 0)[:, None].repeat(1, q.shape[2], 1)[:, None] == 0, -1e9).softmax(-1) @ v
+
+
+def windowed(q, k, v, mask):
+    """Each token sees the three before it, and not itself."""
+    distance = torch.arange(q.shape[2])[:, None] - torch.arange(q.shape[2])
+    return F.scaled_dot_product_attention(q, k, v, (distance > 0) & (distance <= 3) & mask.bool()[:, None, None])
+
+
+def relative(q, k, v, mask):
+    distance = (torch.arange(q.shape[2])[:, None] - torch.arange(q.shape[2])).abs()
+    bias = distance * torch.linspace(-0.1, -0.7, HEADS)[:, None, None]
+    return (q @ k.mT + bias + (1.0 - mask[:, None, None]) * torch.finfo(q.dtype).min).softmax(-1) @ v
+
+
+def paired(q, k, v, mask):
+    """It hides padded queries too."""
+    return (q @ k.mT).masked_fill((mask[:, :, None] * mask[:, None])[:, None] == 0, -1e9).softmax(-1) @ v
+
+
 class Layer(nn.Module):
     def __init__(self, attend):
         super().__init__()

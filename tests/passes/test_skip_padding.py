@@ -17,6 +17,7 @@ from fxdnn.dialects.functions import MAIN, argument_names, functions
 from fxdnn.programs import program_of
 
 DYNAMIC = ({0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC},) * 2
+slow = partial(pytest.param, marks=pytest.mark.slow)
 SKIPS = "Padding is skipped"
 close = partial(torch.testing.assert_close, rtol=1e-4, atol=1e-4, equal_nan=True)
 
@@ -48,7 +49,21 @@ def is_packed(module):
     return kinds == {fx.PackedAttentionOp} and all(op.symbols for op in module.walk() if isinstance(op, fx.LinearOp))
 
 
-@pytest.mark.parametrize("attend", ["fused", "indexed", "biased", "filled", "flattened", "rotated"])
+@pytest.mark.parametrize(
+    "attend",
+    [
+        slow("fused"),
+        "indexed",
+        "biased",
+        "filled",
+        "flattened",
+        "rotated",
+        slow("tiled"),
+        slow("windowed"),
+        "relative",
+        slow("paired"),
+    ],
+)
 def test_each_way_to_hide_keys(attend):
     model = Encoder(getattr(encoders, attend), lambda h, mask: (h, h[:, 0].clone(), mean_of_real(h, mask)))
     module, run = rewritten(model)
@@ -59,11 +74,20 @@ def test_each_way_to_hide_keys(attend):
         close(run(ids, mask), [zeroed(hidden, mask), *pooled], atol=2e-3 if attend == "biased" else 1e-4)
 
 
+def test_a_key_that_some_query_sees_is_no_padding():
+    def attend(q, k, v, mask):
+        return F.scaled_dot_product_attention(q, k, v, mask.bool()[:, None, None] | torch.eye(9, dtype=torch.bool))
+
+    model = Encoder(attend, layers=1)
+    close(rewritten(model)[1](*batches()[0]), [model(*batches()[0])])
+
+
 def last_token(hidden, mask):
     return hidden[torch.arange(hidden.shape[0]), mask.sum(1) - 1]
 
 
-def test_positions_that_are_read_are_computed_even_if_padding():
+@pytest.mark.parametrize("shapes", [None, slow(DYNAMIC)])
+def test_positions_that_are_read_are_computed_even_if_padding(shapes):
     def head(h, mask):
         middle = (mask.sum(1) // 2)[:, None, None].expand(-1, 1, WIDTH)
         picked = h[:, -1].clone(), last_token(h, mask), h.gather(1, middle), h.index_select(1, torch.tensor([2]))
@@ -71,12 +95,11 @@ def test_positions_that_are_read_are_computed_even_if_padding():
         weighted = other[:, None].float() @ h, torch.einsum("bld,bl->bd", h, mask.float())
         return *picked, *weighted, h.masked_fill(mask[..., None] == 0, -math.inf).amax(1), h[other == 1].sum(0)
 
-    for shapes in None, DYNAMIC:
-        model = Encoder(encoders.filled, head, layers=1)
-        module, run = rewritten(model, shapes=shapes)
-        assert is_packed(module)
-        for ids, mask in batches() + (batches(3, 20) if shapes else []):
-            close(run(ids, mask), list(model(ids, mask)))
+    model = Encoder(encoders.filled, head, layers=1)
+    module, run = rewritten(model, shapes=shapes)
+    assert is_packed(module)
+    for ids, mask in batches() + (batches(3, 20) if shapes else []):
+        close(run(ids, mask), list(model(ids, mask)))
 
 
 def test_a_result_that_the_model_fills_keeps_its_fill():
@@ -125,13 +148,15 @@ def by_pairs(q, k, v, mask):
     [
         (lambda: Encoder(head=lambda h, mask: h.mean(1), layers=1), "fx.mean may read padded positions"),
         (lambda: Encoder(head=Convolved(masks=False), layers=0), "fx.conv may read padded positions"),
-        (lambda: Encoder(head=lambda h, mask: h.flatten(1).softmax(1), layers=1), "fx.softmax may read"),
-        (lambda: Encoder(head=lambda h, mask: h[:, 1:] - h[:, :-1], layers=1), "fx.slice may read"),
-        (lambda: Encoder(head=lambda h, mask: h[:, :, None] * h[:, None], layers=1), "fx.mul may read"),
-        (lambda: Encoder(head=lambda h, mask: h[:, h[0, 0].argmax(0, True) % 9], layers=1), "index.Tensor may read"),
-        (lambda: Encoder(causal_only, layers=1), "no mask that comes from an input"),
-        (lambda: Encoder(by_pairs, layers=1), "differs from query to query"),
-        (lambda: Encoder(partial(encoders.filled, fill=-5.0), layers=1), "no attention that fxdnn recognizes"),
+        slow(lambda: Encoder(head=lambda h, mask: h.flatten(1).softmax(1), layers=1), "fx.softmax may read"),
+        slow(lambda: Encoder(head=lambda h, mask: h[:, 1:] - h[:, :-1], layers=1), "fx.slice may read"),
+        slow(lambda: Encoder(head=lambda h, mask: h[:, :, None] * h[:, None], layers=1), "fx.mul may read"),
+        slow(
+            lambda: Encoder(head=lambda h, mask: h[:, h[0, 0].argmax(0, True) % 9], layers=1), "index.Tensor may read"
+        ),
+        slow(lambda: Encoder(causal_only, layers=1), "no mask that comes from an input"),
+        slow(lambda: Encoder(by_pairs, layers=1), "no part of the mask hides a key"),
+        slow(lambda: Encoder(partial(encoders.filled, fill=-5.0), layers=1), "no attention that fxdnn recognizes"),
     ],
 )
 def test_what_cannot_be_proved_runs_in_full_and_says_why(model, why):
@@ -181,6 +206,7 @@ def test_each_mask_has_its_own_count():
     close(run(*inputs), [model(*inputs)])
 
 
+@pytest.mark.slow
 def test_pytorchs_layer_with_the_length_first():
     layer = nn.TransformerEncoderLayer(WIDTH, 2, 32, activation=F.elu)
 
@@ -207,7 +233,7 @@ def assert_serves(compiled, model, inputs):
         close(compiled(ids, mask), (zeroed(hidden, mask), *pooled))
 
 
-@pytest.mark.parametrize("shapes", [None, pytest.param(DYNAMIC, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("shapes", [None, slow(DYNAMIC)])
 def test_one_compilation_serves_all_masks_and_is_saved(tmp_path, shapes):
     model = classifier()
     compiled = fxdnn.compile(model, batches()[0], dynamic_shapes=shapes, skip_padding=True)
@@ -219,13 +245,14 @@ def test_one_compilation_serves_all_masks_and_is_saved(tmp_path, shapes):
     assert_serves(fxdnn.load(tmp_path / "m.fxdnn"), model, batches(1, 7) if shapes else batches())
 
 
-def test_the_later_stages_parse_and_run(tmp_path):
-    model, (ids, mask) = Encoder(encoders.biased, layers=1), batches()[1]
+def test_the_later_stages_parse_and_run():
+    model, (ids, mask) = Encoder(encoders.relative, layers=1), batches()[1]
     fxdnn.compile(model, (ids, mask), skip_padding=True)(ids, mask)
     module = parse(str(run_passes(parse(str(fxdnn.last_executed_graph())), "bufferize,kernel-to-loops")))
     close(program_of(module)([*model.parameters(), ids, mask]), [zeroed(model(ids, mask), mask)])
 
 
+@pytest.mark.slow
 def test_it_combines_with_narrow_weights_and_runs_without_onednn():
     model, (ids, mask) = Encoder(layers=1), batches()[2]
     rounded = fxdnn.compile(model, (ids, mask), skip_padding=True, weights="int8")
@@ -239,13 +266,13 @@ def by_dynamo(model, **settings):
     return torch.compile(model, backend="fxdnn", options={"skip_padding": True}, **settings)
 
 
-@pytest.mark.parametrize("dynamic", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("dynamic", [False, slow(True)])
 def test_torch_compile(dynamic):
     model = classifier()
     assert_serves(by_dynamo(model, dynamic=dynamic), model, batches() + batches(3, 20) * dynamic)
 
 
-@pytest.mark.parametrize("breaks", ["after the encoder", "before a call of it"])
+@pytest.mark.parametrize("breaks", [slow("after the encoder"), "before a call of it"])
 def test_padding_that_may_be_read_after_a_graph_break_is_computed(breaks):
     encoder, (ids, mask) = Encoder(layers=1), batches()[0]
 

@@ -47,6 +47,7 @@ class _Plan(Attention):
         self.block = covering(schedule["key_block"], self.score_tile.columns) * self.score_tile.columns
         self.run, self.unroll = schedule["run"], schedule["unroll"]
         self.depth: int = covering(size, lanes) * lanes
+        self.mask_has_rows = isinstance(self.op, fx.PackedAttentionOp) and self.op.mask_has_rows
         self.widens = self.types[QUERY].dtype != "f32"
         floats = {
             "queries": self.rows * self.depth * self.widens,
@@ -85,8 +86,8 @@ class _Head:
         ]
         start, self._queries, self._keys = span or (0, function.size(plan.queries), function.size(plan.keys))
         for n in (QUERY, KEY, VALUE, MASK, RESULT) if span else ():
-            view = self._views[n]
-            self._views[n] = view._replace(base=view.address(0, start) if n == MASK else view.address(start))
+            view, by_key = self._views[n], n == MASK and not plan.mask_has_rows
+            self._views[n] = view._replace(base=view.address(0, start) if by_key else view.address(start))
         self._scores, self._bias = (View(self._scratch(array), "f32", (plan.block, 1)) for array in ("scores", "bias"))
 
     def _scratch(self, array: str, offset: Index = 0) -> Value:
@@ -256,7 +257,7 @@ def _each_text(plan: _Plan, function: KernelFunction, head: Value, first_tile: V
 
         start, stop = outermost(-1), outermost(1) + 1
         after = function.index(least(least(stop, end), first + plan.run * plan.rows))
-        span = _Span(start, after - start, stop - start)
+        span = _Span(start, after - start, least(stop - start, function.size(plan.op.mask_shape[3])))
         _Head(plan, function, head, span).attend(first - start, covering(after - first, plan.rows))
         return after < end, [after]
 
