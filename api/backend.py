@@ -20,6 +20,7 @@ from fxdnn.frontend.capture.saved_images import SavedImages
 from fxdnn.frontend.importer.corrections import idle_dropouts, whole_resizes
 from fxdnn.frontend.importer.fast_paths import zero_padding_in
 from fxdnn.frontend.importer.graphs import Imported
+from fxdnn.frontend.importer.padded_layers import spell_out_padded_layers
 from fxdnn.frontend.torch_internals import (
     Break,
     aot_autograd,
@@ -56,6 +57,8 @@ def backend(
     load_torch_modules()
     fix_float_attributes(graph)
     zero_padding_in(graph)
+    if parsed.skip_padding:
+        spell_out_padded_layers(graph)
     needs_gradients = dynamo.needs_gradients(graph)
     is_fragment = parsed.skip_padding and (needs_gradients or graph_break is not None or is_inner_frame())
 

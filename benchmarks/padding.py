@@ -62,6 +62,7 @@ def main() -> None:
     if unknown := set(args.models) - MODELS.keys():
         parser.error(f"unknown model {unknown.pop()}")
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     results = {name: measure(name, args.rounds) for name in args.models or MODELS}
 
     def share(label: str) -> list[str]:

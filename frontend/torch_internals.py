@@ -266,6 +266,12 @@ def is_encoder_layer_with_padding(node: torch.fx.Node) -> bool:
     return node.target is torch._transformer_encoder_layer_fwd and bool(node.args[-1] == 1)
 
 
+def is_self_attention_with_padding(node: torch.fx.Node) -> bool:
+    """Likewise for a whole `MultiheadAttention`."""
+    is_whole = node.target is torch._native_multi_head_attention and len(node.args) == 13
+    return is_whole and bool(node.args[-1] == 1) and node.args[0] is node.args[1] is node.args[2]
+
+
 def storage_key(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage()._cdata
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdsl.ir import SSAValue
 
@@ -86,6 +86,11 @@ def _part_for_keys(mask: Arrangement, inputs: Inputs, depth: int = 0) -> Arrange
     known: Sequence[Arrangement] = [each for each in parts if each]
     if len(known) == len(parts):
         return inputs.applied(op, known).expanded(mask.shape)
+    if isinstance(op, fx.PointwiseOp) and op.FUNCTION == "where" and len(parts) == 2 and parts[0]:
+        # It chooses between a bias and a number, and only the number can hide a key.
+        (name,) = (name for name in ("x", "y") if isinstance(op.argument(name), SSAValue))
+        without_bias: dict[str, Any] = {name: 0.0}
+        return inputs.applied(op.changed(**without_bias), [parts[0]]).expanded(mask.shape)
     combines = (op.FUNCTION if isinstance(op, fx.PointwiseOp) else aten_name(op)) in _COMBINING
     terms = (each for each in known if each.source in inputs.varying and tensor(each.source).dtype == op.type.dtype)
     return next(terms, None) if combines else None

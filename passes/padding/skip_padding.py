@@ -159,9 +159,8 @@ class _Packer:
         )
         type = TensorType.of(op.type.dtype, (*tensor(query).shape[:3], op.type.shape[3])).dense((0, 2, 1, 3))
         arguments: dict[str, Any] = op.arguments | {"query": query, "key": key, "value": value}
-        return fx.PackedAttentionOp(
-            **arguments | {"mask": self._masks[mask]}, texts=self._tokens.texts, type=type
-        ).result
+        arguments |= {"mask": self._masks[mask], "texts": self._tokens.texts}
+        return fx.PackedAttentionOp(**arguments, type=type).result
 
     def _repeat(self, op: Operation, axes: Tokenwise) -> None:
         operands, shape = list(map(self._pack, op.operands, axes.operands)), axes.result.packed(self._count).shape

@@ -36,6 +36,7 @@ class Outputs(torch.nn.Module):
         ("distilbert", "classes", "sdpa", "no example"),
         ("roberta", "pooled", "sdpa", "torch.compile"),
         ("roberta", "classes", "sdpa", "no example"),
+        ("mpnet", "pooled", "eager", "no example"),
     ],
 )
 @torch.no_grad()

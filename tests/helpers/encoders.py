@@ -64,6 +64,11 @@ def relative(q, k, v, mask):
     return (q @ k.mT + bias + (1.0 - mask[:, None, None]) * torch.finfo(q.dtype).min).softmax(-1) @ v
 
 
+def chosen(q, k, v, mask):
+    bias = (torch.arange(q.shape[2])[:, None] - torch.arange(q.shape[2])).sin()
+    return F.scaled_dot_product_attention(q, k, v, torch.where(mask.bool()[:, None, None], bias, -1e30))
+
+
 def paired(q, k, v, mask):
     """It hides padded queries too."""
     return (q @ k.mT).masked_fill((mask[:, :, None] * mask[:, None])[:, None] == 0, -1e9).softmax(-1) @ v

@@ -61,6 +61,7 @@ def is_packed(module):
         slow("tiled"),
         slow("windowed"),
         "relative",
+        slow("chosen"),
         slow("paired"),
     ],
 )
@@ -247,7 +248,8 @@ def test_one_compilation_serves_all_masks_and_is_saved(tmp_path, shapes):
 
 def test_the_later_stages_parse_and_run():
     model, (ids, mask) = Encoder(encoders.relative, layers=1), batches()[1]
-    fxdnn.compile(model, (ids, mask), skip_padding=True)(ids, mask)
+    (compiled := fxdnn.compile(model, (ids, mask), skip_padding=True))(ids, mask)
+    assert SKIPS in str(compiled.explain())
     module = parse(str(run_passes(parse(str(fxdnn.last_executed_graph())), "bufferize,kernel-to-loops")))
     close(program_of(module)([*model.parameters(), ids, mask]), [zeroed(model(ids, mask), mask)])
 
@@ -270,6 +272,25 @@ def by_dynamo(model, **settings):
 def test_torch_compile(dynamic):
     model = classifier()
     assert_serves(by_dynamo(model, dynamic=dynamic), model, batches() + batches(3, 20) * dynamic)
+
+
+@pytest.mark.parametrize("norm_first", [False, slow(True)])
+def test_pytorchs_fused_layers_under_torch_compile(norm_first):
+    torch.manual_seed(0)
+    activation = "gelu" if norm_first else "relu"
+    layer = nn.TransformerEncoderLayer(WIDTH, 2, 32, activation=activation, batch_first=True, norm_first=norm_first)
+    for parameter in layer.eval().parameters():
+        parameter.normal_(0, 0.3)
+
+    def model(x, padded):
+        hidden = layer(x, src_key_padding_mask=padded)
+        hidden = layer.self_attn(hidden, hidden, hidden, key_padding_mask=padded)[0]
+        return hidden, hidden[:, 0] * 2
+
+    compiled, x = by_dynamo(model), torch.randn(4, 9, WIDTH)
+    for _, mask in batches():
+        hidden, first = model(x, mask == 0)
+        close(compiled(x, mask == 0), (zeroed(hidden, mask), first))
 
 
 @pytest.mark.parametrize("breaks", [slow("after the encoder"), "before a call of it"])
