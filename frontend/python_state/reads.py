@@ -34,7 +34,7 @@ from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.python_state.places import ATOMS, MISSING, Entry, Field, Items, Keys, Place, Setting, contents
 
-_LIBRARIES = sys.stdlib_module_names | {"torch", "fxdnn", "numpy", "sympy"}
+_LIBRARIES = sys.stdlib_module_names | {"torch", "fxdnn", "numpy", "sympy", "tqdm"}
 _LIBRARY_HOLDERS = ("types", "argparse", "collections", "queue", "torch.nn.", "torch.ao.", "torch.distributions.")
 """The modules of those libraries whose objects hold a user's values."""
 _NOT_THE_MODEL = (os.path.dirname(torch.__file__) + os.sep, __file__)
