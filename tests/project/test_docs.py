@@ -14,7 +14,8 @@ from fxdnn.tools.opt import main as opt
 
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
 def test_python_snippets_compile_a_model(page):
-    for snippet in snippets(page, "python"):
+    downloading = snippets("docs/hugging-face.md", "python")  # That page's own tests run these.
+    for snippet in (snippet for snippet in snippets(page, "python") if snippet not in downloading):
         scope = {}
         exec(snippet, scope)
         assert "onednn." in str(fxdnn.last_executed_graph())
