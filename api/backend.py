@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import UnitAttr
 
 from fxdnn.dialects.functions import FRAGMENT
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
-from fxdnn.executable import Executable, require_no_transform
+from fxdnn.executable import Executable, require_known_names, require_no_transform
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend.capture import decompositions, dynamo
 from fxdnn.frontend.capture.saved_images import SavedImages
@@ -36,8 +36,8 @@ from fxdnn.frontend.torch_internals import (
     unset_fake_temporarily,
 )
 from fxdnn.options import Options, parse_options
-from fxdnn.pipeline import check_names
 from fxdnn.runtime.onednn.primitives import uses_onednn
+from fxdnn.support.collector import collecting_rarely
 
 OBSERVER: ContextVar[Callable[[Executable, Sequence[Any], Break | None], None] | None] = ContextVar(
     "observer", default=None
@@ -45,6 +45,7 @@ OBSERVER: ContextVar[Callable[[Executable, Sequence[Any], Break | None], None] |
 """Is given each graph that is about to run, its arguments, and the break that ended it."""
 
 
+@collecting_rarely()
 def backend(
     graph: torch.fx.GraphModule,
     examples: Sequence[Any],
@@ -53,7 +54,7 @@ def backend(
     mode: str | None = None,
 ) -> Callable[..., Any]:
     parsed, graph_break = parse_options(options or _options_for(mode), inductor_options), break_after(graph)
-    check_names(parsed)
+    require_known_names(parsed)
     load_torch_modules()
     fix_float_attributes(graph)
     zero_padding_in(graph)

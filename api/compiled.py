@@ -10,12 +10,12 @@ from torch.export import AdditionalInputs, ExportedProgram, ShapesCollection
 
 from fxdnn.calls.model import Call, CompiledModel
 from fxdnn.dialects.support.errors import FxdnnError
+from fxdnn.executable import require_known_names
 from fxdnn.extensions import load_torch_modules
 from fxdnn.live.forms import AnyForm
 from fxdnn.live.model import LiveModel, Source
 from fxdnn.live.stand_in import module_of, stand_in
 from fxdnn.options import parse_options
-from fxdnn.pipeline import check_names
 
 
 def _example(args: Any, kwargs: Any) -> Call | None:
@@ -46,7 +46,7 @@ def compile(
     the fields of `fxdnn.Options`.
     """
     parsed = parse_options(options)
-    check_names(parsed)
+    require_known_names(parsed)
     load_torch_modules()
     model, example = module_of(model), _example(example_args, example_kwargs)
     if isinstance(model, ExportedProgram):

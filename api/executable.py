@@ -23,6 +23,8 @@ from fxdnn.runtime.executor.program import Program
 from fxdnn.runtime.onednn.primitives import noting_answers, uses_onednn
 from fxdnn.runtime.reference import interpreter
 from fxdnn.runtime.torch_internals import has_tangent, is_transforming
+from fxdnn.runtime.weights.cache import Preparation
+from fxdnn.support.collector import collecting_rarely
 
 if TYPE_CHECKING:
     from fxdnn.passes.engine.matches import RuleLog
@@ -47,6 +49,13 @@ def interpret(module: ModuleOp, *args: Any, function: str = MAIN) -> list[Any]:
     return interpreter.interpret(with_native_loops(module), *args, function=function)
 
 
+def require_known_names(options: Options) -> None:
+    if options.enable or options.disable:
+        from fxdnn.pipeline import check_names  # The passes take long to import, and a cache hit does without them.
+
+        check_names(options)
+
+
 def require_no_transform(args: Sequence[Any]) -> None:
     if is_transforming() or has_tangent(args):
         raise FxdnnError(
@@ -67,7 +76,7 @@ class Build:
 class _CachedBuild(Build):
     """Only reports need its module and its log, so they are read when one asks."""
 
-    def __init__(self, stored: builds.StoredBuild, prepared: list[Any] | None, options: Options) -> None:
+    def __init__(self, stored: builds.StoredBuild, prepared: list[Any] | Preparation | None, options: Options) -> None:
         self._stored, self.strict_nan = stored, options.strict_nan
         self.program = Program(stored.runnable(with_prepare=prepared is None), MAIN, prepared)
 
@@ -95,7 +104,7 @@ class Executable:
         if isinstance(build := self._builds.get(uses_onednn()), Build):
             return build
         if not isinstance(build := self._builds[native := self._setting()], Build):
-            with may_lock(), self._lock:
+            with may_lock(), self._lock, collecting_rarely():
                 if not isinstance(build := self._builds[native], Build):
                     build = self._builds[native] = build()
         return build
@@ -110,7 +119,7 @@ class Executable:
             with tracing():
                 native = uses_onednn()
         if native not in self._builds:
-            with may_lock(), self._lock:
+            with may_lock(), self._lock, collecting_rarely():
                 if native not in self._builds:
                     self._builds[native] = self._find_or_compile(native)
         return native
@@ -122,7 +131,7 @@ class Executable:
         if conditions and key and not options.dump_dir and (stored := builds.find(key)):
             counts.reused += 1
             return partial(_CachedBuild, stored, origin.prepared(conditions, stored), options)
-        from fxdnn.pipeline import run_pipeline  # The passes take long to import, and a warm load does without them.
+        from fxdnn.pipeline import run_pipeline
         from fxdnn.programs import runnable_copy
 
         module = origin.module.clone()

@@ -1,4 +1,5 @@
 """An imported module and options go in, and what an earlier process compiled of them comes out.
 
-`keys` says what a result depends on, `encoding` makes plain data of IR, and `builds` keeps a compilation's parts.
+`keys` says what a result depends on, `encoding` makes plain data of IR, `builds` keeps a compilation's parts, and
+`prepared` the packed weights.
 """

@@ -6,6 +6,7 @@ import hashlib
 import pickle
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import torch
@@ -68,7 +69,7 @@ class StoredBuild:
     def log(self) -> RuleLog:
         return pickle.loads(self._log)
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self._main + self._preparation).hexdigest()
 

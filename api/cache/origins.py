@@ -8,6 +8,10 @@ from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.cache.builds import StoredBuild
 from fxdnn.cache.encoding import is_known
+from fxdnn.cache.prepared import WORTH_KEEPING, LivePreparation
+from fxdnn.dialects.functions import MAIN, functions, hints
+from fxdnn.dialects.support.types import size_in_bytes
+from fxdnn.runtime.weights.cache import Preparation
 from fxdnn.support.text import module_text
 
 
@@ -23,6 +27,8 @@ class Origin:
         """None if that does not say all about its ops."""
         return module_text(self.module, locations=True) if all(map(is_known, self.module.walk())) else None
 
-    def prepared(self, conditions: str, build: StoredBuild) -> list[Any] | None:
-        """The results of `@prepare`, if they never change."""
-        return None
+    def prepared(self, conditions: str, build: StoredBuild) -> list[Any] | Preparation | None:
+        """What takes the place of `@prepare`, if the cache is to keep its results."""
+        types, sizes = functions(self.module)[MAIN].function_type.inputs.data, hints(self.module)
+        nbytes = sum(size_in_bytes(types[index], sizes) for index in build.prepared_from or ())
+        return LivePreparation(conditions, build) if nbytes >= WORTH_KEEPING else None

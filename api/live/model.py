@@ -23,6 +23,7 @@ from fxdnn.frontend.python_state.tracing import tracing
 from fxdnn.frontend.torch_internals import picklable_shapes
 from fxdnn.options import Options
 from fxdnn.saved import saving
+from fxdnn.support.collector import collecting_rarely
 
 Source = torch.nn.Module | ExportedProgram | Callable[..., Any]
 
@@ -72,7 +73,7 @@ class LiveModel(Dispatcher):
 
     def _trace(self, stale: Traced | None = None) -> Traced:
         """The trace for the present autocast state. A module is traced again for each; a program cannot be."""
-        with tracing():
+        with tracing(), collecting_rarely():
             autocast, forget = current_autocast(), self._choices.clear
             if self._traces.get(autocast) is stale:
                 load_torch_modules()
@@ -95,7 +96,8 @@ class LiveModel(Dispatcher):
         return (self._interface or self._trace().interface).flatten(args, kwargs)
 
     def _choose(self, flat: Sequence[Any], fingerprints: Sequence[Hashable]) -> Choice:
-        variant = (self._traces.get(current_autocast()) or self._trace()).variant_for(flat, fingerprints)
+        with collecting_rarely():
+            variant = (self._traces.get(current_autocast()) or self._trace()).variant_for(flat, fingerprints)
         finish = variant.filled.replay if variant.filled else None
         return Choice(variant.executable, variant.arguments, variant.results, variant.flat_places, finish)
 

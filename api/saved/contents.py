@@ -18,6 +18,7 @@ from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import MAIN, functions
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.types import TensorType
+from fxdnn.executable import require_known_names
 from fxdnn.frontend.capture.input_layouts import WRITES, where_strides_show, writes_depend_on_strides
 from fxdnn.options import Options, parse_options
 from fxdnn.runtime import disk_cache
@@ -145,10 +146,7 @@ class Saved:
             options = parse_options({**self._options, **given})
             if options.dump_dir is not None and "dump_dir" not in given:
                 raise FxdnnError("a saved model may not set the option 'dump_dir'")
-            if options.enable or options.disable:
-                from fxdnn.pipeline import check_names  # The passes take long to import.
-
-                check_names(options)
+            require_known_names(options)
         return options
 
     def flatten(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Sequence[Any]:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import pickle
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from fxdnn.cache import keys
 from fxdnn.cache.builds import StoredBuild
 from fxdnn.cache.origins import Origin
+from fxdnn.cache.prepared import Place
 from fxdnn.dialects.functions import PREPARE
-from fxdnn.runtime import disk_cache
 from fxdnn.runtime.executor.program import Program
-from fxdnn.runtime.weights.stored import TensorStore, can_store, drop_pages
+from fxdnn.runtime.weights.stored import drop_pages
 from fxdnn.saved.contents import Saved, SavedProgram
 
 
@@ -37,17 +35,9 @@ class SavedOrigin(Origin):
         digest, weights = self._saved.archive.digest, [self._program.stored[i] for i in build.prepared_from or ()]
         if digest is None:
             return Program(build.runnable(), PREPARE).prepare(weights)
-        store = TensorStore(digest)
-        key = f"prepared {conditions} {keys.arithmetic()} {digest} {build.digest} {names}"
-        if (data := disk_cache.load(key)) is not None:
-            if (values := store.fetch(pickle.loads(data))) is not None:
-                return values
-            disk_cache.remove(key)  # Padding may hold other bytes this time, and so give a file another name.
+        place = Place(conditions, build, digest, names)
+        if (values := place.find()) is not None:
+            return values
         values = Program(build.runnable(), PREPARE).prepare(weights)
         drop_pages(weights)
-        if not all(map(can_store, values)) or not keys.source_is_unchanged():
-            return values
-        disk_cache.store(key, pickle.dumps(list(map(store.keep, values))))
-        # A process that started at the same time may have been first, and all should map the same files.
-        first = disk_cache.load(key)
-        return (first and store.fetch(pickle.loads(first))) or values
+        return place.keep(values)

@@ -30,6 +30,7 @@ MAX_NESTING = 64
 STDIN = "-"
 _SHOWN_COLUMNS = 160
 _CAUSE_COLUMNS, _CAUSE_LINES = 400, 12
+_NEEDS_NO_ESCAPE = re.compile(r"[ !#-\[\]-~]*")
 _BRACKETS = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|//.*|->|[<>]=|(?P<open>[(\[{<])|(?P<close>[)\]}>])')
 
 
@@ -224,7 +225,16 @@ def verify(module: ModuleOp) -> None:
         MemoryPlan(function)
 
 
+class _QuickPrinter(Printer):
+    def print_string_literal(self, string: str) -> None:
+        """xDSL prints one byte at a time, and most of a text with locations is paths."""
+        if _NEEDS_NO_ESCAPE.fullmatch(string):
+            self.print_string(f'"{string}"')
+        else:
+            super().print_string_literal(string)
+
+
 def module_text(module: Operation, *, generic: bool = False, locations: bool = False) -> str:
     stream = io.StringIO()
-    Printer(stream, print_generic_format=generic, print_debuginfo=locations).print_op(module)
+    _QuickPrinter(stream, print_generic_format=generic, print_debuginfo=locations).print_op(module)
     return stream.getvalue() + "\n"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import traceback
 from typing import Any
@@ -15,7 +16,7 @@ from fxdnn.frontend.importer.composites import written_by
 from fxdnn.frontend.importer.trace import is_plain
 from fxdnn.frontend.torch_internals import FakeTensor, OpOverload
 
-_BY_STRIDES = ("contiguous", "reshape", "flatten", "ravel", "stride", "dim_order", "storage_offset")
+_BY_STRIDES = re.compile("contiguous|reshape|flatten|ravel|stride|dim_order|storage_offset")
 """Parts of the names of the functions that tell a tensor's layout, or copy it only for some layouts."""
 _FRONTEND = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _TORCH = os.path.dirname(torch.__file__) + os.sep
@@ -31,8 +32,7 @@ def _has_storage(value: Any) -> bool:
 
 def note_use(function: Any, args: Any, kwargs: dict[str, Any]) -> None:
     """Sees each call that a module makes while it is exported."""
-    name = getattr(function, "__name__", "")
-    if ("memory_format" in kwargs or any(part in name for part in _BY_STRIDES)) and _is_the_models_call():
+    if ("memory_format" in kwargs or _BY_STRIDES.search(getattr(function, "__name__", ""))) and _is_the_models_call():
         tensors = (value for value in (*args, *kwargs.values()) if _has_storage(value))
         _ASKED.update(value.untyped_storage() for value in tensors)
 

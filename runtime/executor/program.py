@@ -32,7 +32,7 @@ from fxdnn.runtime.native import Site, is_native
 from fxdnn.runtime.onednn import side_by_side  # noqa: F401  (some only register handlers or ops)
 from fxdnn.runtime.reference.interpreter import measured
 from fxdnn.runtime.tensors import mismatch, type_of
-from fxdnn.runtime.weights.cache import Prepared, WeightCache, WeightsChanged, shared
+from fxdnn.runtime.weights.cache import Preparation, Prepared, WeightCache, WeightsChanged, all_shared
 from fxdnn.runtime.weights.watching import storage_address
 
 MAX_PLANS = 64
@@ -71,11 +71,16 @@ def _named_in_profiler(op: SignatureOp) -> AbstractContextManager[Any]:
     return torch.profiler.record_function(f"fxdnn::{name}")
 
 
+def _preparation(module: ModuleOp) -> Preparation:
+    program = Program(module, PREPARE)
+    return lambda reading: program.prepare(reading.weights)
+
+
 class Program:
     """Any number of threads may call it at once. It takes the module over: give it a copy."""
 
-    def __init__(self, module: ModuleOp, name: str = MAIN, prepared: list[Any] | None = None) -> None:
-        """`prepared` has the results of `@prepare`, for weights that never change. The module then need not have it."""
+    def __init__(self, module: ModuleOp, name: str = MAIN, prepared: list[Any] | Preparation | None = None) -> None:
+        """`prepared` takes the place of `@prepare`: a function, or its results if the weights never change."""
         table = functions(module)
         if name not in table:
             raise FxdnnError(f"the module has no function @{name}")
@@ -107,11 +112,12 @@ class Program:
                     problem = problem or f"has strides {list(value.stride())}, expected {list(type.strides)}"
                     raise WeightsChanged(f"the weight '{signature.names[index]}' {problem}")
 
-        if prepared is not None or (used := prepared_from(memory_plan.prepare_call)) is None:
-            self.weights = WeightCache(check, lambda values: prepared or [], [])
+        if isinstance(prepared, list) or (used := prepared_from(memory_plan.prepare_call)) is None:
+            values = prepared if isinstance(prepared, list) else []
+            self.weights = WeightCache(check, lambda reading: values, [])
         else:
             position = {index: i for i, index in enumerate(memory_plan.weights)}
-            self.weights = WeightCache(check, Program(module, PREPARE).prepare, [position[index] for index in used])
+            self.weights = WeightCache(check, prepared or _preparation(module), [position[index] for index in used])
 
     def __call__(
         self,
@@ -168,7 +174,7 @@ class Program:
         """Runs as `@prepare` does: it keeps no plan or arena, and shares the results that another program has too."""
         try:
             with torch.inference_mode(False), torch.no_grad():
-                return list(map(shared, self(weights)))
+                return all_shared(self(weights), weights)
         finally:
             self._callers.clear()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 import torch
@@ -12,11 +12,14 @@ import torch
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.locks import may_lock
 from fxdnn.runtime.torch_internals import layout_guard, read_address
-from fxdnn.runtime.weights.watching import Watch, storage_address
+from fxdnn.runtime.weights.stored import can_store
+from fxdnn.runtime.weights.watching import Reading, Watch, storage_address
 
 _SHARED: weakref.WeakValueDictionary[Hashable, torch.Tensor] = weakref.WeakValueDictionary()
 _WORTH_SHARING = 1 << 14
 _SAMPLES = 61
+
+Preparation = Callable[[Reading], list[Any]]
 
 
 class WeightsChanged(FxdnnError):
@@ -41,6 +44,16 @@ def shared(value: Any) -> Any:
     return value
 
 
+def borrows(value: Any, storages: Collection[int]) -> bool:
+    """Whether it lies in one of the weights' storages, and so changes with them. It must not be shared or stored."""
+    return can_store(value) and value.numel() > 0 and storage_address(value) in storages
+
+
+def all_shared(values: Sequence[Any], weights: Sequence[torch.Tensor]) -> list[Any]:
+    storages = set(map(storage_address, weights))
+    return [value if borrows(value, storages) else shared(value) for value in values]
+
+
 class Prepared:
     """One version of one set of weights. It holds none of them."""
 
@@ -58,9 +71,7 @@ class Prepared:
 class WeightCache:
     """One graph serves every instance of a class, so there is an entry for each set of weights, by their addresses."""
 
-    def __init__(
-        self, check: Callable[[Sequence[Any]], None], prepare: Callable[[Sequence[Any]], list[Any]], used: Sequence[int]
-    ) -> None:
+    def __init__(self, check: Callable[[Sequence[Any]], None], prepare: Preparation, used: Sequence[int]) -> None:
         """`check` raises for unfit weights. `prepare` takes those of them whose indices are `used`."""
         self._check, self._prepare, self._used = check, prepare, used
         self._are_as_checked: Callable[..., bool] = lambda *weights: False
@@ -96,5 +107,5 @@ class WeightCache:
 
         # Of the storages, since `swap_tensors` refuses a tensor that has a weak reference.
         entry.references = [weakref.ref(weight.untyped_storage(), forget) for weight in weights]
-        entry.values = self._prepare([weights[index] for index in self._used])
+        entry.values = self._prepare(entry.watch.reading(weights, self._used))
         return entry

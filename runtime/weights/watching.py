@@ -12,7 +12,7 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -60,6 +60,9 @@ class _Memory:
         self.mark = WriteMark(storage)
         self.file: bytes | None = None
         self.file_state: tuple[int, ...] = ()
+        self.has_changed = False
+        self._first_hashes: dict[tuple[int, int], int] = {}
+        self._marking = object()
         self._foreign_at: int | None = None
         self._hashes: dict[tuple[int, int], int] = {}
         self._settled_at, self._settling = math.inf, _SETTLING
@@ -67,6 +70,17 @@ class _Memory:
     @property
     def is_marked(self) -> bool:
         return self._settled_at < math.inf
+
+    def marking(self) -> object | None:
+        """The same object for as long as nothing asks to write. None if something has, or could write unasked."""
+        is_intact = self.is_marked and self.mark.is_set and not (self.file and file_state(self.file) != self.file_state)
+        return self._marking if is_intact else None
+
+    def _read(self, span: tuple[int, int]) -> int:
+        version = _hash(*span)
+        if self._first_hashes.setdefault(span, version) != version:
+            self.has_changed = True
+        return version
 
     def _find_file(self, address: int, mappings: Callable[[], list[Mapping]]) -> None:
         if self.mark.is_allocated_by_torch:
@@ -77,7 +91,7 @@ class _Memory:
 
     def _mark_again(self, weight: torch.Tensor, owners: int, mappings: Callable[[], list[Mapping]]) -> None:
         storage = weight.untyped_storage()
-        self._settled_at, self._hashes = math.inf, {}
+        self._settled_at, self._hashes, self._marking = math.inf, {}, object()
         self._find_file(storage_address(weight), mappings)
         # `numpy()` leaves a storage not resizable, as `torch.load` does.
         may_have_view = not storage.resizable() and tensors_on(storage) > owners
@@ -91,13 +105,13 @@ class _Memory:
 
     def version(self, weight: torch.Tensor, owners: int, mappings: Callable[[], list[Mapping]]) -> tuple[int, bool]:
         """The weight's hash, and whether that holds for as long as the mark does."""
-        if not (self.is_marked and self.mark.is_set) or (self.file and file_state(self.file) != self.file_state):
+        if self.marking() is None:
             self._mark_again(weight, owners, mappings)
         span, hashes = _span(weight), self._hashes
         if time.monotonic() < self._settled_at:
-            return _hash(*span), False
+            return self._read(span), False
         if span not in hashes:
-            hashes[span] = _hash(*span)
+            hashes[span] = self._read(span)
         return hashes[span], True
 
 
@@ -155,6 +169,11 @@ class Watch:
         if sum(weight.nbytes for weight in unmarked) >= _WORTH_A_WARNING:
             _warn_of_hashing()
 
+    def reading(self, weights: Sequence[torch.Tensor], indices: Sequence[int]) -> Reading:
+        """Of some watched weights, right after the watch was made."""
+        just_read = {index: self._versions[index] for index in self._shortcut.hashed}
+        return Reading(self, [weights[index] for index in indices], list(map(just_read.get, indices)))
+
     def is_unchanged(self, weights: Sequence[torch.Tensor]) -> bool:
         """For weights with the addresses and layouts of the first ones."""
         epoch, shortcut = _epoch, self._shortcut
@@ -174,3 +193,39 @@ class Watch:
             files = {memory.file: memory.file_state for memory in marked if memory.file}
             self._shortcut = _Shortcut(epoch, marks, WriteMark.SET * len(marked), [*files], [*files.values()], hashed)
         return True
+
+
+def _hash_of(weight: torch.Tensor) -> int:
+    return _hash(*_span(weight)) if weight.numel() else 0
+
+
+class Reading:
+    """Weights that are about to be prepared, and their hashes, by which a result may outlive this process."""
+
+    def __init__(self, watch: Watch, weights: list[torch.Tensor], just_read: list[int | None]) -> None:
+        self.watch, self.weights, self._just_read = watch, weights, just_read
+        self._markings = self._markings_now()
+
+    def _memories(self) -> list[_Memory]:
+        return [_memory_of(weight) for weight in self.weights if weight.numel()]
+
+    def _markings_now(self) -> list[object | None]:
+        return [memory.marking() for memory in self._memories()]
+
+    @cached_property
+    def hashes(self) -> list[int]:
+        """Freshly read, whatever the marks say: a new program sees even what a raw pointer wrote."""
+        return [known or _hash_of(weight) for weight, known in zip(self.weights, self._just_read, strict=True)]
+
+    @property
+    def has_changed_before(self) -> bool:
+        return any(memory.has_changed for memory in self._memories())
+
+    def still_holds(self) -> bool:
+        """Whether the weights had these hashes all the while.
+
+        Hashing again shows a write that began before the marks were set, and the marks show one that was undone.
+        """
+        if None in self._markings or self.hashes != list(map(_hash_of, self.weights)):
+            return False
+        return self._markings == self._markings_now()

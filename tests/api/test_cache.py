@@ -3,6 +3,7 @@
 import dataclasses
 import errno
 import gc
+import io
 import os
 import pickle
 import shutil
@@ -17,6 +18,8 @@ from models import net, small_cnn, through_backend, through_compile
 from support import assert_same, run_script, snippets
 from torch import nn
 from torch.export import Dim
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.printer import Printer
 
 import fxdnn
 from fxdnn.cache import keys
@@ -81,7 +84,7 @@ def mappings(disk):
 
 
 @pytest.mark.parametrize("build", [through_compile, through_backend])
-def test_a_live_model_reuses_the_program_and_never_the_weights(build):
+def test_a_live_model_reuses_the_program_with_its_own_weights(build):
     x, graphs = torch.randn(2, 3, 8, 8), []
     for expected in (1, 0):
         torch.compiler.reset()
@@ -101,6 +104,12 @@ def test_programs_that_differ_only_in_a_zeros_sign_are_apart():
     x = torch.ones(3)
     for zero in (0.0, -0.0, 0.0):
         assert_same([fxdnn.compile(lambda x, zero=zero: 1 / (x * zero), (x,))(x)], [1 / (x * zero)])
+
+
+def test_the_keys_text_spells_strings_as_xdsl_does():
+    module = ModuleOp([], {f"a{code}": StringAttr(f"x{chr(code)}") for code in range(256)})
+    Printer(stream := io.StringIO()).print_op(module)
+    assert module_text(module) == stream.getvalue() + "\n"
 
 
 def test_every_option_and_setting_is_in_the_key(monkeypatch):
