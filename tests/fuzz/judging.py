@@ -6,6 +6,7 @@ proportion to the terms that it is made of, and an exact zero not at all.
 """
 
 import random
+from contextlib import nullcontext
 from functools import cache, partial
 
 import torch
@@ -92,7 +93,9 @@ def _under(state, program):
 
 
 def _noisy(program, seed):
-    return _under(_Rounding(seed), program)
+    # With huge scores, any noise between fused attention's forward and backward parts gives only NaN.
+    with sdpa_kernel(SDPBackend.MATH) if seed % 4 == 3 else nullcontext():
+        return _under(_Rounding(seed), program)
 
 
 def _on_plain_kernels(program):
@@ -102,11 +105,18 @@ def _on_plain_kernels(program):
         return program.observe()
 
 
-class _SpelledOutNorms(TorchDispatchMode):
-    """PyTorch's own references. Where a variance overflows they give the bias, and its kernels that or NaN."""
+class _OtherKernels(TorchDispatchMode):
+    """PyTorch's references for the norms, and the convolutions that it has only for some dtypes and layouts.
+
+    Where a variance overflows, the references give the bias, and the kernels that or NaN.
+    """
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         name = op.overloadpacket.__name__
+        if name == "convolution" and args[0].dtype != torch.float64:
+            x, *rest = tree_map_only(torch.Tensor, torch.Tensor.float, args)
+            channels_last = x.movedim(1, -1).contiguous().movedim(-1, 1)
+            return op(*args).copy_(op(channels_last, *rest))
         run = decomposition_table[op] if name in ("native_layer_norm", "native_group_norm") else op
         return run(*args, **(kwargs or {}))
 
@@ -150,9 +160,7 @@ class Judge:
     def __init__(self, program):
         self.expected = program.observe()
         noisy = [partial(_noisy, program, seed) for seed in range(_NOISY_RUNS)]
-        others = (
-            partial(way, program) for way in (_in_float64, _on_plain_kernels, partial(_under, _SpelledOutNorms()))
-        )
+        others = (partial(way, program) for way in (_in_float64, _on_plain_kernels, partial(_under, _OtherKernels())))
         self._ways = [*noisy[:8], *others, *noisy[8:]]
         self._runs = {}
 

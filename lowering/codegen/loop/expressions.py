@@ -18,6 +18,8 @@ from fxdnn.dialects.support.strides import Sizes
 from fxdnn.dialects.support.types import TensorType, tensor
 
 _LEAST_NORMAL = 2.0**-126
+_HEADROOM = 2.0**16
+"""A norm divides by it before it sums, which changes no digit."""
 
 
 @dataclass(frozen=True)
@@ -217,10 +219,13 @@ class Expressions:
 
     def _norm(self, op: fx.LayerNormOp | fx.GroupNormOp) -> Node:
         apply, x = self._apply, self._value(op.x)
-        centred = apply("sub", x, self._mean(x))
+        # Eager's running mean cannot overflow, and where its variance does, it gives the bias.
+        mean = apply("mul", self._mean(apply("mul", x, 1 / _HEADROOM)), _HEADROOM)
+        centred = apply("sub", x, mean)
+        squares = self._mean(apply("mul", centred, centred))
         # What rounding left of a large mean.
-        rest = self._mean(centred)
-        variance = apply("sub", self._mean(apply("mul", centred, centred)), apply("mul", rest, rest))
+        rest = apply("where", apply("eq", squares, math.inf), 0.0, self._mean(centred))
+        variance = apply("sub", squares, apply("mul", rest, rest))
         scale = apply("rsqrt", apply("add", apply("relu", variance), op.eps))
         result = apply("mul_add", centred, scale, apply("neg", apply("mul", rest, scale)))
 
@@ -232,7 +237,6 @@ class Expressions:
         weight = parameter(op.weight)
         if isinstance(op, fx.GroupNormOp):
             # Eager scales x and its mean apart, so an infinite weight gives NaN where they have one sign.
-            mean = self._mean(x)
             apart = apply("sub", apply("mul", apply("add", centred, mean), weight), apply("mul", mean, weight))
             result = apply("where", apply("lt", apply("abs", weight), math.inf), result, apply("mul", apart, weight))
         return apply("mul", result, weight) if op.bias is None else apply("mul_add", result, weight, parameter(op.bias))
