@@ -8,6 +8,7 @@ neither can be used, all that can be reached counts as read.
 from __future__ import annotations
 
 import builtins
+import cProfile
 import dis
 import gc
 import os
@@ -132,7 +133,7 @@ class Reads:
         self._pending: list[tuple[Any, str, Names]] = []
         self._thread: int | None = None
         """The thread whose reads count. None while the reads are our own."""
-        self._can_spy = sys.getprofile() is None
+        self._can_spy = isinstance(sys.getprofile(), cProfile.Profile | None)
         self._names: set[str] = set()
         self._has_run: dict[int, CodeType] = {}
         self._not_run: dict[int, list[FunctionType]] = {}
@@ -143,8 +144,10 @@ class Reads:
         """Notes what this thread reads of all that can be reached from the roots, each given with its name."""
         self._add("dtype", lambda: Setting(torch.get_default_dtype, torch.set_default_dtype, "the default dtype"))
         self._pending += [(root, label, _NO_NAMES) for root, label in roots]
-        collects = gc.isenabled()
+        collects, profiler = gc.isenabled(), sys.getprofile()
         try:
+            if isinstance(profiler, cProfile.Profile):  # No other kind can be paused.
+                profiler.disable()
             gc.disable()  # Its callbacks and finalizers would run on this thread, as if they were the model's.
             self._follow()
             self._profile(self._on_event)
@@ -157,6 +160,8 @@ class Reads:
             self._remove_spies()
             if collects:
                 gc.enable()
+            if isinstance(profiler, cProfile.Profile):
+                profiler.enable()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -327,14 +332,20 @@ class Reads:
         for value in {id(value): value for value in self._seen.values()}.values():
             kind = type(value)
             if issubclass(kind, ModuleType) and not _is_library(value.__name__):
-                self._visit_namespace(value, Names(self._names))
+                is_package = "site-packages" in str(vars(value).get("__file__"))
+                self._visit_namespace(value, Names(self._names - {"next"} if is_package else self._names))
             elif issubclass(kind, type):
                 data = (name for base in value.__mro__ for name, held in vars(base).items() if type(held) in _DATA)
                 self._visit_class(value, tuple(name for name in data if name in self._names and "__" not in name))
         self._follow()
 
+    def _names_in(self, code: CodeType) -> Names:
+        """Without the profile hook, all that can be reached is visited, and a package may count things of its own."""
+        is_idle = not self._can_spy and "site-packages" in code.co_filename and id(code) not in self._has_run
+        return _named_in(code).attributes - {"next"} if is_idle else _named_in(code).attributes
+
     def _visit_function(self, function: FunctionType) -> None:
-        names = _named_in(function.__code__).attributes
+        names = self._names_in(function.__code__)
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         if _is_library(function.__globals__.get("__name__")):  # It may be a decorator around the user's.
             for name, cell in cells:
@@ -348,18 +359,14 @@ class Reads:
         self._visit_globals(function.__code__, function.__globals__)
 
     def _visit_globals(self, code: CodeType, holder: dict[str, Any]) -> None:
-        used, imports, names, memos = _named_in(code)
+        (used, imports, _, memos), names = _named_in(code), self._names_in(code)
         self._names |= names
         for name in imports:
             with suppress(ImportError):
                 self._pending.append((sys.modules.get(resolve_name(name, holder.get("__package__"))), name, names))
         for name in filter(str.isupper, names) if names & {"environ", "getenv"} else ():
             self._add(("environ", name), partial(Setting, partial(os.getenv, name), None, f"os.environ[{name!r}]"))
-        # Without the profile hook, all that can be reached is visited, and a package may count things of its own.
-        is_idle = not self._can_spy and "site-packages" in code.co_filename and id(code) not in self._has_run
         for name in used:
-            if is_idle and isinstance(holder.get(name), Iterator):
-                continue
             if name in memos and type(holder.get(name)) is set:
                 self._visit_contents(self._add((id(holder), name), partial(Entry, holder, name, name)), name, names)
             elif name in holder or name not in vars(builtins):

@@ -347,9 +347,24 @@ def test_settings_in_modules_classes_threads_and_the_environment(monkeypatch):
 def test_under_a_profiler_all_that_can_be_reached_is_followed():
     layer = prune.l1_unstructured(nn.Linear(8, 8), "weight", 0.5)
     model = module(lambda self, x: self.layer(x) * self.scale, layer=layer, scale=2.0)
+    sys.setprofile(hook := lambda *_: None)
+    try:
+        compiled = fxdnn.compile(model, (X,))
+        assert sys.getprofile() is hook
+    finally:
+        sys.setprofile(None)
+    model.scale = 3.0
+    close(compiled(X), model(X))
+
+
+def test_cprofile_is_paused_for_a_trace_so_unread_attributes_do_not_count():
+    model = module(lambda self, x: x * self.scale, scale=2.0, unread=1)
     with cProfile.Profile() as profile:
         compiled = fxdnn.compile(model, (X,))
         assert sys.getprofile() is profile
+    model.unread, before = 2, compilations()
+    close(compiled(X), model(X))
+    assert compilations() == before
     model.scale = 3.0
     close(compiled(X), model(X))
 
