@@ -332,21 +332,17 @@ class Reads:
         for value in {id(value): value for value in self._seen.values()}.values():
             kind = type(value)
             if issubclass(kind, ModuleType) and not _is_library(value.__name__):
-                is_package = "site-packages" in str(vars(value).get("__file__"))
-                self._visit_namespace(value, Names(self._names - {"next"} if is_package else self._names))
+                self._visit_namespace(value, Names(self._names))
             elif issubclass(kind, type):
                 data = (name for base in value.__mro__ for name, held in vars(base).items() if type(held) in _DATA)
                 self._visit_class(value, tuple(name for name in data if name in self._names and "__" not in name))
         self._follow()
 
-    def _names_in(self, code: CodeType) -> Names:
-        """Without the profile hook, all that can be reached is visited, and a package may count things of its own."""
-        is_idle = not self._can_spy and "site-packages" in code.co_filename and id(code) not in self._has_run
-        return _named_in(code).attributes - {"next"} if is_idle else _named_in(code).attributes
-
     def _visit_function(self, function: FunctionType) -> None:
-        names = self._names_in(function.__code__)
-        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        code = function.__code__
+        is_idle = not self._can_spy and "site-packages" in code.co_filename and id(code) not in self._has_run
+        names = _NO_NAMES if is_idle else _named_in(code).attributes
+        cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         if _is_library(function.__globals__.get("__name__")):  # It may be a decorator around the user's.
             for name, cell in cells:
                 if callable(inner := Field(cell, "cell_contents", name).first) and not isinstance(inner, type):
@@ -356,10 +352,16 @@ class Reads:
             self._field(cell, "cell_contents", name, names)
         for name in ("__code__", "__defaults__", "__kwdefaults__"):
             self._field(function, name, f"{function.__name__}.{name}", names)
-        self._visit_globals(function.__code__, function.__globals__)
+        (self._visit_plain_globals if is_idle else self._visit_globals)(code, function.__globals__)
+
+    def _visit_plain_globals(self, code: CodeType, holder: dict[str, Any]) -> None:
+        """For a package's function that may never run: its modules, classes and objects lead to all of the process."""
+        for name in _named_in(code).globals & holder.keys():
+            if type(value := self._add((id(holder), name), partial(Entry, holder, name, name))) is FunctionType:
+                self._pending.append((value, name, _NO_NAMES))
 
     def _visit_globals(self, code: CodeType, holder: dict[str, Any]) -> None:
-        (used, imports, _, memos), names = _named_in(code), self._names_in(code)
+        used, imports, names, memos = _named_in(code)
         self._names |= names
         for name in imports:
             with suppress(ImportError):

@@ -694,3 +694,16 @@ def test_a_library_may_register_more_classes():
 def test_other_sets_of_classes_are_followed():
     follows(registering("x * len(DONE)", registry := {int}), lambda: registry.add(float))
     follows(module(eval("lambda self, x: x + (str in ON)", {"ON": registry})), lambda: registry.add(str))
+
+
+def test_cond_does_not_follow_a_package_to_all_that_it_can_reach():
+    scope = {"everything": (everything := types.SimpleNamespace(count=0)), "SCALE": 2.0}
+    exec(compile("def branch(x): return x * SCALE\ndef idle(): return everything", "site-packages/p.py", "exec"), scope)
+    model = module(lambda self, x: torch.cond(x.sum() < 1e9, self.branch, self.branch, (x,)), branch=scope["branch"])
+    model.idle = scope["idle"]
+    compiled, before = fxdnn.compile(model, (X,)), compilations()
+    everything.count += 1
+    close(compiled(X), X * 2)
+    assert compilations() == before
+    scope["SCALE"] = 3.0
+    close(compiled(X), X * 3)
