@@ -97,14 +97,17 @@ def _named(name: str, options: Options) -> Iterator[ModulePass]:
     from fxdnn.lowering.codegen.cost_rules import ScheduleKernels, SchedulingPass
     from fxdnn.lowering.context import Settings
     from fxdnn.lowering.lower import LoweringPass, LowerToOnednn
-    from fxdnn.pipeline import Int8ForHost, check_names, default_pipeline
+    from fxdnn.passes.quantize.int8_linears import Int8Linears
+    from fxdnn.pipeline import Bf16ForHost, Int8ForHost, check_names, default_pipeline
 
     check_names(options)
     for step in default_pipeline(options):
         if isinstance(step, LoweringPass) and name.endswith("-fx"):
             return
-        if isinstance(step, Int8ForHost) and name.endswith("-fixed"):
-            continue  # That machine has no VNNI, whatever this one has.
+        if isinstance(step, Int8ForHost | Bf16ForHost) and name.endswith("-fixed"):
+            continue  # That machine has neither VNNI nor bf16, whatever this one has.
+        if isinstance(step, Int8Linears) and name.endswith("-fixed"):
+            step = Int8Linears()
         if isinstance(step, LoweringPass) and name.endswith("-fixed"):
             step = LowerToOnednn(**{field.name: getattr(step, field.name) for field in dataclasses.fields(Settings)})
         if isinstance(step, SchedulingPass) and name.endswith("-fixed"):

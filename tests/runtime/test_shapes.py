@@ -69,7 +69,8 @@ def test_the_fusions_are_those_of_a_static_compile(build):
     convs = [nn.Sequential(nn.Conv2d(n, 8, 3, padding=1), trained(nn.BatchNorm2d(8))) for n in (3, 8)]
     cnn = net(forward, a=convs[0], b=convs[1], head=nn.Linear(8, 5))
     for model, x, axes in ((cnn, torch.randn(2, 3, 9, 10), (0, 2, 3)), (encoder(), torch.randn(3, 8, 16), (0, 1))):
-        assert_matches(build(model, (x,), axes), model, x)
+        compiled = build(model, (x,), axes)
+        assert_matches(compiled, model, x)
         dynamic = op_counts(fxdnn.last_executed_graph())
         static = op_counts(fxdnn.compile(model, (x,)).graph_for(x))
         computing = [

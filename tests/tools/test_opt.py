@@ -167,6 +167,7 @@ def test_named_pipelines(clean):
 def test_the_fixed_pipelines_ask_nothing_of_this_machine():
     for level in range(3):
         assert not [step for step in pipeline_from(f"O{level}-fixed", Options()).passes if "host" in step.name]
+    assert not [step for step in pipeline_from("O2-fixed", Options(precision="bf16")).passes if "host" in step.name]
 
 
 def test_it_shows_each_pass(tmp_path, clean):
