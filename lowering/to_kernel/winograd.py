@@ -30,6 +30,8 @@ _TRANSFORM_COST = 20
 _STORE_COST = 60
 """Of making one transformed weight, where that happens on every call."""
 _MARGIN = 0.9
+_MANY_WEIGHTS, _MARGIN_IF_MANY = 1 << 20, 0.8
+"""Transformed, they keep megabytes more in memory, which a small gain does not pay for."""
 
 
 def _product_cost(rows: int, weights: int) -> float:
@@ -52,7 +54,9 @@ def _offer(inputs: int, result: TensorType, is_constant: bool) -> Offer:
     ways = sorted(_TILES, key=lambda way: cost(_TILES[way]))
     if min(inputs, outputs) < _MIN_CHANNELS:
         return Offer(ways, f"there are fewer than {_MIN_CHANNELS} channels")
-    if cost(_TILES[ways[0]]) >= _MARGIN * _product_cost(batch * height * width, 9 * inputs * outputs):
+    weights = 9 * inputs * outputs
+    margin = _MARGIN_IF_MANY if is_constant and weights >= _MANY_WEIGHTS else _MARGIN
+    if cost(_TILES[ways[0]]) >= margin * _product_cost(batch * height * width, weights):
         work = "reading the larger weights" if is_constant else "transforming the weights on each call"
         return Offer(ways, f"{work} would cost what the multiplications save")
     return Offer(ways)

@@ -46,6 +46,20 @@ func.func @small_image(%x: !t, %w: !w {fx.weight = "w"}) -> !t {
 
 // -----
 
+// With many weights, so small a gain does not pay for their memory.
+// CHECK-LABEL: func.func @many_weights
+// CHECK-NOT:     winograd
+// CHECK:         onednn.convolution
+!t = !fx.tensor<f32[1, 512, 7, 7]>
+!w = !fx.tensor<f32[512, 512, 3, 3]>
+func.func @many_weights(%x: !t, %w: !w {fx.weight = "w"}) -> !t {
+  %small = fx.mul(%w, 0.05) : !w
+  %0 = fx.conv(%x, %small, pad_before = [1, 1], pad_after = [1, 1]) : !t
+  func.return %0 : !t
+}
+
+// -----
+
 // Not with a stride, a dilation, groups, another window, few channels, a tiny image, or a small one with weights that
 // may change.
 // CHECK-LABEL: func.func @direct
