@@ -38,9 +38,10 @@ def _unique_along_an_axis(fake: Callable[..., Any], mode: Any, op: Any, *args: A
 
 def _nearest_resize(fake: Callable[..., Any], mode: Any, op: Any, x: Tensor, size: Any, *rest: Any) -> Any:
     """PyTorch's fake raises a TypeError for an empty tensor."""
-    if any(isinstance(length, int) and length == 0 for length in x.shape[1:]):
+    is_empty = [internals.hint_of(length) == 0 and bool(length == 0) for length in x.shape]  # Asking adds a guard.
+    if any(is_empty[1:]):
         raise RuntimeError(f"only the batch of a resized tensor may be empty, but its shape is {list(x.shape)}")
-    if isinstance(x.shape[0], int) and x.shape[0] == 0:
+    if is_empty[0]:
         with mode:
             return x.new_empty(*x.shape[:2], *size)
     return fake(mode, op, x, size, *rest)
