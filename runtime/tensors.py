@@ -83,7 +83,10 @@ def bind_symbols(type: Attribute, value: Any, bindings: dict[str, Any]) -> None:
         solve(type.data, value, bindings)
     elif isinstance(type, TensorType) and isinstance(value, torch.Tensor) and value.dim() == type.rank:
         strides = value.stride() if value.layout == torch.strided else ()
-        for size, actual in zip(type.shape + type.strides, (*value.shape, *strides), strict=False):
+        # The stride of a size-1 axis means nothing, so it is asked last.
+        axes = sorted(range(len(strides)), key=lambda axis: type.shape[axis] == 1)
+        steps = [(type.strides[axis], strides[axis]) for axis in axes if axis < len(type.strides)]
+        for size, actual in (*zip(type.shape, value.shape, strict=True), *steps):
             if isinstance(size, Expr):
                 solve(size, actual, bindings)
 

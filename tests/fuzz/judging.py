@@ -94,7 +94,7 @@ def _under(state, program):
 
 def _noisy(program, seed):
     # With huge scores, any noise between fused attention's forward and backward parts gives only NaN.
-    with sdpa_kernel(SDPBackend.MATH) if seed % 4 == 3 else nullcontext():
+    with sdpa_kernel(SDPBackend.MATH) if seed % 4 == 3 else _OtherKernels() if seed % 4 == 2 else nullcontext():
         return _under(_Rounding(seed), program)
 
 
