@@ -104,14 +104,16 @@ def _named(name: str, options: Options) -> Iterator[ModulePass]:
     for step in default_pipeline(options):
         if isinstance(step, LoweringPass) and name.endswith("-fx"):
             return
-        if isinstance(step, Int8ForHost | Bf16ForHost) and name.endswith("-fixed"):
-            continue  # That machine has neither VNNI nor bf16, whatever this one has.
-        if isinstance(step, Int8Linears) and name.endswith("-fixed"):
-            step = Int8Linears()
-        if isinstance(step, LoweringPass) and name.endswith("-fixed"):
-            step = LowerToOnednn(**{field.name: getattr(step, field.name) for field in dataclasses.fields(Settings)})
-        if isinstance(step, SchedulingPass) and name.endswith("-fixed"):
-            step = ScheduleKernels()
+        if name.endswith("-fixed"):
+            if isinstance(step, Int8ForHost | Bf16ForHost):
+                continue  # That machine has neither VNNI nor bf16, whatever this one has.
+            if isinstance(step, Int8Linears):
+                step = Int8Linears()
+            elif isinstance(step, LoweringPass):
+                settings = {field.name: getattr(step, field.name) for field in dataclasses.fields(Settings)}
+                step = LowerToOnednn(**settings)
+            elif isinstance(step, SchedulingPass):
+                step = ScheduleKernels()
         yield step
 
 
