@@ -36,7 +36,7 @@ from fxdnn.frontend.torch_internals import (
     unset_fake_temporarily,
 )
 from fxdnn.options import Options, parse_options
-from fxdnn.runtime.onednn.primitives import uses_onednn
+from fxdnn.runtime.onednn.primitives import uses_native_code
 from fxdnn.support.collector import collecting_rarely
 
 OBSERVER: ContextVar[Callable[[Executable, Sequence[Any], Break | None], None] | None] = ContextVar(
@@ -82,7 +82,7 @@ def backend(
 
         return compile_part
 
-    images, is_native = SavedImages(), uses_onednn()
+    images, is_native = SavedImages(), uses_native_code()
     fuses = needs_gradients and is_native and parsed.opt_level >= 2 and parsed.generated_kernels
     differentiating = aot_autograd(
         fw_compiler=compiler(False, images.save),

@@ -20,7 +20,7 @@ from fxdnn.frontend.python_state.tracing import is_tracing, tracing
 from fxdnn.options import Options
 from fxdnn.runtime.executor.counters import counts
 from fxdnn.runtime.executor.program import Program
-from fxdnn.runtime.onednn.primitives import noting_answers, uses_onednn
+from fxdnn.runtime.onednn.primitives import noting_answers, uses_native_code
 from fxdnn.runtime.reference import interpreter
 from fxdnn.runtime.torch_internals import has_tangent, is_transforming
 from fxdnn.runtime.weights.cache import Preparation
@@ -101,7 +101,7 @@ class Executable:
 
     def build(self) -> Build:
         """The build for PyTorch's present setting of `torch.backends.mkldnn.enabled`."""
-        if isinstance(build := self._builds.get(uses_onednn()), Build):
+        if isinstance(build := self._builds.get(uses_native_code()), Build):
             return build
         if not isinstance(build := self._builds[native := self._setting()], Build):
             with may_lock(), self._lock, collecting_rarely():
@@ -110,14 +110,14 @@ class Executable:
         return build
 
     def _setting(self) -> bool:
-        """Whether to use oneDNN. There is a build for the answer."""
-        native = uses_onednn()
+        """Whether to use native code. There is a build for the answer."""
+        native = uses_native_code()
         if native not in self._builds and is_tracing():
             # An export in another thread turns the setting off for a while.
             if self._builds:
                 return not native
             with tracing():
-                native = uses_onednn()
+                native = uses_native_code()
         if native not in self._builds:
             with may_lock(), self._lock, collecting_rarely():
                 if native not in self._builds:

@@ -1,8 +1,15 @@
 import pytest
 import torch
 
+from fxdnn.runtime.onednn.dnnl import library
+
 # If eager's first call of a transcendental function is threaded, it is now and then wrong by 5e-5.
 torch.ones(1).tanh()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("onednn") and library() is None:
+        pytest.skip("needs libdnnl")
 
 
 @pytest.fixture(autouse=True, scope="session")

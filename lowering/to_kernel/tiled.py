@@ -73,7 +73,7 @@ def _onednn_multiplies(dtype: str, ctx: Lowering) -> bool:
 def _objection(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> str | None:
     """The kernel gains most where oneDNN waits for weights, and a little from the tail."""
     dtype, weight = op.type.dtype, tensor(op.weight)
-    if dtype != "f32" and not _onednn_multiplies(dtype, ctx):
+    if not _onednn_multiplies(dtype, ctx):
         return None
     weights, outputs, results = (evaluate(n, ctx.sizes) for n in (weight.numel, weight.shape[0], op.type.numel))
     rows = results // outputs

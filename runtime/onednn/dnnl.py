@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import importlib.metadata
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
@@ -196,14 +195,9 @@ def _packaged_path() -> str | None:
 
 @cache
 def library() -> Library | None:
-    """The libdnnl that `FXDNN_LIBDNNL` names, else the packaged one. Warns, once, if there is none."""
+    """The libdnnl that `FXDNN_LIBDNNL` names, else the packaged one. None if it says `none`, or if there is none."""
     named = os.environ.get("FXDNN_LIBDNNL")
-    path = named or _packaged_path()
-    if path is None:
-        warnings.warn(
-            "fxdnn found no libdnnl, so PyTorch's kernels run instead. Set FXDNN_LIBDNNL to a oneDNN 3.x library.",
-            stacklevel=2,
-        )
+    if named == "none" or (path := named or _packaged_path()) is None:
         return None
     try:
         return Library(path)
@@ -213,5 +207,5 @@ def library() -> Library | None:
 
 def required_library() -> Library:
     if (found := library()) is None:
-        raise FxdnnError("this module has onednn ops, but there is no libdnnl; set FXDNN_LIBDNNL")
+        raise FxdnnError("this module has onednn ops, but there is no libdnnl; set FXDNN_LIBDNNL to the path of one")
     return found

@@ -240,11 +240,15 @@ def reorder_call(source: TensorType, result: TensorType, site: Site) -> NativeCa
     return PrimitiveCall(OpDescriptor.reorder(source, result, site.threads), site)
 
 
-def uses_onednn() -> bool:
-    """Whether there is a libdnnl, and PyTorch's switch for oneDNN is on."""
+def uses_native_code() -> bool:
+    """Whether primitives and generated kernels may run. PyTorch's switch for oneDNN turns both off."""
     if (lowering := _LOWERING.get()) is not None:
         return lowering[0]
-    return is_mkldnn_enabled() and library() is not None
+    return is_mkldnn_enabled()
+
+
+def uses_onednn() -> bool:
+    return uses_native_code() and library() is not None
 
 
 def has_bf16() -> bool:
@@ -268,7 +272,7 @@ _LOWERING: ContextVar[tuple[bool, Answers] | None] = ContextVar("lowering", defa
 def noting_answers(native: bool) -> Iterator[Answers]:
     """Collects what lowering learns from libdnnl, which is its only way to depend on the number of threads.
 
-    Meanwhile `uses_onednn` gives `native`, whatever another thread does to PyTorch's switch.
+    Meanwhile `uses_native_code` gives `native`, whatever another thread does to PyTorch's switch.
     """
     token = _LOWERING.set((native, answers := Answers()))
     try:

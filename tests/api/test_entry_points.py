@@ -193,26 +193,29 @@ def test_mkldnn_switch_picks_pytorchs_kernels(build, monkeypatch):
     for enabled in (True, False, True):
         monkeypatch.setattr(torch.backends.mkldnn, "enabled", enabled)
         assert_matches(compiled, model, x)
-        assert ("onednn." in str(fxdnn.last_executed_graph())) == enabled
+        assert any(name in str(fxdnn.last_executed_graph()) for name in ("onednn.", "kernel.")) == enabled
 
 
-def test_without_libdnnl_it_runs_and_says_so_once():
-    output = run_python(
+@pytest.mark.parametrize("named", ["", "none"])
+def test_without_libdnnl_the_generated_kernels_run(named):
+    run_python(
         """
-import warnings, torch, fxdnn, fxdnn.runtime.onednn.dnnl as dnnl
-warnings.simplefilter("always")
-dnnl._packaged_path = lambda: None
-for size in (4, 5):
-    model, x = torch.nn.Linear(size, 3), torch.randn(2, size)
-    compiled = fxdnn.compile(model, (x,))
+import os, torch, fxdnn, fxdnn.runtime.onednn.dnnl as dnnl
+if not os.environ["FXDNN_LIBDNNL"]:
+    dnnl._packaged_path = lambda: None
+model, x = torch.nn.Sequential(torch.nn.Linear(4, 3), torch.nn.LayerNorm(3)), torch.randn(2, 4)
+compiled = fxdnn.compile(model, (x,))
+for enabled in (True, False):
+    torch.backends.mkldnn.enabled = enabled
     torch.testing.assert_close(compiled(x), model(x))
-    assert "onednn." not in str(compiled.graph_for(x))
+    text = str(fxdnn.last_executed_graph())
+    assert "onednn." not in text and text.count("kernel.launch") == 2 * enabled, text
 """,
-        FXDNN_LIBDNNL="",
+        FXDNN_LIBDNNL=named,
     )
-    assert output.count("fxdnn found no libdnnl") == 1
 
 
+@pytest.mark.onednn
 def test_a_named_libdnnl_is_used_or_refused(monkeypatch, tmp_path):
     from fxdnn.runtime.onednn import dnnl
 
