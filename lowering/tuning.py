@@ -1,4 +1,4 @@
-"""Chooses among the ways to lower an op, and among the schedules of a linear, by measuring each."""
+"""Chooses among the ways to lower an op, and among the schedules of its kernel, by measuring each."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from fxdnn.dialects import fx, kernel
+from fxdnn.dialects import fx
 from fxdnn.dialects.functions import MAIN, WEIGHT, functions, make_function, set_argument_attributes
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.choices import Offer, by_cost_rules
-from fxdnn.lowering.codegen.cost_rules import alternatives
+from fxdnn.lowering.codegen import cost_rules  # noqa: F401  (it registers our alternatives)
+from fxdnn.lowering.codegen.registry import ALTERNATIVES
 from fxdnn.lowering.context import Chooser, Lowering
 from fxdnn.passes.engine.rules import RuleLog, recording
 
@@ -116,8 +117,8 @@ class Tuner:
         trials = {LAST_RESORT: lowered(LAST_RESORT)}
         for way in dict.fromkeys(way for offer in offers for way in offer.ways):
             trials[way] = lowered(way)
-            linear = next((op for op in trials[way].ops if isinstance(op, kernel.LinearOp)), None)
-            for schedule in alternatives(linear, self._isa) if linear else ():
+            tunable = next((op for op in trials[way].ops if type(op) in ALTERNATIVES), None)
+            for schedule in ALTERNATIVES[type(tunable)](tunable, self._isa) if tunable else ():
                 name = f"{way} with {', '.join(f'{field} = {value}' for field, value in schedule.items())}"
                 trials[name], self._rescheduled[name] = lowered(way, schedule), (way, schedule)
         times = dict(self._stopwatch(trials))

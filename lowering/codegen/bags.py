@@ -19,6 +19,7 @@ from fxdnn.dialects.native.builder import Index, Value, Values, greatest, least
 from fxdnn.dialects.native.dtypes import REGISTER, convert
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
+from fxdnn.lowering.codegen.registry import generates
 from fxdnn.lowering.codegen.threads import split
 from fxdnn.lowering.codegen.vectors import Lanes, vector_loop
 from fxdnn.lowering.codegen.views import View
@@ -182,6 +183,7 @@ def _each_table(
     return function.loop(0, len(alike), 1, turn, carried)
 
 
+@generates(kernel.BagsOp)
 def generate(definition: kernel.BagsOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     frame, by_code = Frame(definition), defaultdict(list)
     for number in range(len(definition.lookups)):

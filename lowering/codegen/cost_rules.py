@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -24,6 +24,7 @@ from fxdnn.lowering.codegen.frame import PARALLEL_COST
 from fxdnn.lowering.codegen.linear.streamed import panels_in_registers
 from fxdnn.lowering.codegen.loop.plan import Plan
 from fxdnn.lowering.codegen.micro_kernels import MICRO_KERNELS, covering
+from fxdnn.lowering.codegen.registry import COST_RULES, schedules, tunes
 
 Choices = dict[str, Any]
 
@@ -62,6 +63,7 @@ def _tile_of(definition: kernel.LinearOp, isa: Isa, vectors: int) -> tuple[int, 
     return _at_most(_most_rows(isa, vectors, spare=spare), definition.inputs[0].shape[0]), vectors
 
 
+@schedules(kernel.LinearOp)
 def _linear(definition: kernel.LinearOp, isa: Isa, chosen: Choices) -> None:
     weights: Any = definition.weights
     (outputs, inputs), rows, values = weights.type.shape, definition.inputs[0].shape[0], definition.inputs[1]
@@ -90,6 +92,7 @@ def _linear(definition: kernel.LinearOp, isa: Isa, chosen: Choices) -> None:
     chosen.setdefault("unroll", 2 if definition.quantized and not definition.segment else 4)
 
 
+@schedules(kernel.AttentionOp)
 def _attention(definition: kernel.AttentionOp, isa: Isa, chosen: Choices) -> None:
     sizes = Attention(definition, isa)
     floats = 32768  # The room for one block of keys and values, a fraction of any second-level cache.
@@ -103,6 +106,7 @@ def _attention(definition: kernel.AttentionOp, isa: Isa, chosen: Choices) -> Non
     chosen.setdefault("unroll", 4)
 
 
+@schedules(kernel.RowAttentionOp)
 def _row_attention(definition: kernel.RowAttentionOp, isa: Isa, chosen: Choices) -> None:
     sizes = Attention(definition, isa)
     pair = (sizes.size + sizes.value_size) * DTYPES[sizes.types[KEY].dtype].bytes
@@ -112,6 +116,7 @@ def _row_attention(definition: kernel.RowAttentionOp, isa: Isa, chosen: Choices)
     chosen.setdefault("run", 32)
 
 
+@schedules(kernel.WinogradOp)
 def _winograd(definition: kernel.WinogradOp, isa: Isa, chosen: Choices) -> None:
     conv: Any = definition.stages[0].conv
     (batch, _, height, width), (down, across) = conv.type.shape, conv.tile
@@ -140,6 +145,7 @@ def _overlapping_tile(isa: Isa, pixels: int, channels: int) -> tuple[int, int]:
     return min((tile for tile in shapes if isa.holds(*tile)), key=cost)
 
 
+@schedules(kernel.DepthwiseOp)
 def _depthwise(definition: kernel.DepthwiseOp, isa: Isa, chosen: Choices) -> None:
     before, _, after = definition.parts
     chosen.setdefault("windows", 4)
@@ -150,11 +156,13 @@ def _depthwise(definition: kernel.DepthwiseOp, isa: Isa, chosen: Choices) -> Non
             chosen.setdefault("unroll", 2)
 
 
+@schedules(kernel.BagsOp)
 def _bags(definition: kernel.BagsOp, isa: Isa, chosen: Choices) -> None:
     chosen.setdefault("vectors", 8)
     chosen.setdefault("prefetch", 16)
 
 
+@schedules(kernel.RecurrenceOp)
 def _recurrence(definition: kernel.RecurrenceOp, isa: Isa, chosen: Choices) -> None:
     gates, size, _ = (evaluate(n, {}) for n in tensor(definition.recurrence.weight).shape)
     # The sums of so many rows and panels stay in the first-level cache.
@@ -165,6 +173,7 @@ def _recurrence(definition: kernel.RecurrenceOp, isa: Isa, chosen: Choices) -> N
     chosen.setdefault("unroll", 4)
 
 
+@schedules(kernel.LoopOp)
 def _loop(definition: kernel.LoopOp, isa: Isa, chosen: Choices) -> None:
     plan, lanes = Plan(definition, isa.lanes), isa.lanes
 
@@ -187,18 +196,6 @@ def _loop(definition: kernel.LoopOp, isa: Isa, chosen: Choices) -> None:
         chosen.setdefault("sum_block", 256)
 
 
-COST_RULES: dict[type[kernel.ReadableOp], Callable[[Any, Isa, Choices], None]] = {
-    kernel.LoopOp: _loop,
-    kernel.AttentionOp: _attention,
-    kernel.RowAttentionOp: _row_attention,
-    kernel.LinearOp: _linear,
-    kernel.WinogradOp: _winograd,
-    kernel.DepthwiseOp: _depthwise,
-    kernel.BagsOp: _bags,
-    kernel.RecurrenceOp: _recurrence,
-}
-
-
 def schedule_for(definition: kernel.ReadableOp, isa: Isa, given: Schedule | None = None) -> Schedule:
     """The definition's own schedule, or a given one, with the cost rules' choice for each field that it lacks."""
     chosen = {"grain": 1, "parallel_from": PARALLEL_COST, **(definition.scheduled if given is None else given)}
@@ -207,6 +204,7 @@ def schedule_for(definition: kernel.ReadableOp, isa: Isa, given: Schedule | None
     return {name: chosen[name] for name in definition.schedule_fields if name in chosen}
 
 
+@tunes(kernel.LinearOp)
 def alternatives(definition: kernel.LinearOp, isa: Isa) -> Iterator[Schedule]:
     """A few changes to the cost rules' schedule that are worth timing."""
     usual, weights = schedule_for(definition, isa), definition.weights

@@ -22,6 +22,7 @@ from fxdnn.dialects.support.sizes import evaluate
 from fxdnn.dialects.vec.ops import pointwise
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply, register_tile, store
+from fxdnn.lowering.codegen.registry import generates
 from fxdnn.lowering.codegen.threads import barrier, runs, split
 from fxdnn.lowering.codegen.vectors import Lanes, vector_loop
 from fxdnn.lowering.codegen.views import View
@@ -219,6 +220,7 @@ class _Block:
             home.store(active, convert(value, dtype), *place)
 
 
+@generates(kernel.RecurrenceOp)
 def generate(definition: kernel.RecurrenceOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     plan = _Plan(definition, isa, schedule)
     frame = Frame(definition, plan.scratch_bytes)

@@ -1,6 +1,6 @@
-from collections.abc import Callable
+"""Runs each kernel's generator. Ours register as this module imports them."""
+
 from dataclasses import dataclass
-from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -8,27 +8,15 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import PassFailedException
 
-from fxdnn.dialects import kernel, vec
+from fxdnn.dialects import kernel
 from fxdnn.dialects.kernel.isa import ISAS, Isa
-from fxdnn.dialects.kernel.schedules import Schedule
-from fxdnn.lowering.codegen import bags, recurrence
-from fxdnn.lowering.codegen.attention import row_attention, tiled_attention
-from fxdnn.lowering.codegen.convolution import depthwise, winograd
+from fxdnn.lowering.codegen import bags, recurrence  # noqa: F401
+from fxdnn.lowering.codegen.attention import row_attention, tiled_attention  # noqa: F401
+from fxdnn.lowering.codegen.convolution import depthwise, winograd  # noqa: F401
 from fxdnn.lowering.codegen.cost_rules import schedule_for
-from fxdnn.lowering.codegen.linear import tiled
-from fxdnn.lowering.codegen.loop import nest
-
-GENERATORS: dict[type[kernel.DefinitionOp], Callable[[Any, Isa, Schedule], vec.KernelOp]] = {
-    kernel.LoopOp: nest.generate,
-    kernel.AttentionOp: tiled_attention.generate,
-    kernel.RowAttentionOp: row_attention.generate,
-    kernel.LinearOp: tiled.generate,
-    kernel.WinogradOp: winograd.generate,
-    kernel.DepthwiseOp: depthwise.generate,
-    kernel.BagsOp: bags.generate,
-    kernel.RecurrenceOp: recurrence.generate,
-}
-"""For each kind of definition, a function from it, the CPU and its schedule to its loops."""
+from fxdnn.lowering.codegen.linear import tiled  # noqa: F401
+from fxdnn.lowering.codegen.loop import nest  # noqa: F401
+from fxdnn.lowering.codegen.registry import GENERATORS
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.literals import FunctionRef
 from fxdnn.dialects.support.types import TensorType
 from fxdnn.lowering.codegen.frame import PARALLEL_COST, Frame
-from fxdnn.lowering.codegen.to_loops import GENERATORS
+from fxdnn.lowering.codegen.registry import GENERATORS
 from fxdnn.runtime.jit import compiler
 from fxdnn.runtime.jit.kernels import KernelCall
 from fxdnn.runtime.reference.interpreter import interpret

@@ -17,6 +17,7 @@ from fxdnn.dialects.support.types import DTYPES
 from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, RESULT, VALUE, Attention, OnlineSoftmax
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply
+from fxdnn.lowering.codegen.registry import generates
 from fxdnn.lowering.codegen.threads import runs, split
 from fxdnn.lowering.codegen.vectors import Lanes, exchanged, first_lanes, vector_loop
 from fxdnn.lowering.codegen.views import View
@@ -125,6 +126,7 @@ class _Row:
         self._softmax.finish(self._state, self._views[RESULT])
 
 
+@generates(kernel.RowAttentionOp)
 def generate(definition: kernel.RowAttentionOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     plan = _Plan(definition, isa, schedule)
     frame, rows = Frame(definition, plan.scratch), product((plan.batch, plan.shared, plan.rows))

@@ -30,6 +30,7 @@ from fxdnn.lowering.codegen.micro_kernels import (
     store,
 )
 from fxdnn.lowering.codegen.reducers import reduced
+from fxdnn.lowering.codegen.registry import generates
 from fxdnn.lowering.codegen.threads import runs, split
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, transposed, vector_loop
 from fxdnn.lowering.codegen.views import View
@@ -264,6 +265,7 @@ def _each_text(plan: _Plan, function: KernelFunction, head: Value, first_tile: V
     function.repeat(None, run, [first_tile * plan.rows])
 
 
+@generates(kernel.AttentionOp)
 def generate(definition: kernel.AttentionOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     plan = _Plan(definition, isa, schedule)
     frame, heads = Frame(definition, plan.scratch), plan.batch * plan.heads

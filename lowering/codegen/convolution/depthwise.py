@@ -18,6 +18,7 @@ from fxdnn.dialects.native.builder import LINE, Index, Value, Values, least
 from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply
+from fxdnn.lowering.codegen.registry import generates
 from fxdnn.lowering.codegen.tails import CHANNELS_LAST, argument, tail_at
 from fxdnn.lowering.codegen.threads import split
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, vector_loop
@@ -195,5 +196,6 @@ class _Generator:
         return self.frame.finish(self.frame.entry.constant(0, "i32"))
 
 
+@generates(kernel.DepthwiseOp)
 def generate(definition: kernel.DepthwiseOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     return _Generator(definition, isa, schedule).generate()

@@ -24,6 +24,7 @@ from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.codegen.convolution import winograd_guard as guard
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply, store
+from fxdnn.lowering.codegen.registry import generates
 from fxdnn.lowering.codegen.tails import CHANNELS_LAST, argument, tail_at
 from fxdnn.lowering.codegen.threads import runs, split
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, vector_loop
@@ -336,5 +337,6 @@ class _Generator:
         return self.frame.finish(self.frame.entry.constant(0, "i32"))
 
 
+@generates(kernel.WinogradOp)
 def generate(definition: kernel.WinogradOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     return _Generator(definition, isa, schedule).generate()

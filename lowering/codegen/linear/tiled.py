@@ -22,6 +22,7 @@ from fxdnn.lowering.codegen.linear import streamed
 from fxdnn.lowering.codegen.linear.integers import PreparedRows
 from fxdnn.lowering.codegen.linear.product import Product, Rows
 from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply, store
+from fxdnn.lowering.codegen.registry import generates
 from fxdnn.lowering.codegen.threads import runs, split
 
 
@@ -207,6 +208,7 @@ def _in_tiles(frame: Frame, plan: _Plan) -> None:
     split(frame, product.schedule, lambda f: plan.blocks(f) * plan.column_blocks * plan.height(f), product.cost, work)
 
 
+@generates(kernel.LinearOp)
 def generate(definition: kernel.LinearOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     product = Product(definition, isa, schedule)
     heights = streamed.heights(product)

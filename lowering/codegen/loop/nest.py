@@ -25,6 +25,7 @@ from fxdnn.lowering.codegen.loop.plan import Plan
 from fxdnn.lowering.codegen.loop.points import Point
 from fxdnn.lowering.codegen.loop.sweeps import Sweep
 from fxdnn.lowering.codegen.reducers import REDUCERS, reduced
+from fxdnn.lowering.codegen.registry import generates
 from fxdnn.lowering.codegen.threads import split
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, fold_segments, vector_loop
 
@@ -180,6 +181,7 @@ def _any_out_of_range(function: KernelFunction, buffer: int, type: TensorType, r
     return scan(function.buffer(buffer), type.order, found)[0]
 
 
+@generates(kernel.LoopOp)
 def generate(definition: kernel.LoopOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     nest, frame = _Nest(definition, isa.lanes, schedule), Frame(definition)
     entry = frame.entry
