@@ -14,7 +14,7 @@ from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, UNROLL, Fields, among,
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
 from fxdnn.dialects.kernel.tiled import tail_obstacle
 from fxdnn.dialects.support import flop_counts
-from fxdnn.dialects.support.base import BOOL, TENSOR, Param, SignatureOp, option, require
+from fxdnn.dialects.support.base import BOOL, COUNT, TENSOR, Param, SignatureOp, option, require
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.dialects.support.windows import WindowOp
 
@@ -90,7 +90,7 @@ class WinogradConvOp(WindowOp):
     The weights are transformed already: `[rows + 2, columns + 2, panels, in, 32]`, with 32 output channels a panel.
     `taps` are the same weights untransformed, `[3, 3, panels, in, 32]`. With them, the results that the algorithm would
     spoil are computed directly. Without them, its rounding and any NaN spread over a tile. `flipped` says that
-    the taps lie in reverse order, as those of a transposed convolution do.
+    the taps lie in reverse order, as those of a transposed convolution do. Each of the `groups` has its own panels.
     """
 
     name = "kernel.winograd_conv"
@@ -100,6 +100,7 @@ class WinogradConvOp(WindowOp):
     bias = Param(TENSOR.or_none(), None)
     taps = Param(TENSOR.or_none(), None)
     flipped = option(BOOL, False)
+    groups = option(COUNT, 1)
 
     @property
     def tile(self) -> tuple[int, int]:
@@ -113,8 +114,12 @@ class WinogradConvOp(WindowOp):
         require(source.shape[0] == self.type.shape[0], "keeps the batch size")
         require({*self.stride, *self.dilation} <= {1}, "takes no stride or dilation")
         require(weights.rank == 5 and set(self.tile) <= {2, 4}, "the weights must be for tiles of 2 or 4")
-        require(not weights.symbols and isinstance(outputs := self.type.shape[1], int), _KNOWN)
-        require_shape("weights", self.weights, *weights.shape[:2], -(-outputs // PANEL), source.shape[1], PANEL)  # type: ignore[operator]
+        inputs, outputs, groups = source.shape[1], self.type.shape[1], self.groups
+        require(not weights.symbols and isinstance(inputs, int) and isinstance(outputs, int), _KNOWN)
+        assert isinstance(inputs, int) and isinstance(outputs, int)
+        require(inputs % groups == outputs % groups == 0, f"the channels do not make {groups} groups")
+        panels = groups * -(-outputs // groups // PANEL)
+        require_shape("weights", self.weights, *weights.shape[:2], panels, inputs // groups, PANEL)
         require_shape("bias", self.bias, outputs)
         require_shape("taps", self.taps, 3, 3, *weights.shape[2:])
         require(all(tensor(value).is_contiguous for value in self.operands[1:]), "weights and bias must be contiguous")

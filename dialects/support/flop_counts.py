@@ -45,5 +45,5 @@ def lstm(op: SignatureOp, sizes: Bindings) -> int:
 
 def convolution_3x3(op: SignatureOp, sizes: Bindings) -> int:
     """That of the direct form, whatever the layout of the weights."""
-    result, x, *_ = shapes(op, sizes)
-    return 2 * math.prod(result) * 9 * x[1]
+    result, _, weights, *_ = shapes(op, sizes)
+    return 2 * math.prod(result) * 9 * weights[3]

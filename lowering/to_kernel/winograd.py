@@ -9,6 +9,7 @@ from xdsl.ir import Block, SSAValue
 from fxdnn.dialects import fx, kernel, onednn
 from fxdnn.dialects.kernel.convolutions import PANEL
 from fxdnn.dialects.kernel.toom_cook import POINTS, weight_matrix
+from fxdnn.dialects.support.sizes import evaluate
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.dialects.support.windows import shortened
 from fxdnn.lowering.choices import Offer
@@ -39,10 +40,11 @@ def _product_cost(rows: int, weights: int) -> float:
     return weights * (max(rows, _FETCH_COST) + min(rows, _FETCH_COST) / 4)
 
 
-def _offer(inputs: int, result: TensorType, is_constant: bool) -> Offer:
-    """The tiles, cheapest first."""
+def _offer(inputs: int, groups: int, result: TensorType, is_constant: bool) -> Offer:
+    """The tiles, cheapest first. The `inputs` and the costs are those of one group."""
     shape: Any = result.shape
     batch, outputs, height, width = shape
+    outputs //= groups
     padded = math.ceil(outputs / PANEL) * PANEL
 
     def cost(tile: tuple[int, ...]) -> float:
@@ -53,23 +55,25 @@ def _offer(inputs: int, result: TensorType, is_constant: bool) -> Offer:
 
     ways = sorted(_TILES, key=lambda way: cost(_TILES[way]))
     if min(inputs, outputs) < _MIN_CHANNELS:
-        return Offer(ways, f"there are fewer than {_MIN_CHANNELS} channels")
+        return Offer(ways, f"there are fewer than {_MIN_CHANNELS} channels" + " in a group" * (groups > 1))
     weights = 9 * inputs * outputs
-    margin = _MARGIN_IF_MANY if is_constant and weights >= _MANY_WEIGHTS else _MARGIN
+    margin = _MARGIN_IF_MANY if is_constant and groups * weights >= _MANY_WEIGHTS else _MARGIN
     if cost(_TILES[ways[0]]) >= margin * _product_cost(batch * height * width, weights):
         work = "reading the larger weights" if is_constant else "transforming the weights on each call"
         return Offer(ways, f"{work} would cost what the multiplications save")
     return Offer(ways)
 
 
-def _taps(weight: SSAValue, ctx: Lowering) -> SSAValue:
+def _taps(weight: SSAValue, groups: int, ctx: Lowering) -> SSAValue:
     """The weights in panels: `[3, 3, panels, in, 32]`."""
     shape: Any = tensor(weight).shape
     outputs, inputs, *_ = shape
-    panels = -(-outputs // PANEL)
-    if spare := panels * PANEL - outputs:
-        padded = TensorType.of("f32", (panels * PANEL, inputs, 3, 3))
-        weight = fx.PadOp(weight, before=(0, 0, 0, 0), after=(spare, 0, 0, 0), type=padded).result
+    spare = -(outputs // groups) % PANEL
+    panels = (outputs + groups * spare) // PANEL
+    if spare:
+        weight = ctx.reshape(weight, (groups, outputs // groups, inputs, 3, 3))
+        padded = TensorType.of("f32", (groups, outputs // groups + spare, inputs, 3, 3))
+        weight = fx.PadOp(weight, before=(0,) * 5, after=(0, spare, 0, 0, 0), type=padded).result
     taps = fx.permute(ctx.reshape(weight, (panels, PANEL, inputs, 3, 3)), (3, 4, 0, 2, 1))
     return ctx.copy(taps, tensor(taps).dense())
 
@@ -117,27 +121,30 @@ def lower_to_winograd(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
     """Lowers the conv and its tail, or returns False and does nothing."""
     settings, window, is_transposed = ctx.settings, op.window(), isinstance(op, fx.ConvTransposeOp)
     weight, shape = ctx.strided(op.weight), tensor(op.weight).shape
-    channels = (tensor(op.x).shape[1], op.type.shape[1])
+    inputs, outputs, groups = tensor(op.x).shape[1], op.type.shape[1], op.groups
     if (
         not (settings.generated_kernels and settings.winograd)
         or any(tensor(value).dtype != "f32" for value in (*op.operands, op.result))
         or tensor(op.weight).symbols
         or shape[2:] != (3, 3)
-        or channels != (shape[:2] if is_transposed else shape[1::-1])
-        or channels[0] > _MAX_INPUTS  # type: ignore[operator]
+        or (inputs, outputs) != (shape[:2] if is_transposed else (shape[1] * groups, shape[0]))
+        or not 0 < inputs <= groups * _MAX_INPUTS  # type: ignore[operator]
         or tensor(op.x).shape[0] != op.type.shape[0]
-        or {op.groups, *op.stride, *op.dilation} != {1}
+        or {*op.stride, *op.dilation} - {1}
+        or (groups > 1 and (is_transposed or shape[1] == 1))
         or (is_transposed and max(*window["pad_before"], *window["pad_after"]) > 2)
     ):
         return False
-    way = ctx.choose(op, _offer(channels[0], op.type.bound(ctx.sizes), ctx.is_constant(weight)))  # type: ignore[arg-type]
+    way = ctx.choose(
+        op, _offer(evaluate(inputs, {}) // groups, groups, op.type.bound(ctx.sizes), ctx.is_constant(weight))
+    )
     if way is None:
         return False
     if is_transposed:
         # Without a stride, it is the convolution with the taps reversed and the padding's complement.
         weight = fx.permute(weight, (1, 0, 2, 3))
         window |= {side: tuple(2 - amount for amount in window[side]) for side in ("pad_before", "pad_after")}
-    taps = _taps(weight, ctx)
+    taps = _taps(weight, groups, ctx)
     transformed = _transformed(_without_sparse_filters(taps, ctx), _TILES[way], ctx, flipped=is_transposed)
     if transformed is None:
         return False
@@ -145,7 +152,9 @@ def lower_to_winograd(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
     x, weights = staged.image(op.x), staged.argument(transformed)
     bias = op.bias and staged.argument(ctx.contiguous(op.bias))
     operands = x, weights, bias, staged.argument(taps)
-    conv = kernel.WinogradConvOp(*operands, **shortened(window), flipped=is_transposed, type=op.type.dense())  # type: ignore[arg-type]
+    conv = kernel.WinogradConvOp(
+        *operands, **shortened(window), flipped=is_transposed, groups=groups, type=op.type.dense()
+    )  # type: ignore[arg-type]
     staged.add_conv(op, conv, conv_tail(op, ctx))
     staged.launch_convs(kernel.WinogradOp)
     return True

@@ -283,7 +283,9 @@ class _Generator:
         return y
 
     def winograd(self, x):
-        return self.convolution(x, self.one_of(32, 33, 40, 48, 64), 3, padding=self.one_of(0, 1, 1, 1, 2, (1, 0)))
+        groups = 2 if self.fixed(x, 1) in (64, 66, 80, 96, 128) and self.chance(0.5) else 1
+        outputs = groups * self.one_of(32, 33, 40, 48, 64)
+        return self.convolution(x, outputs, 3, groups, padding=self.one_of(0, 1, 1, 1, 2, (1, 0)))
 
     def pointwise_conv(self, x):
         return self.convolution(x, self.one_of(*_WIDTHS, *_WIDE), 1)

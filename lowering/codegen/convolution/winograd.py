@@ -1,6 +1,6 @@
 """The code of a `kernel.winograd`.
 
-A thread takes a block of tiles and a range of output channels. It transforms the tiles into one matrix for each
+A thread takes a block of tiles and a range of one group's output channels. It transforms the tiles into one matrix for each
 position in a tile, multiplies each matrix by that position's weights, and transforms the products back. The weights
 stream by once a block, in the order in which they lie, and each product replaces the matrix before its own.
 Where the guard doubts a panel of a tile, the direct convolution replaces it before the bias and the tail.
@@ -20,6 +20,7 @@ from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.kernel.toom_cook import POINTS, polynomial
 from fxdnn.dialects.native.builder import LINE, Index, Value, Values, least
+from fxdnn.dialects.support.sizes import evaluate
 from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.codegen.convolution import winograd_guard as guard
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
@@ -83,7 +84,7 @@ def _odd_lines(nbytes: int) -> int:
 def row_bytes(conv: kernel.WinogradConvOp) -> int:
     """The room for one tile in a matrix: for its inputs, or for its products."""
     shape: Any = tensor(conv.weights).shape
-    return _odd_lines(4 * max(shape[3], shape[2] * PANEL))
+    return _odd_lines(4 * max(shape[3], shape[2] // conv.groups * PANEL))
 
 
 class _Pixel(NamedTuple):
@@ -99,8 +100,9 @@ class _Generator:
         assert isinstance(self.stage.conv, kernel.WinogradConvOp)
         self.conv = conv = self.stage.conv
         packed: Any = tensor(conv.weights).shape
-        *self.shape, self.panels, self.inputs, _ = packed
-        self.outputs: Any = conv.type.shape[1]
+        *self.shape, self.all_panels, self.inputs, _ = packed
+        # The inputs, panels and outputs are those of one group.
+        self.panels, self.outputs = self.all_panels // conv.groups, evaluate(conv.type.shape[1], {}) // conv.groups
         self.positions = math.prod(self.shape)
         self.row_bytes = row_bytes(conv)
         rows, vectors = schedule["tile"]
@@ -133,11 +135,11 @@ class _Generator:
         )
         return rows, columns
 
-    def _pixels(self, function: KernelFunction, tile: Index) -> Callable[[Index, Index], _Pixel]:
-        """A function from a place in the tile to the input's pixel."""
+    def _pixels(self, function: KernelFunction, group: Index, tile: Index) -> Callable[[Index, Index], _Pixel]:
+        """A function from a place in the tile to the group's part of the input's pixel."""
         source, (image, *corner) = tensor(self.conv.x), self._corner(function, tile)
         plane = argument(function, self.conv.x, CHANNELS_LAST).at(image)
-        zeros = function.scratch.advanced(self.zeros_offset)
+        origin, zeros = plane.address(0, 0, group * self.inputs), function.scratch.advanced(self.zeros_offset)
 
         @cache
         def along(axis: int, step: Index) -> tuple[Value, Value]:
@@ -147,7 +149,7 @@ class _Generator:
         def pixel(i: Index, j: Index) -> _Pixel:
             (has_row, down), (has_column, across) = along(0, i), along(1, j)
             exists = has_row & has_column
-            return _Pixel(exists, exists.select(plane.base.advanced(down + across), zeros))
+            return _Pixel(exists, exists.select(origin.advanced(down + across), zeros))
 
         return pixel
 
@@ -159,9 +161,9 @@ class _Generator:
         for position in range(self.positions):
             row.advanced(position * self.matrix_bytes + self.row_bytes).prefetch()
 
-    def _transform_input(self, function: KernelFunction, tile: Index, row: Value) -> Value:
+    def _transform_input(self, function: KernelFunction, group: Index, tile: Index, row: Value) -> Value:
         """Returns whether a window may be far smaller than the tile."""
-        pixel = self._pixels(function, tile)
+        pixel = self._pixels(function, group, tile)
         pixels = {place: pixel(*place).address for place in product(*map(range, self.shape))}
         # Every window holds one of these pixels in the middle of the tile.
         extents = zip(self._extent(function, tile), self.conv.tile, strict=True)
@@ -189,7 +191,7 @@ class _Generator:
         tile_peak, *probe_peaks = function.loop(0, self.inputs, self.lanes, step, zeros)
         return guard.is_faint(tile_peak, probe_peaks)
 
-    def _multiply(self, function: KernelFunction, rows: Index, first: Index, last: Index) -> None:
+    def _multiply(self, function: KernelFunction, group: Index, rows: Index, first: Index, last: Index) -> None:
         """The products of `rows` rows of each matrix with the panels from `first` up to `last`."""
         tile, weights = self.registers, argument(function, self.conv.weights).base
         line, unroll = 4 * PANEL, self.schedule["unroll"]
@@ -203,8 +205,8 @@ class _Generator:
 
         def one_panel(position: Index, panel: Index) -> None:
             products = function.scratch.advanced(position * self.matrix_bytes)
-            current = weights.advanced((position * self.panels + panel) * panel_bytes)
-            skipped = (function.index(panel + 1) < last).select(function.index(0), self.panels - (last - first))
+            current = weights.advanced((position * self.all_panels + group * self.panels + panel) * panel_bytes)
+            skipped = (function.index(panel + 1) < last).select(function.index(0), self.all_panels - (last - first))
             following = current.advanced((skipped + 1) * panel_bytes)
 
             def one_tile(turn: Index) -> None:
@@ -221,10 +223,12 @@ class _Generator:
 
         function.loop(0, self.positions, 1, lambda p: function.loop(first, last, 1, lambda n: one_panel(p, n)))
 
-    def _convolve_directly(self, function: KernelFunction, tile: Index, row: Value, channel: Index) -> None:
+    def _convolve_directly(
+        self, function: KernelFunction, group: Index, tile: Index, row: Value, channel: Index
+    ) -> None:
         """Replaces the tile's results in the panel that begins at a channel."""
         assert self.conv.taps is not None
-        taps, pixel = argument(function, self.conv.taps).base, self._pixels(function, tile)
+        taps, pixel = argument(function, self.conv.taps).base, self._pixels(function, group, tile)
         (rows, _), columns, line = self._extent(function, tile), self.conv.tile[1], 4 * PANEL
         registers = Tile(min(self.schedule["direct_rows"], math.prod(self.conv.tile)), 2, self.lanes)
 
@@ -235,7 +239,8 @@ class _Generator:
                 sources = [pixel(i + tap // 3, j + tap % 3) for i, j in places]
                 left = [Stream(source.address, 4) for source in sources]
                 stored = 8 - tap if self.conv.flipped else tap
-                panel = taps.advanced((stored * (self.panels * PANEL) + channel) * (4 * self.inputs) + column * 4)
+                before = (stored * self.all_panels + group * self.panels) * PANEL + channel
+                panel = taps.advanced(before * (4 * self.inputs) + column * 4)
                 sums = multiply(self.isa, registers.zeros(function), left, Stream(panel, line), self.inputs, unroll=1)
                 # An infinite weight must not meet the padding.
                 parts = (
@@ -253,7 +258,14 @@ class _Generator:
         function.loop(0, rows, registers.rows // columns, some_rows)
 
     def _transform_output(
-        self, function: KernelFunction, tile: Index, row: Value, first: Index, last: Index, is_faint: Value
+        self,
+        function: KernelFunction,
+        group: Index,
+        tile: Index,
+        row: Value,
+        first: Index,
+        last: Index,
+        is_faint: Value,
     ) -> None:
         """Transforms in place and then copies out, so that the code holds the tail once and tests no bounds."""
         (image, top, left), (rows, columns) = self._corner(function, tile), self._extent(function, tile)
@@ -278,7 +290,7 @@ class _Generator:
             (worst,) = function.loop(0, PANEL, self.lanes, lambda n, worst: step(channel + n, worst), [nothing])
             if self.conv.taps is not None:
                 is_doubtful = is_faint | guard.is_too_much(worst)
-                function.when(is_doubtful, lambda: self._convolve_directly(function, tile, row, channel))
+                function.when(is_doubtful, lambda: self._convolve_directly(function, group, tile, row, channel))
 
         def copy_out(i: Index, j: Index) -> None:
             pixel = (image, top + i, left + j)
@@ -286,8 +298,8 @@ class _Generator:
             target, tail = result.at(*pixel), tail_at(function, self.stage.tail, pixel, CHANNELS_LAST)
 
             def finish(position: Index, active: Lanes) -> None:
-                channel = first + position
-                value = source.advanced(channel * 4).load("f32", self.lanes)
+                value = source.advanced((first + position) * 4).load("f32", self.lanes)
+                channel = group * self.outputs + first + position
                 if self.conv.bias is not None:
                     value += argument(function, self.conv.bias).load(active, channel)
                 target.store(active, tail(value, channel, active), channel)
@@ -298,12 +310,13 @@ class _Generator:
         function.loop(0, rows, 1, lambda i: function.loop(0, columns, 1, lambda j: copy_out(i, j)))
 
     def _work(self, function: KernelFunction, begin: Value, end: Value) -> None:
-        """An item is one panel of one block."""
+        """An item is one panel of one block of one group."""
         scratch, tiles = function.scratch, self._tiles(function)
         blocks, zero = covering(tiles, self.block), function.constant(0, "f32", self.lanes)
         function.loop(0, self.row_bytes, 4 * self.lanes, lambda n: scratch.advanced(self.zeros_offset + n).store(zero))
 
-        def one_block(block: Value, first: Value, panels: Value) -> None:
+        def one_block(number: Value, first: Value, panels: Value) -> None:
+            group, block = (0, number) if self.conv.groups == 1 else (number // blocks, number % blocks)
             last, start = first + panels, block * tiles // blocks
             count = (block + 1) * tiles // blocks - start
             rows = covering(count, self.registers.rows) * self.registers.rows
@@ -311,16 +324,17 @@ class _Generator:
             def transform_input(n: Index) -> None:
                 # Spare rows repeat the last tile: what the memory held before might be slow denormals.
                 row = scratch.advanced(self.matrix_bytes + n * self.row_bytes)
-                is_faint = self._transform_input(function, start + least(n, count - 1), row)
+                is_faint = self._transform_input(function, group, start + least(n, count - 1), row)
                 scratch.advanced(self.faint_offset + n).store(is_faint.to("i8", unsigned=True))
 
             def transform_output(n: Index) -> None:
                 channels = first * PANEL, least(last * PANEL, self.outputs)
                 is_faint = scratch.advanced(self.faint_offset + n).load("i8").ne(0)
-                self._transform_output(function, start + n, scratch.advanced(n * self.row_bytes), *channels, is_faint)
+                row = scratch.advanced(n * self.row_bytes)
+                self._transform_output(function, group, start + n, row, *channels, is_faint)
 
             function.loop(0, rows, 1, transform_input)
-            self._multiply(function, rows, first, last)
+            self._multiply(function, group, rows, first, last)
             function.loop(0, count, 1, transform_output)
 
         runs(begin, end, self.panels, one_block)
@@ -330,7 +344,7 @@ class _Generator:
         split(
             self.frame,
             self.schedule,
-            lambda function: covering(self._tiles(function), self.block) * self.panels,
+            lambda function: covering(self._tiles(function), self.block) * self.all_panels,
             cost,
             self._work,
         )

@@ -60,7 +60,7 @@ func.func @many_weights(%x: !t, %w: !w {fx.weight = "w"}) -> !t {
 
 // -----
 
-// Not with a stride, a dilation, groups, another window, few channels, a tiny image, or a small one with weights that
+// Not with a stride, a dilation, narrow groups, another window, few channels, a tiny image, or a small one with weights that
 // may change.
 // CHECK-LABEL: func.func @direct
 // CHECK-NOT:     winograd
@@ -73,8 +73,8 @@ func.func @direct(%x: !t, %dot: !tiny, %small: !half, %given: !w, %w: !w {fx.wei
   %w1 = fx.mul(%w, 0.05) : !w
   %strided = fx.conv(%x, %w1, stride = [2, 2], pad_before = [1, 1], pad_after = [1, 1]) : !half
   %dilated = fx.conv(%x, %w1, dilation = [2, 2], pad_before = [2, 2], pad_after = [2, 2]) : !t
-  %w2 = fx.slice(%w1, dim = 1) : !fx.tensor<f32[64, 32, 3, 3] strides [576, 9, 3, 1]>
-  %grouped = fx.conv(%x, %w2, groups = 2, pad_before = [1, 1], pad_after = [1, 1]) : !t
+  %w2 = fx.slice(%w1, dim = 1) : !fx.tensor<f32[64, 16, 3, 3] strides [576, 9, 3, 1]>
+  %grouped = fx.conv(%x, %w2, groups = 4, pad_before = [1, 1], pad_after = [1, 1]) : !t
   %w3 = fx.slice(%w1, dim = 3) : !fx.tensor<f32[64, 64, 3, 2] strides [576, 9, 3, 1]>
   %oblong = fx.conv(%x, %w3, pad_before = [1, 1], pad_after = [1, 0]) : !t
   %w4 = fx.slice(%w1, dim = 0) : !fx.tensor<f32[31, 64, 3, 3]>
@@ -83,6 +83,21 @@ func.func @direct(%x: !t, %dot: !tiny, %small: !half, %given: !w, %w: !w {fx.wei
   %w5 = fx.mul(%given, 0.05) : !w
   %changing = fx.conv(%small, %w5, pad_before = [1, 1], pad_after = [1, 1]) : !half
   func.return %strided, %dilated, %grouped, %oblong, %few, %tiny, %changing : !half, !t, !t, !t, !narrow, !tiny, !half
+}
+
+// -----
+
+// Each group fills its own panels: 60 outputs take two.
+// CHECK-LABEL: func.func @main
+// CHECK:       kernel.winograd @{{.*}}!fx.tensor<f32[6, 6, 6, 40, 32]>
+// CHECK-NEXT:    kernel.winograd_conv({{.*}}, groups = 3)
+!x = !fx.tensor<f32[1, 120, 26, 26]>
+!y = !fx.tensor<f32[1, 180, 24, 24]>
+!w = !fx.tensor<f32[180, 40, 3, 3]>
+func.func @main(%x: !x, %w: !w {fx.weight = "w"}) -> !y {
+  %small = fx.mul(%w, 0.05) : !w
+  %y = fx.conv(%x, %small, groups = 3) : !y
+  func.return %y : !y
 }
 
 // -----

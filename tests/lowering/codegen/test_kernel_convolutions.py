@@ -13,10 +13,10 @@ from fxdnn.lowering.to_kernel import depthwise, winograd
 
 
 class Layer(nn.Module):
-    def __init__(self, inputs, outputs, padding=1, bias=True, tail=lambda y, *_: y):
+    def __init__(self, inputs, outputs, padding=1, bias=True, tail=lambda y, *_: y, groups=1):
         super().__init__()
         torch.manual_seed(0)
-        self.conv, self.tail = nn.Conv2d(inputs, outputs, 3, padding=padding, bias=bias), tail
+        self.conv, self.tail = nn.Conv2d(inputs, outputs, 3, padding=padding, bias=bias, groups=groups), tail
 
     def forward(self, x, *others):
         return self.tail(self.conv(x), *others)
@@ -71,6 +71,21 @@ def test_winograd_shapes(monkeypatch, lanes, tile, shape, outputs, padding):
     (definition,) = kernels(compiled, x, other)
     assert [op.name for op in definition.members] == ["kernel.winograd_conv", "fx.add", "fx.relu"]
     assert_matches_on_any_threads(compiled, model, x, other)
+
+
+@pytest.mark.parametrize(("lanes", "groups", "inputs", "outputs"), [(8, 3, 37, 45), (16, 2, 32, 64)])
+def test_winograd_keeps_groups_apart(monkeypatch, lanes, groups, inputs, outputs):
+    generate_for(monkeypatch, lanes)
+    monkeypatch.setattr(winograd, "_offer", lambda *_: Offer(["winograd 4x4"]))
+    model = Layer(groups * inputs, groups * outputs, tail=torch.add, groups=groups)
+    x, other = image(2, groups * inputs, 27, 26), image(2, groups * outputs, 27, 26)
+    # A window is faint in the last group alone, and a NaN lies in the first.
+    x[0, -inputs:, :, 14:], x[1, inputs - 1, 5, 5] = -9999, torch.nan
+    compiled = fxdnn.compile(model, (x, other))
+    assert kernels(compiled, x, other)[0].members[0].groups == groups
+    got, expected = compiled(x, other), model(x, other)
+    torch.testing.assert_close(got[..., :13], expected[..., :13], rtol=2e-5, atol=2e-5, equal_nan=True)
+    assert_matches_on_any_threads(compiled, model, torch.randn_like(x), other)
 
 
 def test_a_tail_broadcasts_its_operands():
