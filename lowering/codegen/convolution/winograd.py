@@ -1,8 +1,8 @@
 """The code of a `kernel.winograd`.
 
-A thread takes a block of tiles and a range of one group's output channels. It transforms the tiles into one matrix for each
-position in a tile, multiplies each matrix by that position's weights, and transforms the products back. The weights
-stream by once a block, in the order in which they lie, and each product replaces the matrix before its own.
+A thread takes a block of tiles and a range of one group's output channels. It transforms the tiles into one matrix for
+each position in a tile, multiplies each matrix by that position's weights, and transforms the products back. The
+weights stream by once a block, in the order in which they lie, and each product replaces the matrix before its own.
 Where the guard doubts a panel of a tile, the direct convolution replaces it before the bias and the tail.
 """
 
