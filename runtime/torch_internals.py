@@ -151,3 +151,8 @@ def opaque_to_dynamo(function: Function) -> Function:
     frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(*[frames._FrameAction.SKIP] * 2))
     function._torchdynamo_disable = True  # type: ignore[attr-defined]
     return function
+
+
+def extension_path() -> str:
+    """That of the Python extension, through which all of PyTorch's libraries are loaded."""
+    return torch._C.__file__

@@ -185,12 +185,14 @@ class CallList:
         ]
 
     def _encode(self) -> Words:
-        """For each launch its kind and the place of its slots, and then the slots."""
+        """For each launch its kind, the place of its slots and the end of its run of kernels. Then the slots."""
         head: list[int] = []
         slots: list[int] = []
-        for launch in self.launches:
-            head += (launch.kind, 2 * len(self.launches) + len(slots))
-            slots += (number for slot in launch.slots for number in slot)
+        for is_kernel, group in groupby(self.launches, lambda launch: self.kinds[launch.kind].is_generated):
+            run, first = list(group), len(head) // 3
+            for count, launch in enumerate(run, 1):
+                head += (launch.kind, 3 * len(self.launches) + len(slots), first + (len(run) if is_kernel else count))
+                slots += (number for slot in launch.slots for number in slot)
         return words_of(head + slots)
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import torch
 
-from fxdnn.dialects import onednn
+from fxdnn.dialects import kernel, onednn
 from fxdnn.dialects.buffer import concat_slots
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import FxdnnError, at
@@ -43,6 +43,12 @@ class Kind:
     @cached_property
     def result_sizes(self) -> list[Size]:
         return [type.numel for type in self.op.result_types if isinstance(type, TensorType)]
+
+    @property
+    def is_generated(self) -> bool:
+        """Whether it runs generated code or nothing. All else may start a parallel region of its own."""
+        is_done = isinstance(self.op, onednn.ConcatOp) and len(self.in_place) == len(self.op.operands)
+        return is_done or isinstance(self.op, kernel.LaunchOp)
 
     @cached_property
     def limits(self) -> dict[int, float]:

@@ -4,7 +4,7 @@ import ctypes
 import os
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from weakref import WeakValueDictionary, finalize
 
@@ -16,7 +16,8 @@ from fxdnn.dialects.native.basic_blocks import flattened
 from fxdnn.dialects.native.builder import Function
 from fxdnn.dialects.native.dot_products import INSTRUCTIONS
 from fxdnn.dialects.support.errors import FxdnnError
-from fxdnn.runtime import disk_cache, openmp
+from fxdnn.runtime import disk_cache
+from fxdnn.runtime.jit import team
 
 # For each limit that ONEDNN_MAX_CPU_ISA can set, the prefixes of the features that it turns off.
 _BEYOND_AVX2 = ("avx512", "avx10", "amx", "evex")
@@ -29,9 +30,6 @@ _LIMITS = {
     "SSE41": (*_BEYOND_AVX, "avx", "vpclmulqdq", "xop"),
 }
 
-_OPENMP = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads", "GOMP_barrier")
-_DECLARATIONS = "".join(f"declare void @{name}()\n" for name in _OPENMP)
-"""All that linking stored machine code takes, which spares parsing its text."""
 _LOCK = threading.Lock()
 
 
@@ -69,22 +67,6 @@ def machine() -> str:
 
 def _switches(features: dict[str, bool]) -> str:
     return ",".join(sorted(f"+{name}" if present else f"-{name}" for name, present in features.items()))
-
-
-@cache
-def _openmp() -> dict[str, int]:
-    """The addresses of the OpenMP functions that PyTorch itself calls; none if it has no GNU interface."""
-    addresses = {name: address for name in _OPENMP if (address := openmp.address_of(name))}
-    return addresses if len(addresses) == len(_OPENMP) else {}
-
-
-def _one_thread() -> str:
-    """Stand-ins for OpenMP's functions."""
-    parallel = Function(_OPENMP[0], ("ptr", "ptr", "i32", "i32"))
-    parallel.call(parallel.parameters[0], parallel.parameters[1:2])
-    thread, threads, barrier = (Function(name, ()) for name in _OPENMP[1:])
-    counts = (f.returning(f.constant(n, "i32")) for f, n in ((thread, 0), (threads, 1)))
-    return spelled(flattened(parallel, barrier, *counts))
 
 
 def _with_stand_ins(assembly: str, features: dict[str, bool]) -> str:
@@ -128,14 +110,17 @@ def _parsed(assembly: str, context: llvm.ContextRef) -> llvm.ModuleRef:
 class Code:
     """Machine code, which is freed with this object."""
 
-    def __init__(self, assembly: str, features: dict[str, bool]) -> None:
+    def __init__(self, assembly: str, features: dict[str, bool], imports: Mapping[str, int]) -> None:
+        """`imports` has the addresses of the functions that it may call."""
         key = f"{machine()}\n{assembly}"
-        stored = disk_cache.load(key) if _openmp() else None
+        stored = disk_cache.load(key)
         # A context of its own lets the types and constants go with the code.
         context = llvm.create_context()
-        module = _parsed(_DECLARATIONS if stored else _with_stand_ins(assembly, features), context)
+        # These are all that linking stored machine code takes, which spares parsing its text.
+        declarations = "".join(f"declare void @{name}()\n" for name in imports)
+        module = _parsed(declarations if stored else _with_stand_ins(assembly, features), context)
         external = [f for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
-        if unknown := [f.name for f in external if f.name not in _OPENMP]:
+        if unknown := [f.name for f in external if f.name not in imports]:
             raise FxdnnError(f"the code calls '{unknown[0]}', which is not defined")
         if features.get("f16c") is False and "half" in assembly:
             _load_half_conversions()
@@ -144,22 +129,27 @@ class Code:
         )
         self._engine = llvm.create_mcjit_compiler(module, target)
         made: list[bytes] = []
-        if _openmp():
-            # The engine asks once for each module, and this one is its only one.
-            self._engine.set_object_cache(lambda _, code: made.append(code), lambda _: stored)
-            for function in external:
-                self._engine.add_global_mapping(function, _openmp()[function.name])
-        elif external:
-            self._engine.add_module(llvm.parse_assembly(_one_thread(), context))
+        # The engine asks once for each module, and this one is its only one.
+        self._engine.set_object_cache(lambda _, code: made.append(code), lambda _: stored)
+        for function in external:
+            self._engine.add_global_mapping(function, imports[function.name])
         self._engine.finalize_object()
         finalize(self, _release, self._engine, context).atexit = False
         stored = None
         if made:
             disk_cache.store(key, made.pop())
 
+    def address(self, name: str) -> int:
+        return self._engine.get_function_address(name)
+
     def function(self, name: str) -> Callable[..., int]:
         """A function from one pointer to a status. It releases the GIL, and is valid while this object lives."""
-        return ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)(self._engine.get_function_address(name))
+        return ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)(self.address(name))
+
+
+@cache
+def _team() -> Code:
+    return Code(team.assembly(), _features(), team.imports())
 
 
 _COMPILED: WeakValueDictionary[tuple[str, frozenset[str]], Code] = WeakValueDictionary()
@@ -172,7 +162,8 @@ def compile_assembly(assembly: str) -> Code:
     with _LOCK:
         code = _COMPILED.get(key)
         if code is None:
-            code = _COMPILED[key] = Code(assembly, features)
+            imports = {name: _team().address(own) for name, own in team.EXPORTS.items()}
+            code = _COMPILED[key] = Code(assembly, features, imports)
     return code
 
 

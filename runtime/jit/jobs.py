@@ -1,8 +1,14 @@
 """The runtime's own native functions take a job: an array of 64-bit words, of which one is a number of threads."""
 
+import ctypes
 from collections.abc import Callable
+from typing import Any
 
 from fxdnn.dialects.native.builder import Function, Index, Value
+
+
+def address_of(function: Any) -> int:
+    return ctypes.c_void_p.from_address(ctypes.addressof(function)).value or 0
 
 
 def word(words: Value, position: Index, kind: str = "i64") -> Value:

@@ -3,16 +3,18 @@
 import ctypes
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
-from fxdnn.dialects.native.builder import Function, Index, Value, Values
+from fxdnn.dialects.native.builder import Function, Index, Value, Values, least
 from fxdnn.runtime.jit import compiler
-from fxdnn.runtime.jit.jobs import job_function, word
+from fxdnn.runtime.jit.jobs import address_of, job_function, word
 from fxdnn.runtime.native import NativeCall
 
 _ARGUMENTS = 4
 _THREADS, _STATUS, _FAILED = 1, 2, 3
 _NO_SLOT = -1
+_TEAM = 6
+"""A frame's word that points at a run's first launch, its end, its status, and then a word for each launch: whether
+the run that starts there is better off without a region."""
 COMMAND_WORDS = 6
 Words = ctypes.Array[ctypes.c_int64]
 
@@ -57,13 +59,13 @@ def _run_launches() -> Function:
     A command that has a slot adds the slot's address, a base plus a size, to its second argument. One without a
     function stores that sum where its first argument says.
     """
-    function = Function("ops", ("ptr", "i64", "i64"))
+    function = Function("launches", ("ptr", "i64", "i64"))
     frame, first, end = function.parameters
     table, lists, sizes, bases = (word(frame, n, "ptr") for n in range(4))
     zero, fine = function.index(0), function.constant(0, "i32")
 
     def launch(number: Value) -> Value:
-        kind, slots = word(table, 2 * number), table.advanced(word(table, 2 * number + 1) * 8)
+        kind, slots = word(table, 3 * number), table.advanced(word(table, 3 * number + 1) * 8)
 
         def run(command: Value) -> Value:
             slot, stores = word(command, COMMAND_WORDS - 1), word(command, 0).eq(0)
@@ -91,9 +93,41 @@ def _run_launches() -> Function:
     return function.returning(_until_failure(first, end, 1, launch)[0])
 
 
+def _run_in_teams() -> Function:
+    """`_run_launches`, with one parallel region for each run of kernels.
+
+    That pays if they would start two or more, which depends on the sizes. So a run goes by what it did last time.
+    """
+    function = Function("ops", ("ptr", "i64", "i64"))
+    frame, first, end = function.parameters
+    table, team, fine = word(frame, 0, "ptr"), word(frame, _TEAM, "ptr"), function.constant(0, "i32")
+    body = function.helper("kernels", ())
+    own = word(body.parameters[0], _TEAM, "ptr")
+    own.advanced(16).store(body.call("launches", (body.parameters[0], word(own, 0), word(own, 1)), "i32"))
+
+    def run(start: Value, _: Value) -> tuple[Value, Values]:
+        stop = function.index(least(word(table, 3 * start + 2), end))
+
+        def together() -> Values:
+            team.store(start)
+            team.advanced(8).store(stop)
+            opens, kernels = word(team, 3 + start).eq(0).select(1, 0), Value(function, "ptr", literal=body.name)
+            jobs = function.call("together", (kernels, frame, opens), "i64")
+            team.advanced(8 * (3 + start)).store((jobs < 2).select(1, 0))
+            return [word(team, 2, "i32")]
+
+        is_alone = stop.eq(start + 1)
+        alone = function.when(is_alone, lambda: [function.call("launches", (frame, start, stop), "i32")], [fine])
+        (status,) = function.when(~is_alone, together, alone)
+        return status.eq(0) & (stop < end), [stop, status]
+
+    return function.returning(function.repeat(first < end, run, [first, fine])[1])
+
+
 @cache
 def _code() -> compiler.Code:
-    return compiler.compile_functions(_run_launches(), job_function("run", _run_commands, _THREADS, _STATUS))
+    group = job_function("run", _run_commands, _THREADS, _STATUS)
+    return compiler.compile_functions(_run_launches(), _run_in_teams(), group)
 
 
 @cache
@@ -108,23 +142,20 @@ class Frame:
 
     def __init__(self, table: Words, command_lists: list[int], sizes: list[int], bases: Words) -> None:
         self._tables = (table, words_of(command_lists), words_of(sizes), bases)
-        self._words = words_of([*map(ctypes.addressof, self._tables), 0, 0])
+        self._team = (ctypes.c_int64 * (3 + len(table) // 3))()
+        self._words = words_of([*map(ctypes.addressof, self._tables), 0, 0, ctypes.addressof(self._team)])
         self.address = ctypes.addressof(self._words)
 
     @property
     def stop(self) -> list[int]:
         """The launch at which the runner last stopped, and the command."""
-        return self._words[-2:]
+        return self._words[4:_TEAM]
 
 
 def words_of(numbers: Sequence[int]) -> Words:
     words = (ctypes.c_int64 * len(numbers))()
     words[:] = numbers  # type: ignore[call-overload]
     return words
-
-
-def address_of(function: Any) -> int:
-    return ctypes.c_void_p.from_address(ctypes.addressof(function)).value or 0
 
 
 def can_launch_natively(call: NativeCall) -> bool:

@@ -17,7 +17,7 @@ from fxdnn.dialects.support.errors import FxdnnError, at
 from fxdnn.dialects.support.sizes import Bindings
 from fxdnn.dialects.support.types import HALVES, TensorType, tensor
 from fxdnn.dialects.support.windows import spelled_out
-from fxdnn.runtime.jit.launcher import address_of
+from fxdnn.runtime.jit.jobs import address_of
 from fxdnn.runtime.native import NativeCall, Site, native
 from fxdnn.runtime.onednn.descriptors import SCALES, SCRATCHPAD, OpDescriptor, first_descriptor
 from fxdnn.runtime.onednn.dnnl import DnnlError, ExecArg, Handle, library, required_library

@@ -12,15 +12,16 @@ from eager_oracle import close
 from serving_programs import in_forked_child
 
 import fxdnn
+from fxdnn.runtime.jit import team
 
 omp = ctypes.CDLL(None)
 
 
 def mixed(a, b, x, w, rows):
-    """A large product, a convolution and its gradient, two small products side by side, and a threaded kernel."""
+    """A large product, a convolution and its gradient, two small products side by side, and two threaded kernels."""
     y = F.conv2d(x, w)
     gradient = torch.nn.grad.conv2d_weight(x, w.shape, y)
-    return a @ b, y, gradient, rows[0] @ rows[1], rows[2] @ rows[3], (a * 2).tanh().softmax(-1)
+    return a @ b, y, gradient, rows[0] @ rows[1], rows[2] @ rows[3], (a * 2).tanh().softmax(-1).mul(99).softmax(1)
 
 
 def arguments():
@@ -71,6 +72,17 @@ def obeys_set_num_threads():
             run(*args)
         assert len(os.listdir("/proc/self/task")) == before + threads - 1
     agrees()
+
+
+def recurs_through_kmpc():
+    """As on Windows, where LLVM's and Intel's runtimes lack GNU's entry points. A recurrence has barriers."""
+    assert not any(name.startswith("GOMP") for name in team.imports())
+    model, x = torch.nn.GRU(256, 256, 2).eval(), torch.randn(5, 2, 256)
+    with torch.no_grad():
+        expected, ours = model(x)[0], fxdnn.compile(model, (x,))
+        for threads in 1, 2, 3, 8:
+            torch.set_num_threads(threads)
+            close(ours(x)[0], expected)
 
 
 def forks():

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import re
 import weakref
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -58,7 +59,8 @@ def test_work_is_shared_among_as_many_threads_as_torch_has(threads, restored_thr
 
 
 def test_without_openmp_one_thread_does_all(monkeypatch):
-    monkeypatch.setattr(compiler, "_openmp", dict)
+    monkeypatch.setattr("fxdnn.runtime.openmp.INTERFACE", None)
+    monkeypatch.setattr(compiler, "_team", cache(compiler._team.__wrapped__))
     monkeypatch.setattr(compiler, "_COMPILED", weakref.WeakValueDictionary())
     assert first_items(PARALLEL_COST) == [0] * 12
 

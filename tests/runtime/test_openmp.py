@@ -76,7 +76,7 @@ def other_runtime(request, tmp_path_factory):
 
 
 def test_a_preloaded_runtime_obeys_set_num_threads_and_forks(other_runtime):
-    run("obeys_set_num_threads", "forks", LD_PRELOAD=other_runtime)
+    run("obeys_set_num_threads", "forks", "recurs_through_kmpc", LD_PRELOAD=other_runtime)
 
 
 @pytest.mark.parametrize("setting", ["OMP_THREAD_LIMIT=3", "KMP_LIBRARY=serial", "KMP_DEVICE_THREAD_LIMIT=3"])
