@@ -78,11 +78,15 @@ class LowerForHost(LoweringPass):
     autotune: bool = False
     """Times the ways to run each convolution and linear, in place of the cost rules."""
 
-    def make_chooser(self, module: ModuleOp, lower: Lower) -> Chooser:
+    def make_isa(self) -> Isa:
         from fxdnn.runtime.jit.compiler import host_isa
+
+        return host_isa()
+
+    def make_chooser(self, module: ModuleOp, lower: Lower) -> Chooser:
         from fxdnn.stopwatch import HostStopwatch
 
-        return Tuner(lower, HostStopwatch(module), host_isa()) if self.autotune else by_cost_rules
+        return Tuner(lower, HostStopwatch(module), self.make_isa()) if self.autotune else by_cost_rules
 
     def make_target(self) -> Target:
         from fxdnn.runtime.onednn.primitives import HostTarget, uses_onednn

@@ -17,6 +17,7 @@ from xdsl.ir import Block, Operation, OpResult, SSAValue
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import hints
+from fxdnn.dialects.kernel.isa import ISAS, Isa
 from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.support.sizes import Size, is_data_dependent
 from fxdnn.dialects.support.strides import reshaped_strides
@@ -72,6 +73,10 @@ class Settings:
     """Whether f32 3x3 convolutions use Winograd's algorithm, where that should be faster."""
     fused_depthwise: bool = False
     """Whether a depthwise convolution of a large image shares one kernel with its 1x1 neighbours."""
+
+    def make_isa(self) -> Isa:
+        """The CPU whose micro-kernels will read the packed weights."""
+        return ISAS["avx2"]
 
 
 class Lowering:

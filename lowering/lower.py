@@ -16,6 +16,7 @@ from xdsl.utils.exceptions import PassFailedException
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import compute_functions, inline_body
+from fxdnn.dialects.kernel.isa import ISAS, Isa, IsaName
 from fxdnn.dialects.support.blocks import drop_unattached_users, stamp_phases
 from fxdnn.dialects.support.types import TensorType
 from fxdnn.lowering.choices import by_cost_rules
@@ -122,6 +123,11 @@ class LowerToOnednn(LoweringPass):
 
     target: Literal["avx2", "none"] = "avx2"
     """`avx2` has every f32 and int8 primitive and reads the same on any CPU; `none` has no oneDNN."""
+    isa: IsaName = "avx2"
+    """The CPU to pack the kernels' weights for. The result is right on any other too."""
+
+    def make_isa(self) -> Isa:
+        return ISAS[self.isa]
 
     def make_target(self) -> Target:
         return FixedTarget() if self.target == "avx2" else NoOnednn()

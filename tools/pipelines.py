@@ -15,6 +15,7 @@ from xdsl.universe import XDSL_UNIVERSE
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
+from fxdnn.dialects.kernel.isa import ISAS
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.extensions import rule_pass
 from fxdnn.options import Options, parse_options
@@ -92,7 +93,7 @@ def describe_passes() -> str:
     return "\n".join(lines + [f"  {name:{width}}{text}" for name, text in NAMED.items()]) + "\n"
 
 
-def _named(name: str, options: Options) -> Iterator[ModulePass]:
+def _named(name: str, options: Options, isa: str | None) -> Iterator[ModulePass]:
     # Imported late, since this loads every pass.
     from fxdnn.lowering.codegen.cost_rules import ScheduleKernels, SchedulingPass
     from fxdnn.lowering.context import Settings
@@ -101,19 +102,21 @@ def _named(name: str, options: Options) -> Iterator[ModulePass]:
     from fxdnn.pipeline import Bf16ForHost, Int8ForHost, check_names, default_pipeline
 
     check_names(options)
+    machine: Any = ISAS[isa or "avx2"]
     for step in default_pipeline(options):
         if isinstance(step, LoweringPass) and name.endswith("-fx"):
             return
-        if name.endswith("-fixed"):
+        if isa or name.endswith("-fixed"):
             if isinstance(step, Int8ForHost | Bf16ForHost):
-                continue  # That machine has neither VNNI nor bf16, whatever this one has.
+                continue  # That machine's oneDNN has neither VNNI nor bf16, whatever this one has.
             if isinstance(step, Int8Linears):
                 step = Int8Linears()
             elif isinstance(step, LoweringPass):
                 settings = {field.name: getattr(step, field.name) for field in dataclasses.fields(Settings)}
-                step = LowerToOnednn(**settings)
+                target: Any = "avx2" if machine.architecture == "x86_64" else "none"
+                step = LowerToOnednn(**settings, target=target, isa=machine.name)
             elif isinstance(step, SchedulingPass):
-                step = ScheduleKernels()
+                step = ScheduleKernels(machine.name)
         yield step
 
 
@@ -124,7 +127,7 @@ def _with_settings(options: Options, spec: ArgSpec) -> Options:
     return parse_options(given)
 
 
-def _single(spec: ArgSpec, known: Mapping[str, Callable[[], type[ModulePass]]]) -> ModulePass:
+def _single(spec: ArgSpec, known: Mapping[str, Callable[[], type[ModulePass]]], isa: str | None) -> ModulePass:
     if spec.name not in known:
         raise FxdnnError(f"unknown pass '{spec.name}'{suggestion(spec.name, [*known, *NAMED])}")
     kind = known[spec.name]()
@@ -133,14 +136,19 @@ def _single(spec: ArgSpec, known: Mapping[str, Callable[[], type[ModulePass]]]) 
         if name not in names:
             raise FxdnnError(f"the pass '{spec.name}' has no option '{name}'{suggestion(name, names)}")
     written = str(spec)
+    if isa and "isa" in names and "lanes" not in spec.parameters:
+        spec = ArgSpec(spec.name, {"isa": (isa,), **spec.parameters})
     try:
         return kind.from_spec(spec)
     except ValueError as error:
         raise FxdnnError(f"cannot read {written}: {error}") from None
 
 
-def pipeline_from(text: str, options: Options) -> Pipeline:
-    """Reads `fx-cse,fx-order{strategy=memory},O2`, with or without mlir-opt's `builtin.module(...)` around it."""
+def pipeline_from(text: str, options: Options, isa: str | None = None) -> Pipeline:
+    """Reads `fx-cse,fx-order{strategy=memory},O2`, with or without mlir-opt's `builtin.module(...)` around it.
+
+    `isa` takes the place of this machine in the named pipelines, and is the default of each pass that has the option.
+    """
     text = re.sub(r"^builtin\.module\((.*)\)$", r"\1", text.strip())
     try:
         specs = [spec.normalize_parameter_names() for spec in parse_pipeline(re.sub(r",\s+", ",", text))]
@@ -151,8 +159,8 @@ def pipeline_from(text: str, options: Options) -> Pipeline:
     for spec in specs:
         if spec.name in NAMED:
             own = _with_settings(options, spec)
-            passes += _named(spec.name, own)
+            passes += _named(spec.name, own, isa)
             disabled.update(own.disable)
         elif spec.name not in options.disable:
-            passes.append(_single(spec, known))
+            passes.append(_single(spec, known, isa))
     return Pipeline(passes, frozenset(disabled), options.dump_dir)

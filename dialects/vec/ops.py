@@ -381,6 +381,7 @@ define(
 
 
 FACTORS = {"f32": ("f32", "bf16", "f16"), "i8": ("i8", "ui8", "ui4"), "i8_pairs": ("i8", "ui8"), "i16": ("i8", "ui8")}
+FACTORS["bf16"] = ("bf16",)
 """For each dtype of the left operand of `vec.matmul`, those of the right one."""
 
 
@@ -390,7 +391,7 @@ def _is_product(type: Type | None, left: Any, right: Any, depth: Any, sums: Any,
         type is not None
         and dtype in FACTORS[left_dtype]
         and (type.lanes > 1 if left_dtype == "f32" else type.lanes in WIDTHS)
-        and type[::2] == ("f32" if left_dtype == "f32" else "i32", (len(left[0]), len(right[0])))
+        and type[::2] == ("f32" if left_dtype in ("f32", "bf16") else "i32", (len(left[0]), len(right[0])))
         and (sums is None or type_of(sums) == type)
         and (counts is None or len(counts) == len(right[0]))
     )
@@ -409,6 +410,9 @@ define(
     step adds their products with as many adjacent numbers of `left`. For "ui4" those are eight: the first four meet the
     bytes' low halves. "i8_pairs" is i8 of which each aligned two add up to at most 128 in magnitude. Of four numbers
     in "i16", the first two meet the even bytes.
+
+    If both dtypes are "bf16", the sums are 4, 8 or 16 lanes of f32. A lane of `right` is then four numbers, and a step
+    adds their products with four adjacent numbers of `left`. It may take denormals for zero.
     """,
     _is_product,
     left=STREAMS,

@@ -29,9 +29,9 @@ from fxdnn.lowering.codegen.registry import COST_RULES, schedules, tunes
 Choices = dict[str, Any]
 
 
-def _most_rows(isa: Isa, vectors: int, limit: int = 8, spare: int = 0) -> int:
+def _most_rows(isa: Isa, vectors: int, limit: int = 8) -> int:
     """The height of the tile that fills the registers. There is a limit, as each row takes a general register too."""
-    return max(rows for rows in range(1, limit + 1) if isa.holds(rows, vectors, spare))
+    return max(rows for rows in range(1, limit + 1) if isa.holds(rows, vectors))
 
 
 def _widest(isa: Isa) -> int:
@@ -46,7 +46,12 @@ def _fitting_vectors(isa: Isa, columns: Size, rows: int | None = None) -> int:
         height = rows or _most_rows(isa, vectors)
         return covering(columns, vectors * isa.lanes) * (vectors + 0.2 + vectors / height)  # type: ignore[arg-type]
 
-    return min(range(_widest(isa), 0, -1), key=time) if isinstance(columns, int) else _widest(isa)
+    if not isinstance(columns, int):
+        return _widest(isa)
+    if isa.indexes_lanes:
+        # No step waits for a broadcast, and the widest tile reads a whole cache line of weights.
+        return _at_most(_widest(isa), covering(columns, isa.lanes))
+    return min(range(_widest(isa), 0, -1), key=time)
 
 
 def _at_most(count: int, size: Size) -> int:
@@ -59,8 +64,9 @@ def _even_blocks(count: int, most: int, unit: int) -> int:
 
 
 def _tile_of(definition: kernel.LinearOp, isa: Isa, vectors: int) -> tuple[int, int]:
-    spare = MICRO_KERNELS[isa, *definition.operand_dtypes].spare
-    return _at_most(_most_rows(isa, vectors, spare=spare), definition.inputs[0].shape[0]), vectors
+    micro_kernel = MICRO_KERNELS[isa, *definition.operand_dtypes]
+    most = max(rows for rows in range(1, 9) if micro_kernel.fits(isa, rows, vectors))
+    return _at_most(most, definition.inputs[0].shape[0]), vectors
 
 
 @schedules(kernel.LinearOp)
@@ -73,8 +79,8 @@ def _linear(definition: kernel.LinearOp, isa: Isa, chosen: Choices) -> None:
     few, whole = (2, _even_blocks(inputs, 4096, definition.unit)) if definition.quantized else (few, None)
     few = chosen.setdefault("streamed_rows", min(few, 8 if isinstance(rows, int) else 4))
     if few and (not isinstance(rows, int) or 0 < rows <= few):
-        # With integers in pairs, more streams only make more code.
-        chosen.setdefault("streams", 2 if weights.run > 1 else 4)
+        # With integers in pairs, more streams only make more code. With NEON's short vectors, they spill.
+        chosen.setdefault("streams", 2 if weights.run > 1 or isa.indexes_lanes else 4)
         # So many registers of sums hide the latency of a multiplication.
         chosen.setdefault("streamed_sums", 8)
         # This bounds the rounding error of a long row.

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 from itertools import chain, groupby, product
 from typing import Any, NamedTuple
 
 from fxdnn.dialects.kernel.isa import ISAS, Isa
 from fxdnn.dialects.native.builder import LINE, Function, Index, Type, Value, Values, expansion, spaced
-from fxdnn.dialects.native.dot_products import PMADDUBSW, PMADDWD, VPDPBUSD
 from fxdnn.dialects.native.dtypes import STORAGE, unpack
 from fxdnn.dialects.support.types import DTYPES
-from fxdnn.lowering.codegen.vectors import Lanes
-
-Sums = list[list[Value]]
-"""For each row of a tile, its vectors."""
+from fxdnn.lowering.codegen.micro import arm, portable, x86
+from fxdnn.lowering.codegen.micro.portable import MicroKernel, Sums
+from fxdnn.lowering.codegen.vectors import Lanes, exchanged
 
 
 class Tile(NamedTuple):
@@ -65,99 +63,13 @@ class Stream(NamedTuple):
     """The elements from one lane of a vector to the next."""
 
 
-class MicroKernel(NamedTuple):
-    """One step of a product: a number of the left operand times a vector of the right one, added to the sums."""
-
-    broadcast: Callable[[Value, int], Any]
-    """From the number's address and the lanes of the sums, to the left factor."""
-    accumulate: Callable[[Any, Value, Value], Value]
-    """From the left factor, the right one and the sums, to the new sums."""
-    spare: int = 0
-    """The registers that it needs for constants and for what it computes on the way."""
-
-
-def _broadcast_pair(address: Value, lanes: int) -> Value:
-    return address.load("i32").splat(lanes).bitcast("i16")
-
-
-def _add_pairs(left: Value, right: Value, sums: Value) -> Value:
-    """LLVM makes one dot-product instruction of this."""
-    products = right.to("i32") * left.to("i32")
-    return sums + (products.shuffle(range(0, products.lanes, 2)) + products.shuffle(range(1, products.lanes, 2)))
-
-
-def _broadcast_four(address: Value, lanes: int) -> Value:
-    return address.load("i32").splat(lanes)
-
-
-def _broadcast_eight(address: Value, lanes: int) -> Values:
-    return [_broadcast_four(address.advanced(offset), lanes) for offset in (0, 4)]
-
-
-def _widened_sums(pairs: Value) -> Value:
-    return PMADDWD(pairs, pairs.like(1))
-
-
-def _halves(four_bytes: Value) -> Values:
-    return [four_bytes & 0x0F0F0F0F, four_bytes >> 4 & 0x0F0F0F0F]
-
-
-def _add_int4(left: Values, right: Value, sums: Value) -> Value:
-    low, high = map(PMADDUBSW, _halves(right), left)
-    return sums + _widened_sums(low + high)
-
-
-def _add_int4_at_once(left: Values, right: Value, sums: Value) -> Value:
-    low, high = _halves(right)
-    return VPDPBUSD(VPDPBUSD(sums, low, left[0]), high, left[1])
-
-
-def _even_and_odd(four_bytes: Value, dtype: str) -> Values:
-    words = four_bytes.bitcast("i16")
-    return [words & 255, words >> 8 & 255] if dtype == "ui8" else [words << 8 >> 8, words >> 8]
-
-
-def _in_16_bits(left_dtype: str, right_dtype: str) -> MicroKernel:
-    """Exact for any bytes."""
-
-    def broadcast(address: Value, lanes: int) -> Values:
-        if left_dtype == "i16":
-            return _broadcast_eight(address, lanes)
-        return _even_and_odd(_broadcast_four(address, lanes), "i8")
-
-    def accumulate(left: Values, right: Value, sums: Value) -> Value:
-        return reduce(operator.add, map(PMADDWD, left, _even_and_odd(right, right_dtype)), sums)
-
-    return MicroKernel(broadcast, accumulate, 5)
-
-
-_IN_F32 = MicroKernel(lambda address, lanes: address.load("f32").splat(lanes), Value.mul_add)
-_VNNI = MicroKernel(_broadcast_four, lambda left, right, sums: VPDPBUSD(sums, right, left))
-_DOT_PRODUCTS: dict[str, dict[tuple[str, str], MicroKernel]] = {
-    "i16": {
-        ("i16", "i16"): MicroKernel(_broadcast_pair, _add_pairs),
-        **{dtypes: _in_16_bits(*dtypes) for dtypes in product(("i16", "i8", "i8_pairs"), ("i8", "ui8"))},
-        # Two products are added in 16 bits, which hold 255 * 128.
-        ("i8_pairs", "ui8"): MicroKernel(_broadcast_four, lambda x, w, sums: sums + _widened_sums(PMADDUBSW(w, x)), 2),
-        ("i8", "ui4"): MicroKernel(_broadcast_eight, _add_int4, 7),
-    },
-    "i8": {
-        **dict.fromkeys((("i8", "ui8"), ("i8_pairs", "ui8")), _VNNI),
-        ("i8", "ui4"): MicroKernel(_broadcast_eight, _add_int4_at_once, 6),
-    },
-}
-"""What each of an `Isa`'s dot products makes possible. A later one takes the place of an earlier."""
-
+_ROWS = {"x86_64": x86.rows, "aarch64": arm.rows}
 MICRO_KERNELS: dict[tuple[Isa, str, str], MicroKernel] = {
-    **{(isa, "f32", right): _IN_F32 for isa in ISAS.values() for right in ("f32", "bf16", "f16")},
-    **{
-        (isa, *dtypes): kernel
-        for isa, (instruction, kernels) in product(ISAS.values(), _DOT_PRODUCTS.items())
-        if instruction in isa.dot_products
-        for dtypes, kernel in kernels.items()
-    },
+    (isa, *dtypes): kernel
+    for isa in ISAS.values()
+    for dtypes, kernel in (portable.ROWS | _ROWS[isa.architecture](isa)).items()
 }
-"""By the CPU and the dtypes of the left and the right operand. Narrow floats are widened as they are loaded."""
+"""By the CPU and the dtypes of the left and the right operand. Beside f32, narrow floats are widened as they load."""
 
 
 def multiply(
@@ -184,7 +96,7 @@ def multiply(
         panel = [panel._replace(address=panel.address.advanced(distance * n)) for n in range(vectors)]
     # A tile that was chosen for a CPU with more registers is computed in parts, which is faster than spilling it.
     height, width = len(rows), vectors
-    while not isa.holds(height, width, MICRO_KERNELS[isa, rows[0].dtype, panel[0].dtype].spare):
+    while not MICRO_KERNELS[isa, rows[0].dtype, panel[0].dtype].fits(isa, height, width):
         height, width = (height, covering(width, 2)) if width > 2 else (covering(height, 2), width)
     result: Sums = [[] for _ in rows]
     for top, left in product(range(0, len(rows), height), range(0, vectors, width)):
@@ -251,35 +163,77 @@ def _matmul(
     (rows, vectors), lanes = type.tile, type.lanes
     size, zero = rows * vectors, function.constant(0, type.kind, lanes)
     kernel = MICRO_KERNELS[function.isa, left_dtype, dtype]
-    in_lane = dtype if type.kind == "f32" else "i32"
+    in_lane = {"f32": dtype, "bf16": "i64"}.get(left_dtype, "i32")
     active = [Lanes(lanes, count) for count in counts or [None] * vectors]
 
-    def steps(count: int, first: Index, flat: Values) -> Values:
-        def at(addresses: Values, step: Index, offset: int) -> Iterator[Value]:
-            return (address.advanced(first * step).advanced(offset * step) for address in addresses)
+    def at(addresses: Values, step: Index, first: Index, offset: int) -> Iterator[Value]:
+        return (address.advanced(first * step).advanced(offset * step) for address in addresses)
 
+    def prefetch(first: Index, offset: int) -> None:
+        """One between the loads of a step makes LLVM spill sums."""
+        for addresses, step in ahead:
+            if offset == 0 or (isinstance(step, int) and step > 0 and offset * step % LINE < step):
+                for address in at(addresses, step, first, offset):
+                    address.prefetch()
+
+    def load(first: Index, offset: int, step: int, n: int) -> Value:
+        (address,) = at(right[0][n : n + 1], right[1], first, offset + step)
+        return unpack(active[n].load(address, STORAGE[in_lane], stride), in_lane)
+
+    def steps(count: int, first: Index, flat: Values) -> Values:
         for offset in range(count):
-            # A prefetch between the loads of one step makes LLVM spill sums.
-            for addresses, step in ahead:
-                if offset == 0 or (isinstance(step, int) and step > 0 and offset * step % LINE < step):
-                    for address in at(addresses, step, offset):
-                        address.prefetch()
-            parts = zip(at(*right, offset), active, strict=True)
-            loaded = [unpack(part.load(address, STORAGE[in_lane], stride), in_lane) for address, part in parts]
-            pairs = (
-                (a, b) for a in (kernel.broadcast(address, lanes) for address in at(*left, offset)) for b in loaded
-            )
+            prefetch(first, offset)
+            loaded = [load(first, offset, 0, n) for n in range(vectors)]
+            factors = (kernel.broadcast(address, lanes) for address in at(*left, first, offset))
+            pairs = ((a, b) for a in factors for b in loaded)
             chain_start = offset % chains * size
             updated = [kernel.accumulate(a, b, total) for (a, b), total in zip(pairs, flat[chain_start:], strict=False)]
             flat = [*flat[:chain_start], *updated, *flat[chain_start + size :]]
         return flat
 
+    def loop(start: Index, stop: Index, count: int, flat: Values) -> Values:
+        is_regular = (lanes, chains) == (function.isa.lanes, 1) and isinstance(left[1], int)
+        fitting = (
+            b for b in kernel.blocks if count % b.steps == 0 and left[1] == b.step_bytes and rows >= b.least_rows
+        )
+        block = next(fitting, None) if is_regular else None
+        if block is None:
+            return function.loop(start, stop, count, lambda k, *s: steps(count, k, s), flat)
+        # An odd row is paired with itself.
+        repeats = block.in_squares and rows % 2
+        addresses = [*left[0], *[left[0][-1]] * repeats]
+
+        def blocks(k: Index, *carried: Value) -> Values:
+            tile = _in_rows(carried, vectors)
+            for offset in range(0, count, block.steps):
+                for step in range(block.steps):
+                    prefetch(k, offset + step)
+                tile = block.accumulate(list(at(addresses, left[1], k, offset)), partial(load, k, offset), tile)
+            return list(chain(*tile))
+
+        def arranged(values: Values) -> Values:
+            return _swapped_corners(values, vectors) if block.in_squares else values
+
+        carried = arranged([*flat, *list(flat[-vectors:]) * repeats])
+        return arranged(function.loop(start, stop, count, blocks, carried))[:size]
+
     whole, flat = depth // unroll * unroll, list(chain(*sums or ()))
-    flat += [zero] * (chains * size - len(flat))
-    flat = function.loop(0, whole, unroll, lambda k, *s: steps(unroll, k, s), flat)
+    totals = loop(0, whole, unroll, flat + [zero] * (chains * size - len(flat)))
     if unroll > 1:
-        flat = function.loop(whole, depth, 1, lambda k, *s: steps(1, k, s), flat)
-    return joined(flat, rows, vectors)
+        totals = loop(whole, depth, 1, totals)
+    return joined(totals, rows, vectors)
+
+
+def _in_rows(flat: Values, vectors: int) -> Sums:
+    return [list(flat[first : first + vectors]) for first in range(0, len(flat), vectors)]
+
+
+def _swapped_corners(flat: Values, vectors: int) -> Values:
+    """From each two rows of a tile to squares of two rows and two columns, or back."""
+    tile, result = _in_rows(flat, vectors), list[Value]()
+    for top, bottom in zip(tile[::2], tile[1::2], strict=True):
+        result += chain(*zip(*(exchanged(a, b, 2) for a, b in zip(top, bottom, strict=True)), strict=True))
+    return result
 
 
 def joined(chains: Values, rows: int, vectors: int) -> Sums:

@@ -122,8 +122,8 @@ def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
     run = 2 if can_pair(tensor(values).dtype, evaluate(inputs, {}), evaluate(groups, {})) else 1
     quantized = op if isinstance(op, fx.QuantizedLinearOp) else None
     panels = _packed(values, ctx, 4 if quantized else run)
-    if quantized and tensor(values).dtype == "i8":
-        # The sum and the cast both wrap.
+    if quantized and tensor(values).dtype == "i8" and ctx.settings.make_isa().architecture == "x86_64":
+        # Its dot products take one factor unsigned. The sum and the cast both wrap.
         panels = ctx.place(fx.cast(fx.pointwise("add", panels, -128), "ui8"))
     operands = [source, panels, *(_packed(value, ctx) for value in factors)]
     if quantized:

@@ -2,22 +2,22 @@
 
 import ctypes
 import os
-import re
 import threading
 from collections.abc import Callable, Mapping
 from functools import cache
 from weakref import WeakValueDictionary, finalize
 
 import llvmlite.binding as llvm
+import torch
 
-from fxdnn.dialects.kernel.isa import AVX2, AVX2_VNNI, AVX512, AVX512_VNNI, SSE41, Isa
+from fxdnn.dialects.kernel.isa import ISAS, Isa
 from fxdnn.dialects.native.assembly import assembly as spelled
 from fxdnn.dialects.native.basic_blocks import flattened
 from fxdnn.dialects.native.builder import Function
-from fxdnn.dialects.native.dot_products import INSTRUCTIONS
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.runtime import disk_cache
 from fxdnn.runtime.jit import team
+from fxdnn.runtime.jit.any_cpu import parsed, with_stand_ins
 
 # For each limit that ONEDNN_MAX_CPU_ISA can set, the prefixes of the features that it turns off.
 _BEYOND_AVX2 = ("avx512", "avx10", "amx", "evex")
@@ -29,6 +29,8 @@ _LIMITS = {
     "AVX": _BEYOND_AVX,
     "SSE41": (*_BEYOND_AVX, "avx", "vpclmulqdq", "xop"),
 }
+_ARM_FEATURES = {"dotprod": "dot", "i8mm": "i8mm", "bf16": "bf16"}
+"""LLVM's names and PyTorch's. LLVM asks the system for none of these: it goes by the CPU's model, if it knows that."""
 
 _LOCK = threading.Lock()
 
@@ -37,7 +39,10 @@ _LOCK = threading.Lock()
 def _host_features() -> dict[str, bool]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return dict(llvm.get_host_cpu_features())
+    features, capabilities = dict(llvm.get_host_cpu_features()), torch.cpu.get_capabilities()
+    if capabilities["architecture"] == "arm64":
+        features |= {"neon": True, **{ours: bool(capabilities[theirs]) for ours, theirs in _ARM_FEATURES.items()}}
+    return features
 
 
 def _features() -> dict[str, bool]:
@@ -49,11 +54,7 @@ def _features() -> dict[str, bool]:
 def host_isa() -> Isa:
     """The widest that may be used."""
     features = _features()
-    if features.get("avx512bw"):
-        return AVX512_VNNI if features.get("avx512vnni") else AVX512
-    if features.get("avx2"):
-        return AVX2_VNNI if features.get("avxvnni") else AVX2
-    return SSE41
+    return next((isa for isa in reversed(ISAS.values()) if all(map(features.get, isa.features))), ISAS["sse41"])
 
 
 def host_lanes() -> int:
@@ -65,21 +66,12 @@ def machine() -> str:
     return f"{llvm.llvm_version_info} {llvm.get_process_triple()} {llvm.get_host_cpu_name()} {_switches(_features())}"
 
 
+def _present(features: dict[str, bool]) -> frozenset[str]:
+    return frozenset(name for name, present in features.items() if present)
+
+
 def _switches(features: dict[str, bool]) -> str:
     return ",".join(sorted(f"+{name}" if present else f"-{name}" for name, present in features.items()))
-
-
-def _with_stand_ins(assembly: str, features: dict[str, bool]) -> str:
-    """LLVM would abort the process at an instruction that the CPU lacks."""
-    for instruction in INSTRUCTIONS:
-        for lanes, (name, needed) in instruction.intrinsics.items():
-            if f'@"{name}"' in assembly and not any(map(features.get, needed)):
-                stand_in = spelled(flattened(instruction.stand_in(f"portable.{name}", lanes)))
-                assembly = re.sub(rf'(?m)^declare .*@"{re.escape(name)}".*$', "", assembly)
-                declared = set(re.findall(r"(?m)^declare .*$", assembly))
-                lines = (line for line in stand_in.splitlines() if line not in declared)
-                assembly = "\n".join([assembly.replace(f'@"{name}"', f'@"portable.{name}"'), *lines])
-    return assembly
 
 
 @cache
@@ -98,15 +90,6 @@ def _release(engine: llvm.ExecutionEngine, context: llvm.ContextRef) -> None:
     context.close()
 
 
-def _parsed(assembly: str, context: llvm.ContextRef) -> llvm.ModuleRef:
-    try:
-        module = llvm.parse_assembly(assembly, context)
-        module.verify()
-    except RuntimeError as error:
-        raise FxdnnError(f"LLVM rejects the code: {' '.join(str(error).split()[:60])}") from None
-    return module
-
-
 class Code:
     """Machine code, which is freed with this object."""
 
@@ -118,7 +101,7 @@ class Code:
         context = llvm.create_context()
         # These are all that linking stored machine code takes, which spares parsing its text.
         declarations = "".join(f"declare void @{name}()\n" for name in imports)
-        module = _parsed(declarations if stored else _with_stand_ins(assembly, features), context)
+        module = parsed(declarations if stored else with_stand_ins(assembly, _present(features)), context)
         external = [f for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
         if unknown := [f.name for f in external if f.name not in imports]:
             raise FxdnnError(f"the code calls '{unknown[0]}', which is not defined")
@@ -158,7 +141,7 @@ _COMPILED: WeakValueDictionary[tuple[str, frozenset[str]], Code] = WeakValueDict
 def compile_assembly(assembly: str) -> Code:
     """Equal text shares its code for as long as anyone holds it."""
     features = _features()
-    key = (assembly, frozenset(name for name, present in features.items() if present))
+    key = (assembly, _present(features))
     with _LOCK:
         code = _COMPILED.get(key)
         if code is None:

@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 import torch
 
 from fxdnn.dialects import kernel
-from fxdnn.dialects.native.assembly import assembly
 from fxdnn.dialects.support.errors import FxdnnError, at, part_of
 from fxdnn.dialects.support.sizes import Bindings, Size, evaluate
 from fxdnn.dialects.support.types import DTYPES, TensorType, tensor
 from fxdnn.runtime.jit import compiler
+from fxdnn.runtime.jit.any_cpu import llvm_assembly
 from fxdnn.runtime.native import NativeCall, Site, native
 from fxdnn.runtime.tensors import empty, evaluate_all
 
@@ -35,14 +35,6 @@ class _Compiled(NamedTuple):
 
 
 _COMPILED: WeakKeyDictionary[kernel.NativeOp, _Compiled] = WeakKeyDictionary()
-
-
-def llvm_assembly(definition: kernel.NativeOp) -> str:
-    if definition.assembly is not None:
-        return definition.assembly
-    from fxdnn.dialects.kernel.llvm_ops import from_ops  # The llvm dialect takes long to import.
-
-    return assembly(from_ops(definition.body.ops))
 
 
 def _compiled(definition: kernel.NativeOp) -> _Compiled:

@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.targets.mlir import MLIRTarget
 
+from fxdnn.dialects.kernel.isa import ISAS
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.passes.engine.rules import RuleLog
 from fxdnn.support.text import STDIN, Source, UnparsableError, verify
@@ -64,6 +65,8 @@ def _parser() -> ArgumentParser:
         default=[],
         help="passes and pipelines, as in 'fx-cse,fx-order{strategy=memory}' or O2",
     )
+    parser.add_argument("--isa", choices=ISAS, help="lower for such a CPU, in place of this machine")
+    parser.add_argument("-t", "--target", choices=("mlir", "asm"), default="mlir", help="print IR, or machine code")
     for flags, text in _SWITCHES.items():
         parser.add_argument(*flags.split(), action="store_true", help=text)
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {version('fxdnn')}")
@@ -92,7 +95,7 @@ class _Driver:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args, self.context = args, new_context()
         self.context.allow_unregistered = args.allow_unregistered_dialect
-        self.pipeline = pipeline_from(",".join(filter(None, args.passes)), options_of(args))
+        self.pipeline = pipeline_from(",".join(filter(None, args.passes)), options_of(args), args.isa)
         self.source = Source.read(args.input)
         self.log = RuleLog()
         self.seconds: dict[int, float] = defaultdict(float)
@@ -126,7 +129,12 @@ class _Driver:
                 verify(module)
             is_edited = bool(self.pipeline.passes) and has_edited_kernel(module)
             self.pipeline.apply(module, self.context, verify_each=verifies, after_pass=after_pass, log=self.log)
-            self.output.append(self.text_of(module))
+            if args.target == "asm":
+                from fxdnn.tools.opt.assembly import assembly_of  # It imports llvmlite.
+
+                self.output.append(assembly_of(module, args.isa))
+            else:
+                self.output.append(self.text_of(module))
 
     def failures(self) -> Iterator[Exception]:
         """Processes each part of the input, and yields what went wrong against expectation."""
@@ -161,7 +169,7 @@ def _main(argv: Sequence[str]) -> int:
     args = parser.parse_all(list(_respelled(argv, parser.flags, passes)), [f"--{name}" for name in passes])
     protect([args.input], [], dump_dir_of(args))
     # IR may be rewritten in place, but not replaced by a list or by an error's text.
-    is_ir = not (args.list_passes or args.verify_diagnostics or args.parsing_diagnostics)
+    is_ir = args.target == "mlir" and not (args.list_passes or args.verify_diagnostics or args.parsing_diagnostics)
     protect([None if is_ir else args.input, *args.rule], [args.output_file])
     if args.list_passes:
         write_text(args.output_file, describe_passes())

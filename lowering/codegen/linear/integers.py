@@ -1,8 +1,8 @@
 """Multiplies rows in int8 with integer weights, for tiles and for streams alike.
 
 The inputs are cut into segments, within which no scale changes. A micro-kernel sums a segment exactly, and only then
-come the scales. Its weights are unsigned, as x86 needs one factor to be, so the sum of each segment of a row is taken
-beforehand: times the weights' offset, it corrects the result.
+come the scales. The weights may be unsigned, as x86 needs one factor to be, so the sum of each segment of a row is
+taken beforehand: times the weights' offset, it corrects the result.
 """
 
 from __future__ import annotations
@@ -57,7 +57,7 @@ class Integers:
         self._group = self._inputs // evaluate(self._scales.shape[1], {})
         self._segment = definition.segment or min(k_block, self._inputs)
         self._records = covering(covering(self._inputs, self._segment) * _RECORD, LINE) * LINE
-        if self._left == "i8" and self._right != "ui4" and "i8" not in isa.dot_products:
+        if self._left == "i8" and self._right != "ui4" and isa.dot_products == ("i16",):
             self._left = "i16"  # The micro-kernel would widen each number again for each column block.
         self._per_step, self._bytes = 8 if self._right == "ui4" else 4, 2 if self._left == "i16" else 1
         self._is_copied = self._right == "ui4" or self._left == "i16"

@@ -32,7 +32,7 @@ from fxdnn.lowering.codegen.vectors import Lanes
 
 def panels_in_registers(isa: Isa) -> int:
     """For how many rows, times panels, the sums fit beside a panel's weights and a broadcast. More would not pay."""
-    return min(isa.registers * isa.lanes // PANEL - 2, 16)
+    return min(isa.registers * isa.lanes // PANEL - (4 if isa.indexes_lanes else 2), 16)
 
 
 def _has_fixed_point(product: Product) -> bool:

@@ -15,7 +15,7 @@ from test_narrow_linears import ROUNDING, seeded_weights
 
 from fxdnn.dialects import kernel
 from fxdnn.dialects.native.builder import Function, bits
-from fxdnn.dialects.native.dot_products import INSTRUCTIONS, WIDTHS
+from fxdnn.dialects.native.dot_products import INSTRUCTIONS
 from fxdnn.programs import with_native_loops
 from fxdnn.runtime.jit import compiler
 from fxdnn.runtime.reference.interpreter import interpret
@@ -65,11 +65,15 @@ def with_gaps(x):
         ("avx2", 7, 96, 50, "f32", "ui8", 3, True, 3, False),
         ("avx512_vnni", 1, 64, 48, "bf16", "ui8", 2, True, 2, False),
         ("avx2_vnni", 4, 40, 20, "f32", "ui8", 1, True, 1, False),
+        ("neon", 5, 40, 20, "f32", "i8", 1, False, 1, True),
+        ("neon_dot", 7, 44, 20, "f32", "i8", 1, False, 1, False),
+        ("neon_i8mm", 11, 44, 20, "f32", "i8", 1, False, 1, True),
+        ("neon_i8mm", 5, 48, 16, "f32", "ui8", 2, True, 2, False),
     ],
 )
 def test_only_the_result_is_rounded(isa, rows, inputs, outputs, dtype, weight, groups, has_offsets, x_groups, pairs):
     text = layer(rows, inputs, outputs, dtype, weight, groups, has_offsets, x_groups, pairs)
-    readable, float_type = run_passes(parse(text), LOWER), TORCH_DTYPES[dtype]
+    readable, float_type = run_passes(parse(text), LOWER.replace("}", f" isa={isa}}}")), TORCH_DTYPES[dtype]
     assert [type(op) for op in readable.ops if isinstance(op, kernel.ReadableOp)] == [kernel.LinearOp]
     modules = (native(readable, isa), 1e-5), (readable, 8 * ROUNDING[dtype]), (parse(text), 8 * ROUNDING[dtype])
     torch.manual_seed(0)
@@ -84,7 +88,7 @@ def test_only_the_result_is_rounded(isa, rows, inputs, outputs, dtype, weight, g
             torch.testing.assert_close(got.double(), want, rtol=ROUNDING[dtype], atol=slack)
 
 
-@pytest.mark.parametrize("isa", ["avx2", "avx512", "avx2_vnni"])
+@pytest.mark.parametrize("isa", ["avx2", "avx512", "avx2_vnni", "neon", "neon_i8mm"])
 @pytest.mark.parametrize(("pairs", "biased"), [(True, True), (False, True), (False, False)])
 def test_the_largest_numbers_do_not_saturate(isa, pairs, biased):
     patterns = [[127, 1], [-127, -1], [64, 64], [127, -127]] + [[127, 127], [-128, -128]] * (not pairs)
@@ -118,8 +122,10 @@ def test_the_inner_loop_spills_nothing(isa, cpu, instruction):
     assert not re.search(r"mm\d+, -?\d*\(%rsp\)", loop)
 
 
-@pytest.mark.parametrize("lanes", WIDTHS)
-@pytest.mark.parametrize("instruction", INSTRUCTIONS, ids=lambda found: found.intrinsics[8].name)
+@pytest.mark.parametrize(
+    ("instruction", "lanes"),
+    [pytest.param(found, lanes, id=name) for found in INSTRUCTIONS for lanes, (name, _) in found.intrinsics.items()],
+)
 def test_a_stand_in_computes_what_its_instruction_does(instruction, lanes):
     if not any(map(compiler._features().get, instruction.intrinsics[lanes].features)):
         pytest.skip("this CPU lacks the instruction")

@@ -11,7 +11,7 @@ from support import parse, seeded_arguments
 from fxdnn.dialects.functions import SymbolInfo, set_symbol_table
 from fxdnn.dialects.kernel import NativeOp
 from fxdnn.dialects.support.strides import dense_strides
-from fxdnn.runtime.jit.kernels import llvm_assembly
+from fxdnn.runtime.jit.any_cpu import llvm_assembly
 from fxdnn.runtime.reference.interpreter import interpret
 
 LANES = (4, 8, 16)
