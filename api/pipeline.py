@@ -59,7 +59,7 @@ from fxdnn.passes.simplify.resolve_autocast import ResolveAutocast
 from fxdnn.passes.simplify.update_in_place import UpdateInPlace
 from fxdnn.support.runner import Pipeline
 
-OFF_BY_DEFAULT = ("pointwise-convs", "patch-convs", "pad-channels")
+OFF_BY_DEFAULT = ("pointwise-convs", "patch-convs", "pad-channels", "batched-linears")
 IN_PLACE = "in-place-buffers"
 WINOGRAD = "winograd"
 FUSED_DEPTHWISE = "fused-depthwise"
@@ -159,6 +159,8 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         patch_convs="patch-convs" in options.enable,
         pad_to=16 if "pad-channels" in options.enable else 0,
     )
+    # A batched matmul would escape the rounding.
+    merge = MergeMatmuls(batched="batched-linears" in options.enable and not rounds)
     lower = LowerForHost(
         pack_weights=hoists,
         strict_nan=options.strict_nan,
@@ -186,7 +188,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (fuses, [KeepInt8(), Int8ForHost()]),
         (some, [FoldBatchNorm()]),
         (lower.tiled_products and hoists, [*exact_int8, RecognizeWeightOnly()]),
-        (full, [special_shapes, MergeMatmuls(batched=not rounds), Canonicalize(), PlaceConcats()]),
+        (full, [special_shapes, merge, Canonicalize(), PlaceConcats()]),
         (some, added_rules),
         (True, _added_at("before-fusion")),
         (options.weights is not None, [QuantizeWeights(format=options.weights or "int8")]),

@@ -140,7 +140,7 @@ FAMILIES = {
         "fx-hoist", lambda: (Net(lambda m, x: m[0](x)[0], nn.LSTM(256, 256, 2)), (torch.randn(32, 1, 256),))
     ),
     "wide products": on_by_default("wide-linear", _heads),
-    "batched products": on_by_default("batched-linears", lambda: towers([64] * 8, 8, 64)),
+    "batched products": off_by_default("batched-linears", lambda: towers([64] * 8, 8, 64)),
     "products side by side": on_by_default("onednn-side-by-side", lambda: towers(list(range(40, 168, 16)), 8, 64)),
     "attention written by hand": on_by_default("fx-recognize-attention", _heads),
     "attention on primitives": Family(

@@ -142,6 +142,16 @@ def exp_of_negative(x: Value, zero_below: float | None = None) -> Value:
     return (x < (format.vanishing_log if zero_below is None else zero_below)).select(0.0, result)
 
 
+def quick_exp_of_negative(x: Value, zero_below: float | None = None) -> Value:
+    """For f32 weights of a sum whose largest is 1. It is off by a few ulp, and by more only where it is tiny."""
+    format = _FORMATS["f32"]
+    lift = format.mantissa + 2
+    shifted = x.mul_add(1 / math.log(2), format.rounder + lift)
+    r = x.mul_add(1 / math.log(2), shifted.like(format.rounder + lift) - shifted)
+    result = polynomial(r, [2.0**-lift * factor for factor in _EXP2]) * _power_of_two(shifted.bitcast("i32"), "f32")
+    return (x < (format.vanishing_log if zero_below is None else zero_below)).select(0.0, result)
+
+
 def _exp2(x: Value) -> Value:
     """For f32 whose result is normal."""
     shifted = x + _FORMATS["f32"].rounder

@@ -164,3 +164,4 @@ for _name in ("lt", "le", "gt", "ge"):
 define("mul_add", lambda x, factor, addend: x.mul_add(factor, addend), is_op=False)
 define("larger_magnitude", _larger_magnitude, cost=2, is_op=False)
 define("exp_of_negative", elementary.exp_of_negative, cost=24, is_op=False)
+define("quick_exp_of_negative", elementary.quick_exp_of_negative, cost=20, is_op=False)

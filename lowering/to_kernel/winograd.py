@@ -19,7 +19,7 @@ from fxdnn.lowering.to_kernel.stages import StagedKernel, conv_tail
 from fxdnn.passes.analysis.channels import without_idle_denormals
 
 _TILES = {f"winograd {rows}x{columns}": (rows, columns) for rows, columns in product(POINTS, repeat=2)}
-_MIN_CHANNELS = 32
+_MIN_CHANNELS = 16
 _MAX_INPUTS = 4096
 """The kernel sums over the input channels in one go, and a longer sum would drift."""
 _FEW_WEIGHTS, _NEGLIGIBLE = 8, 2.0**-10

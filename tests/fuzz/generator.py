@@ -31,7 +31,7 @@ _BINARY = [
 _OPTIONS = [
     {"dedup": False},
     {"generated_kernels": False},
-    {"enable": ["pointwise-convs", "patch-convs", "pad-channels"]},
+    {"enable": ["pointwise-convs", "patch-convs", "pad-channels", "batched-linears"]},
     {"disable": ["fx-hoist"]},
     {"disable": ["tiled-attention"]},
 ]

@@ -58,7 +58,7 @@ class OnlineSoftmax:
         """The exponential of a score less the largest."""
         # PyTorch's fused attention has no denormal weights, which would slow the products down. A softmax has them.
         bound = [difference.like(_LEAST_NORMAL_LOG)] if self._op.empty_rows == "zero" else []
-        return pointwise("exp_of_negative", [difference, *bound])
+        return pointwise("quick_exp_of_negative", [difference, *bound])
 
     def reset(self, state: Value) -> None:
         state.store(self._lowest)

@@ -67,17 +67,17 @@ func.func @many_weights(%x: !t, %w: !w {fx.weight = "w"}) -> !t {
 !t = !fx.tensor<f32[1, 64, 16, 16]>
 !w = !fx.tensor<f32[64, 64, 3, 3]>
 !half = !fx.tensor<f32[1, 64, 8, 8]>
-!narrow = !fx.tensor<f32[1, 31, 16, 16]>
+!narrow = !fx.tensor<f32[1, 15, 16, 16]>
 !tiny = !fx.tensor<f32[1, 64, 2, 2]>
 func.func @direct(%x: !t, %dot: !tiny, %small: !half, %given: !w, %w: !w {fx.weight = "w"}) -> (!half, !t, !t, !t, !narrow, !tiny, !half) {
   %w1 = fx.mul(%w, 0.05) : !w
   %strided = fx.conv(%x, %w1, stride = [2, 2], pad_before = [1, 1], pad_after = [1, 1]) : !half
   %dilated = fx.conv(%x, %w1, dilation = [2, 2], pad_before = [2, 2], pad_after = [2, 2]) : !t
-  %w2 = fx.slice(%w1, dim = 1) : !fx.tensor<f32[64, 16, 3, 3] strides [576, 9, 3, 1]>
-  %grouped = fx.conv(%x, %w2, groups = 4, pad_before = [1, 1], pad_after = [1, 1]) : !t
+  %w2 = fx.slice(%w1, dim = 1) : !fx.tensor<f32[64, 8, 3, 3] strides [576, 9, 3, 1]>
+  %grouped = fx.conv(%x, %w2, groups = 8, pad_before = [1, 1], pad_after = [1, 1]) : !t
   %w3 = fx.slice(%w1, dim = 3) : !fx.tensor<f32[64, 64, 3, 2] strides [576, 9, 3, 1]>
   %oblong = fx.conv(%x, %w3, pad_before = [1, 1], pad_after = [1, 0]) : !t
-  %w4 = fx.slice(%w1, dim = 0) : !fx.tensor<f32[31, 64, 3, 3]>
+  %w4 = fx.slice(%w1, dim = 0) : !fx.tensor<f32[15, 64, 3, 3]>
   %few = fx.conv(%x, %w4, pad_before = [1, 1], pad_after = [1, 1]) : !narrow
   %tiny = fx.conv(%dot, %w1, pad_before = [1, 1], pad_after = [1, 1]) : !tiny
   %w5 = fx.mul(%given, 0.05) : !w
