@@ -1,6 +1,6 @@
 """All that generated code knows about a CPU. Code for one `Isa` runs on any CPU, if slowly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -20,6 +20,8 @@ class Isa:
     """What a CPU must have for this to be its own, in LLVM's words."""
     cpu: str
     """LLVM's name of a typical one, for which `fxdnn-opt -t asm` compiles."""
+    cache: int = field(default=1 << 20, compare=False)
+    """The bytes of a core's second-level cache, which only schedules heed. The host's entry has its CPU's."""
 
     @property
     def indexes_lanes(self) -> bool:

@@ -92,7 +92,7 @@ def _linear(definition: kernel.LinearOp, isa: Isa, chosen: Choices) -> None:
     # The weights of one pass over a column block stay in a near cache.
     chosen.setdefault("k_block", whole or _even_blocks(inputs, 384, definition.unit))
     # Each column block reads a block of the source again. Each such block reads all weights, so none is very low.
-    room = 3 << (17 if definition.quantized else 15)
+    room = 3 * isa.cache // (8 if definition.quantized else 32)
     chosen.setdefault("block_tiles", min(max(room // (inputs * height), 16), 32))
     # With more, LLVM computes products of integers ahead and spills them. A group is short, and takes few turns.
     chosen.setdefault("unroll", 2 if definition.quantized and not definition.segment else 4)
@@ -108,7 +108,8 @@ def _attention(definition: kernel.AttentionOp, isa: Isa, chosen: Choices) -> Non
     width, panel = covering(sizes.value_size, columns) * columns, vectors * isa.lanes
     keys = _at_most(min(floats // (sizes.size + width), 256), sizes.keys)
     chosen.setdefault("key_block", covering(keys, panel) * panel)
-    chosen.setdefault("run", min(48, floats // (rows * width)))
+    # Each run packs the keys again, and its sums stay in the second-level cache beside them.
+    chosen.setdefault("run", min(max(isa.cache // (10 * rows * width), 1), 128))
     chosen.setdefault("unroll", 4)
 
 
@@ -122,14 +123,23 @@ def _row_attention(definition: kernel.RowAttentionOp, isa: Isa, chosen: Choices)
     chosen.setdefault("run", 32)
 
 
+def _tiles_of(definition: kernel.WinogradOp) -> int | None:
+    """How many there are in all, if that is known."""
+    conv: Any = definition.stages[0].conv
+    (batch, _, height, width), (down, across) = conv.type.shape, conv.tile
+    is_known = all(isinstance(size, int) for size in conv.type.shape)
+    return batch * covering(height, down) * covering(width, across) if is_known else None
+
+
 @schedules(kernel.WinogradOp)
 def _winograd(definition: kernel.WinogradOp, isa: Isa, chosen: Choices) -> None:
     conv: Any = definition.stages[0].conv
-    (batch, _, height, width), (down, across) = conv.type.shape, conv.tile
-    # A block takes a part of the second-level cache. Too few tiles would not pay for reading the weights again.
-    block = min(max((400 << 10) // ((down + 2) * (across + 2) * row_bytes(conv)), 32), 64)
-    if all(isinstance(size, int) for size in conv.type.shape):
-        block = _even_blocks(batch * covering(height, down) * covering(width, across), block, 1)
+    down, across = conv.tile
+    # A block takes a part of the second-level cache. Too few tiles would not pay for reading large weights again.
+    fewest = 32 if 4 * tensor(conv.weights).numel > 2 * isa.cache * conv.groups else 16
+    block = min(max(2 * isa.cache // (5 * (down + 2) * (across + 2) * row_bytes(conv)), fewest), 64)
+    if tiles := _tiles_of(definition):
+        block = _even_blocks(tiles, block, 1)
     block = chosen.get("block_tiles", block)
     # Below 4 rows the sums wait for each other. Each step also costs about as much as half a row.
     rows = min(range(1, _most_rows(isa, 2, 14) + 1), key=lambda rows: covering(block, rows) * (max(rows, 4) + 0.5))
@@ -137,6 +147,13 @@ def _winograd(definition: kernel.WinogradOp, isa: Isa, chosen: Choices) -> None:
     chosen.setdefault("block_tiles", covering(block, rows) * rows)
     chosen.setdefault("unroll", 2)
     chosen.setdefault("direct_rows", isa.registers // 4)
+
+
+@tunes(kernel.WinogradOp)
+def _other_blocks(definition: kernel.WinogradOp, isa: Isa) -> Iterator[Schedule]:
+    usual, tiles = schedule_for(definition, isa)["block_tiles"], _tiles_of(definition)
+    blocks = usual // 2, 2 * usual
+    return ({"block_tiles": block} for block in blocks if block >= 8 and (tiles is None or tiles > min(block, usual)))
 
 
 def _overlapping_tile(isa: Isa, pixels: int, channels: int) -> tuple[int, int]:

@@ -4,6 +4,7 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from weakref import WeakValueDictionary, finalize
 
@@ -54,7 +55,8 @@ def _features() -> dict[str, bool]:
 def host_isa() -> Isa:
     """The widest that may be used."""
     features = _features()
-    return next((isa for isa in reversed(ISAS.values()) if all(map(features.get, isa.features))), ISAS["sse41"])
+    isa = next((isa for isa in reversed(ISAS.values()) if all(map(features.get, isa.features))), ISAS["sse41"])
+    return replace(isa, cache=torch.cpu.get_capabilities().get("l2_cache_size") or isa.cache)
 
 
 def host_lanes() -> int:

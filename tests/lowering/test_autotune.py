@@ -99,3 +99,15 @@ def test_writes_the_fastest_schedule_of_a_linear(monkeypatch, rows, field):
     monkeypatch.setattr(HostStopwatch, "__call__", times)
     model, x = nn.Sequential(nn.Linear(500, 192), nn.ReLU()), torch.randn(rows, 500)
     assert schedule(check(model, x, autotune=True))[field] != schedule(check(model, x))[field]
+
+
+def test_writes_the_fastest_block_of_winograd(monkeypatch):
+    def times(self, modules):
+        return {name: 0.5 if name.startswith("winograd 4x4 with") else 1 for name in modules}
+
+    def block(graph):
+        return next(op.scheduled["block_tiles"] for op in graph.ops if op.name == "kernel.winograd")
+
+    monkeypatch.setattr(HostStopwatch, "__call__", times)
+    model, x = nn.Conv2d(32, 32, 3), torch.randn(1, 32, 50, 50)
+    assert block(check(model, x, autotune=True)) < block(check(model, x))

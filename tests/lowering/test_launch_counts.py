@@ -117,6 +117,14 @@ def test_two_linears_write_into_their_concat(launches):
     assert launches(model, torch.randn(8, 16), torch.randn(8, 24)) == {"matmul": 2}
 
 
+def test_three_equal_linears_into_a_concat_are_not_copied_into_a_batch(launches):
+    def forward(m, *inputs):
+        return torch.cat([layer(x).relu() for layer, x in zip(m.towers, inputs, strict=True)], -1)
+
+    model = net(forward, towers=nn.ModuleList(nn.Linear(64, 64) for _ in range(3)))
+    assert launches(model, *(torch.randn(8, 64) for _ in range(3))) == {"matmul": 3}
+
+
 def test_residual_blocks_copy_nothing(launches):
     def forward(m, x):
         h = m.convs[0](x)

@@ -1,6 +1,7 @@
 """Each field of a schedule changes the code, and no schedule changes the result, on any width of vector."""
 
 import re
+from dataclasses import replace
 
 import pytest
 import torch
@@ -108,9 +109,9 @@ def _small_convolutions_take_kernels(monkeypatch):
     monkeypatch.setattr("fxdnn.lowering.to_kernel.tiled._objection", lambda *_: None)
 
 
-def lowered(case):
+def lowered(case, cases=CASES):
     """The case's program, and the same with one kernel."""
-    text = re.sub(r"%(w\w*): (!fx.tensor<[^>]*>)", r'%\1: \2 {fx.weight = "\1"}', str(source(*CASES[case][0])))
+    text = re.sub(r"%(w\w*): (!fx.tensor<[^>]*>)", r'%\1: \2 {fx.weight = "\1"}', str(source(*cases[case][0])))
     return parse(text), as_kernel(parse(text)) if case.startswith("loop") else run_passes(parse(text), LOWER)
 
 
@@ -157,3 +158,22 @@ def test_a_compiled_model_shows_the_schedules_for_this_cpu():
     definition = definition_in(fxdnn.compile(nn.Linear(300, 192), (x,)).graph_for(x))
     assert definition.scheduled == schedule_for(definition, host_isa(), {})
     assert "schedule<tile = [" in str(definition)
+
+
+LARGE = {
+    "block_tiles": [({"x": "f32[512, 768]", "w": "f32[64, 768]"}, "out = linear(%x, %w) : f32[512, 64]")],
+    "run": [({"q": "f32[1, 1, 900, 128]"}, "out = attention(%q, %q, %q, scale = 0.1) : f32[1, 1, 900, 128]")],
+}
+
+
+@pytest.mark.parametrize("field", LARGE)
+def test_blocks_grow_with_the_cache(field):
+    definition = definition_in(lowered(field, LARGE)[1])
+    small, large = (schedule_for(definition, replace(ISAS["avx2"], cache=size))[field] for size in (1 << 18, 1 << 21))
+    assert small < large
+
+
+def test_the_host_has_the_cache_that_its_cpu_reports(monkeypatch):
+    reported = {**torch.cpu.get_capabilities(), "l2_cache_size": 3 << 20}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: reported)
+    assert host_isa().cache == 3 << 20
