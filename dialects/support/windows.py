@@ -48,6 +48,6 @@ def spelled_out(arguments: Mapping[str, Any], axes: int) -> dict[str, tuple[int,
     return {name: arguments[name] or (neutral,) * axes for name, neutral in _NEUTRAL.items()}
 
 
-def shortened(window: dict[str, Sequence[int]]) -> dict[str, Any]:
+def shortened(window: Mapping[str, Sequence[int]]) -> dict[str, Any]:
     """The window with each list that says nothing left empty, so that it has one spelling."""
     return {name: () if set(values) <= {_NEUTRAL[name]} else tuple(values) for name, values in window.items()}

@@ -154,7 +154,7 @@ def lower_to_winograd(op: fx.ConvolutionBase, ctx: Lowering) -> bool:
     operands = x, weights, bias, staged.argument(taps)
     conv = kernel.WinogradConvOp(
         *operands, **shortened(window), flipped=is_transposed, groups=groups, type=op.type.dense()
-    )  # type: ignore[arg-type]
+    )
     staged.add_conv(op, conv, conv_tail(op, ctx))
     staged.launch_convs(kernel.WinogradOp)
     return True
