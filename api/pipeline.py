@@ -192,7 +192,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (some, added_rules),
         (True, _added_at("before-fusion")),
         (options.weights is not None, [QuantizeWeights(format=options.weights or "int8")]),
-        (options.precision == "int8", [QuantizeActivations()]),
+        (options.precision == "int8", [QuantizeActivations(group=32 if options.weights else 0)]),
         (options.precision == "bf16" and native, [Bf16ForHost(), Canonicalize()]),
         (fuses, [RoundInTails(strict_nan=options.strict_nan)]),
         (native, [SplitRecurrent(generated_kernels=generates)]),

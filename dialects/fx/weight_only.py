@@ -9,7 +9,7 @@ from xdsl.irdl import irdl_op_definition
 from fxdnn.dialects.fx.elementwise import ReductionOp
 from fxdnn.dialects.fx.layers import AutocastOp, require_shape
 from fxdnn.dialects.support import flop_counts
-from fxdnn.dialects.support.base import BOOL, INDEX, TENSOR, Param, SignatureOp, one_of, option, require
+from fxdnn.dialects.support.base import BOOL, INDEX, TENSOR, ExtendedOp, Param, one_of, option, require
 from fxdnn.dialects.support.sizes import Bindings, Size, evaluate
 from fxdnn.dialects.support.strides import shapes_differ
 from fxdnn.dialects.support.types import TensorType, tensor
@@ -162,16 +162,18 @@ def quantized_types(weight: TensorType, format: str) -> list[TensorType]:
 
 
 @irdl_op_definition
-class QuantizeWeightsOp(SignatureOp):
+class QuantizeWeightsOp(ExtendedOp):
     """Rounds an `[out, in]` matrix to the weights that `fx.weight_only_linear` takes.
 
     `int8` gives i8 values and an f32 scale for each row. `int4` gives ui8 pairs, and bf16 scales and offsets for each
-    32 inputs.
+    32 inputs. Those keep the squared error low, in which each weight's is multiplied by its input's `magnitudes`.
     """
 
     name = "fx.quantize_weights"
     RESULTS: ClassVar[int | None] = None
+    ADDED: ClassVar[str] = "magnitudes"
     weight = Param(TENSOR)
+    magnitudes = Param(TENSOR.or_none(), None)
     format = option(one_of("int8", "int4"))
 
     def check(self) -> None:
@@ -180,5 +182,8 @@ class QuantizeWeightsOp(SignatureOp):
         require(known and weight.dtype in PRODUCT_DTYPES, "takes a matrix of f32, bf16 or f16, with sizes from 1 up")
         whole = self.format == "int8" or evaluate(weight.shape[1], {}) % INT4_GROUP == 0
         require(whole, f"int4 takes a multiple of {INT4_GROUP} inputs")
+        if self.magnitudes is not None:
+            require((self.format, tensor(self.magnitudes).dtype) == ("int4", "f32"), "magnitudes are f32, and for int4")
+            require_shape("magnitudes", self.magnitudes, weight.shape[1])
         types = quantized_types(weight, self.format)
         require(list(self.result_types) == types, f"the results must be {', '.join(type.text for type in types)}")

@@ -1,6 +1,6 @@
 """The onednn dialect: one op for each primitive. Types give the layouts that are really in memory."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from xdsl.ir import Dialect, SSAValue
 from xdsl.irdl import irdl_op_definition
@@ -15,15 +15,15 @@ from fxdnn.dialects.support.base import (
     FLOAT,
     INDEX,
     TENSOR,
+    ExtendedOp,
     Kind,
     Param,
     SignatureOp,
     one_of,
     option,
     require,
-    signature,
 )
-from fxdnn.dialects.support.literals import LiteralAttr, Term
+from fxdnn.dialects.support.literals import Term
 from fxdnn.dialects.support.sizes import differ, quotient
 from fxdnn.dialects.support.strides import broadcasts_to, shapes_differ
 from fxdnn.dialects.support.types import FLOATS, HALVES, TensorType, tensor
@@ -85,20 +85,11 @@ class PrimitiveOp(SignatureOp):
             require(not type.packing or value in weights or isinstance(self, ReorderOp), "only weights are packed")
 
 
-class CheckedOp(PrimitiveOp):
+class CheckedOp(PrimitiveOp, ExtendedOp):
     """With `keep_nan`, oneDNN's code runs only if no operand exceeds `safe_magnitude`, and else an exact path."""
 
+    ADDED: ClassVar[str] = "keep_nan"
     keep_nan = option(BOOL, False)
-
-    @classmethod
-    def create(cls, **parts: Any) -> Self:
-        """Generic text lists every argument, and that of version 0.1 has no `keep_nan`."""
-        op, names = super().create(**parts), list(signature(cls))
-        stored = getattr(op.properties.get("args"), "value", None)
-        if isinstance(stored, tuple) and len(stored) == len(names) - 1:
-            position = names.index("keep_nan")
-            op.bound = LiteralAttr.of((*stored[:position], False, *stored[position:]))
-        return op
 
     @property
     def loses_nan(self) -> bool:

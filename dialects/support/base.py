@@ -340,3 +340,18 @@ class SignatureOp(IRDLOperation):
         for region in self.regions:
             printer.print_string(" ")
             printer.print_region(region)
+
+
+class ExtendedOp(SignatureOp):
+    """Has a parameter that version 0.1 lacked. Generic text lists every argument, so older text gets its default."""
+
+    ADDED: ClassVar[str]
+
+    @classmethod
+    def create(cls, **parts: Any) -> Self:
+        op, params = super().create(**parts), signature(cls)
+        stored = getattr(op.properties.get("args"), "value", None)
+        if isinstance(stored, tuple) and len(stored) == len(params) - 1:
+            position = _positions(cls)[cls.ADDED]
+            op.bound = LiteralAttr.of((*stored[:position], params[cls.ADDED].default, *stored[position:]))
+        return op

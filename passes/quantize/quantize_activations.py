@@ -102,7 +102,7 @@ class QuantizeActivations(RulePass):
     name = "fx-quantize-activations"
 
     group: int = 0
-    """How many inputs share a scale, if that divides them: a multiple of 32. With 0, as many as in the weights."""
+    """The most inputs that share a scale: a multiple of 32. With 0, or if no such number divides them, the weights'."""
 
     def _product(
         self,
@@ -113,8 +113,7 @@ class QuantizeActivations(RulePass):
         dim: int | None = None,
     ) -> Operation:
         values, *factors = weights
-        if self.group and group % self.group == 0:
-            group = self.group
+        group = next((size for size in range(self.group, 0, -_LEAST_GROUP) if group % size == 0), group)
         # Weights of four bits are too small to saturate anything.
         pairs = tensor(values).dtype == "i8"
         numbers, scales = _rounded(x, tensor(x).rank - 1 if dim is None else dim, group, pairs=pairs)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
@@ -17,17 +17,8 @@ from fxdnn.dialects.support.types import tensor
 from fxdnn.passes.engine.driver import RulePass
 from fxdnn.passes.engine.patterns import ops
 from fxdnn.passes.engine.rules import Decline, Rule, once_per_round, rule
-
-_PRODUCTS = (fx.LinearOp, fx.WeightOnlyLinearOp, fx.MatmulOp, fx.AttentionBase, fx.ConvolutionBase, fx.LstmOp, fx.RnnOp)
-
-
-@once_per_round
-def _before_a_product(effects: Effects) -> set[Operation]:
-    found: set[Operation] = set()
-    for op in reversed(effects.block.ops):
-        if op in found or isinstance(op, _PRODUCTS):
-            found.update(effects.predecessors(op))
-    return found
+from fxdnn.passes.quantize.magnitudes import magnitudes
+from fxdnn.passes.quantize.sensitivity import most_sensitive, places
 
 
 def can_round(root: fx.LinearOp | fx.ConvolutionBase, effects: Effects) -> bool | Decline:
@@ -39,23 +30,32 @@ def can_round(root: fx.LinearOp | fx.ConvolutionBase, effects: Effects) -> bool 
     return (effects.is_constant(root.weight) and not weight.symbols) or Decline("the weight is not constant")
 
 
-def _takes_int4(root: fx.LinearOp, effects: Effects) -> bool | Decline:
-    if can_round(root, effects) is not True:
-        return False
-    if evaluate(tensor(root.weight).shape[1], {}) % INT4_GROUP:
-        return Decline(f"its inputs are no multiple of {INT4_GROUP}, so it takes int8")
-    return root in _before_a_product(effects) or Decline("the last product loses most by rounding, so it takes int8")
+@once_per_round
+def _int4_verdicts(effects: Effects) -> dict[Operation, bool | Decline]:
+    verdicts: dict[Operation, bool | Decline] = {}
+    place = places(effects)
+    linears = [op for op in effects.block.ops if isinstance(op, fx.LinearOp) and can_round(op, effects) is True]
+    for op in linears:
+        if evaluate(tensor(op.weight).shape[1], {}) % INT4_GROUP:
+            verdicts[op] = Decline(f"its inputs are no multiple of {INT4_GROUP}, so it takes int8")
+        elif not place[op].later:
+            verdicts[op] = Decline("the last product loses most by rounding, so it takes int8")
+    others = [op for op in linears if op not in verdicts]
+    wide = most_sensitive(others, place)
+    reason = Decline("it is among the most sensitive, being near the result or before attention, so it takes int8")
+    verdicts.update({op: reason if op in wide else True for op in others})
+    return verdicts
 
 
-def _rounded(linear: fx.LinearOp, format: str) -> Operation:
+def _rounded(linear: fx.LinearOp, format: str, sizes: SSAValue | None = None) -> Operation:
     types = quantized_types(tensor(linear.weight), format)
-    values, *factors = fx.QuantizeWeightsOp(linear.weight, format=format, type=types).results
+    values, *factors = fx.QuantizeWeightsOp(linear.weight, sizes, format=format, type=types).results
     return fx.WeightOnlyLinearOp(linear.x, values, linear.bias, *factors, type=linear.type)
 
 
-@rule(ops.linear(), guard=_takes_int4)
-def int4_weights(root: fx.LinearOp) -> Operation:
-    return _rounded(root, "int4")
+@rule(ops.linear(), guard=lambda root, effects: _int4_verdicts(effects).get(root, False))
+def int4_weights(root: fx.LinearOp, effects: Effects) -> Operation:
+    return _rounded(root, "int4", magnitudes(root.x, effects))
 
 
 @rule(ops.linear(), guard=can_round)
@@ -70,7 +70,7 @@ class QuantizeWeights(RulePass):
     name = "fx-quantize-weights"
 
     format: Literal["int8", "int4"] = "int8"
-    """With `int4`, a linear on which no other product depends, or whose inputs fill no whole groups, gets int8."""
+    """With `int4`, the last and the most sensitive linears get int8, as do those whose inputs fill no whole groups."""
 
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
         # Of two equal matches, the earlier rule's wins.

@@ -1,5 +1,6 @@
 """What the ops on narrow weights compute, on PyTorch's kernels."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -7,14 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fxdnn.dialects import fx, kernel
-from fxdnn.dialects.fx.weight_only import INT4_GROUP
 from fxdnn.runtime.reference.eager import runs
 from fxdnn.runtime.tensors import TORCH_DTYPES
 
 _CHUNK = 1 << 18
 """How many weights are wide at one time."""
-_SPANS = (1.03, 1.0, 0.96, 0.92)
-"""The ranges that the 16 levels are tried on, as shares of a group's own."""
 
 
 def _chunks(inputs: int, *matrices: Tensor | None) -> list[tuple[Any, ...]]:
@@ -69,49 +67,17 @@ def _unpack(values: Tensor, scales: Any, offsets: Any, out: Any) -> Tensor:
     return _widened(matrix(values), matrix(scales), matrix(offsets)).to(TORCH_DTYPES[out.dtype])
 
 
-def _to_int8(weight: Tensor) -> tuple[Tensor, ...]:
+def _to_int8(weight: Tensor) -> list[Tensor]:
     scales = weight.abs().amax(1, keepdim=True) / 127
-    return (weight / scales).nan_to_num_(0).round_().clamp_(-127, 127).to(torch.int8), scales
-
-
-def _to_int4(weight: Tensor) -> tuple[Tensor, ...]:
-    """For each span, rounds and fits a line to the levels by least squares. The best line of each group wins."""
-    groups = weight.reshape(-1, INT4_GROUP)
-    # In units of its largest weight, no group's squares overflow or vanish.
-    unit = groups.abs().amax(1, keepdim=True).clamp_(min=torch.finfo(torch.float32).tiny)
-    x = groups / unit
-    low, high = x.aminmax(dim=1, keepdim=True)
-    # Large weights matter more to a model than their share of the error says.
-    emphasis = F.normalize(x.abs() + x.square().mean(1, keepdim=True).sqrt(), p=1, dim=1)
-
-    def mean(values: Tensor) -> Tensor:
-        return (emphasis * values).sum(1, keepdim=True)
-
-    def levels(scales: Tensor, offsets: Tensor) -> Tensor:
-        return ((x - offsets) / scales).nan_to_num_(0).round_().clamp_(0, 15)
-
-    def stored(factors: Tensor) -> Tensor:
-        return (factors * unit).bfloat16() / unit
-
-    centre, fits = mean(x), []
-    for span in _SPANS:
-        step = (high - low) * (span / 15)
-        rounded = levels(step, (high + low) / 2 - 7.5 * step)
-        middle = mean(rounded)
-        rounded -= middle
-        slope = mean(rounded * (x - centre)) / mean(rounded.square()).clamp_(min=1e-3)
-        scales, offsets = stored(slope), stored(centre - slope * middle)
-        errors = mean((levels(scales, offsets) * scales + offsets - x).square_())
-        fits.append(torch.stack([errors, scales, offsets]))
-    tried = torch.stack(fits)
-    _, scales, offsets = tried.take_along_dim(tried[:, :1].argmin(0, keepdim=True), 0)[0]
-    pairs = levels(scales, offsets).to(torch.uint8).view(len(weight), -1, 2)
-    factors = ((values * unit).bfloat16().view(len(weight), -1) for values in (scales, offsets))
-    return pairs[..., 0] | pairs[..., 1] << 4, *factors
+    return [(weight / scales).nan_to_num_(0).round_().clamp_(-127, 127).to(torch.int8), scales]
 
 
 @runs(fx.QuantizeWeightsOp)
-def _quantize(weight: Tensor, format: str, out: Any) -> list[Tensor]:
-    round_rows = _to_int8 if format == "int8" else _to_int4
+def _quantize(weight: Tensor, magnitudes: Tensor | None, format: str, out: Any) -> list[Tensor]:
+    round_rows = _to_int8
+    if format == "int4":
+        from fxdnn.runtime.jit.int4_search import to_int4  # It imports llvmlite.
+
+        round_rows = partial(to_int4, magnitudes=magnitudes)
     parts = [round_rows(rows.float().contiguous()) for (rows,) in _chunks(weight.shape[1], weight)]
     return [torch.cat(pieces) for pieces in zip(*parts, strict=True)]

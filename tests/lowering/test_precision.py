@@ -52,11 +52,19 @@ def test_a_row_depends_on_no_other(weights, first, loss):
     assert compiled(x[:0]).shape == (0, 70)
 
 
+def test_with_the_option_weights_a_large_input_costs_only_its_group_digits():
+    model, x = block()[1:2], torch.randn(5, 96)
+    x[:, 0], model[0].weight[:, 0] = 100, 0
+    by_row, by_group = (
+        error(fxdnn.compile(model, (x,), precision="int8", weights=weights)(x), model(x)) for weights in (None, "int8")
+    )
+    assert by_group < 0.7 * by_row
+
+
 @pytest.mark.slow
-def test_weights_in_int8_change_nothing_and_a_saved_model_takes_the_option(tmp_path):
+def test_a_saved_model_takes_the_option(tmp_path):
     model, x = block(), torch.randn(5, 96)
     want = fxdnn.compile(model, (x,), precision="int8")(x)
-    assert torch.equal(fxdnn.compile(model, (x,), precision="int8", weights="int8")(x), want)
     fxdnn.compile(model, (x,), precision="int8").save(tmp_path / "m.fxdnn")
     loaded = fxdnn.load(tmp_path / "m.fxdnn")
     assert torch.equal(loaded(x), want)

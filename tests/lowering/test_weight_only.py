@@ -136,6 +136,21 @@ def test_explain_says_that_precision_was_lowered():
     assert "Precision" not in str(fxdnn.compile(model, (x,)).explain())
 
 
+def test_int4_spares_the_weights_of_large_inputs():
+    """An exact identity comes last, since the last product would get int8."""
+    torch.manual_seed(0)
+    gain, weight, x = torch.ones(64), torch.randn(48, 64), torch.randn(40, 64)
+    gain[::32] = 30
+    model = net(lambda m, x, y: y @ F.linear(x * m.gain, m.weight), gain=gain, weight=weight)
+    compiled, inputs = fxdnn.compile(model, (x, torch.eye(40)), weights="int4"), (x, torch.eye(40))
+    assert error(compiled(*inputs), model(*inputs)) < 0.03  # With all weights alike, it is 0.07.
+    model.gain.copy_(gain.roll(5))
+    assert error(compiled(*inputs), model(*inputs)) < 0.03
+    for unusable in 0, 1e-30, 1e30:
+        model.gain.fill_(unusable)
+        assert error(compiled(*inputs), model(*inputs)) < 0.1 if unusable else not compiled(*inputs).any()
+
+
 @pytest.mark.parametrize(("format", "loss"), [("int8", 0.01), ("int4", 0.1)])
 def test_rounding_takes_rows_of_any_size(format, loss):
     torch.manual_seed(0)

@@ -32,6 +32,22 @@ func.func @main(%w: !fx.tensor<f32[4, 8]>) {
 
 // -----
 
+// CHECK: magnitudes are f32, and for int4
+func.func @main(%w: !fx.tensor<f32[4, 8]>, %m: !fx.tensor<f32[8]>) {
+  %0, %1 = fx.quantize_weights(%w, %m, format = "int8") : !fx.tensor<i8[4, 8]>, !fx.tensor<f32[4, 1]>
+  func.return
+}
+
+// -----
+
+// CHECK: magnitudes{{.*}}[32]
+func.func @main(%w: !fx.tensor<f32[4, 32]>, %m: !fx.tensor<f32[8]>) {
+  %0 = fx.quantize_weights(%w, %m, format = "int4") : !fx.tensor<ui8[4, 16]>
+  func.return
+}
+
+// -----
+
 // CHECK: the results must be i8[4, 8], f32[4, 1]
 func.func @main(%w: !fx.tensor<f32[4, 8]>) {
   %0 = fx.quantize_weights(%w, format = "int8") : !fx.tensor<i8[4, 8]>
