@@ -17,7 +17,7 @@ test: $(VENV)/.installed
 
 test-models: $(VENV)/.models
 	$(BIN)/pytest -q -m download
-	$(BIN)/pytest -q tests/tools/test_pretrained_commands.py
+	$(BIN)/pytest -q tests/tools/test_pretrained_commands.py tests/api/generation
 
 conformance: $(VENV)/.models
 	OMP_WAIT_POLICY=passive PYTHONPATH=tests/helpers $(BIN)/python tests/conformance.py $(ARGS)

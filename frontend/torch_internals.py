@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import partial
 from operator import attrgetter
 from traceback import FrameSummary
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -66,6 +66,7 @@ SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _FIRST_FLOATS: WeakKeyDictionary[CodeType, dict[str, Any]] = WeakKeyDictionary()
 _FIXED_FLOATS: set[str] = set()
 _NOTING_BREAKS = threading.RLock()
+_MODULE_CALL = torch.nn.Module._wrapped_call_impl.__code__
 
 
 def python_source(expression: Any) -> str:
@@ -175,6 +176,18 @@ def faking(mode: FakeTensorMode, *, symbolic: bool) -> Iterator[None]:
             yield
     finally:
         mode.allow_non_fake_inputs = allowed
+
+
+@contextmanager
+def as_if_exporting() -> Iterator[None]:
+    """Libraries ask `torch.compiler.is_compiling()` and `is_exporting()` before they branch on a tensor's values."""
+    with _replaced(torch.compiler, "_is_compiling_flag", True), _replaced(torch.compiler, "_is_exporting_flag", True):
+        yield
+
+
+def called_module(frame: FrameType) -> torch.nn.Module | None:
+    """The module whose call this frame is, if it is one."""
+    return frame.f_locals["self"] if frame.f_code is _MODULE_CALL else None
 
 
 @contextmanager

@@ -6,6 +6,7 @@ It is a proxy, and no part of the warm path. So the module's attributes cannot c
 from __future__ import annotations
 
 import inspect
+import sys
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -49,6 +50,11 @@ class _Parts:
     def __init__(self, model: torch.nn.Module, compiled: CompiledModel, options: Options) -> None:
         self.model, self.compiled, self.options = model, compiled, options
         self._bare: tuple[Any, CompiledModel | None] = None, None
+        self.generation = None
+        if isinstance(model, getattr(sys.modules.get("transformers.generation.utils"), "GenerationMixin", ())):
+            from fxdnn.generation.driver import Generation
+
+            self.compiled = self.generation = Generation(model, compiled, options)
 
     def forward(self) -> CompiledModel:
         """Unlike a call, `forward` runs none of the module's own hooks. So if there are any, it is compiled apart."""
@@ -78,6 +84,8 @@ class StandIn:
         if name in _OF_COMPILED and watch is None:
             return getattr(parts.compiled, name)
         value = getattr(parts.model, name)
+        if name == "generate" and parts.generation:
+            return wraps(value, updated=())(partial(_generate, parts))
         if name in _CHAINING and callable(value):
             return _chaining_method(self, name, value)
         is_method = type(value) is MethodType and isinstance(value.__self__, torch.nn.Module)
@@ -99,7 +107,7 @@ class StandIn:
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         parts, _ = _own(self, "_fxdnn_parts")
-        return stand_in, (parts.model, parts.compiled, parts.options)
+        return stand_in, (parts.model, parts.generation.plain if parts.generation else parts.compiled, parts.options)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -139,13 +147,21 @@ def _run(parts: _Parts, watch: EagerWatch | None, is_forward: bool, /, *args: An
     if watch is None:
         return compiled(*args, **kwargs)
     with without_function_modes(EagerWatch):
-        if (argument := untraceable(args, kwargs)) is None:
+        if (argument := untraceable(args, kwargs)) is None or (
+            compiled is parts.generation and compiled.keywords_with_cache(args, kwargs)
+        ):
             return compiled(*args, **kwargs)
         watch.warn(
             f"it calls the model where {argument}, which fxdnn.compile cannot take. To compile such calls, "
             'use the module itself, with `model.forward = torch.compile(model.forward, backend="fxdnn")`'
         )
         return (parts.model.forward if is_forward else parts.model)(*args, **kwargs)
+
+
+def _generate(parts: _Parts, /, *args: Any, **kwargs: Any) -> Any:
+    assert parts.generation is not None
+    with without_function_modes(EagerWatch):
+        return parts.generation.generate(*args, **kwargs)
 
 
 def _is_idle_move(model: torch.nn.Module, *targets: Any) -> bool:

@@ -129,19 +129,24 @@ def _export(
     except (Settled, DroppedEffect):
         raise
     except Exception as error:
-        frames = [
-            frame
-            for frame in traceback.extract_tb(error.__traceback__)
-            if not Path(frame.filename).is_relative_to(Path(__file__).parents[1])
-        ]
-        frame = user_frame("".join(traceback.format_list(frames)))
-        place = f" at {frame[0]}:{frame[1]}" if frame else ""
-        lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
-        cause = " ".join(lines[:2]) if lines[0].startswith("Constraints violated") else lines[0]
-        raise FxdnnError(f"cannot trace {type(model).__name__}{place}: {cause[:400]}") from error
+        raise FxdnnError(cannot_trace(model, error)) from error
     run.require_results(program.call_spec.out_spec)
     BRANCHES[program] = {size_of(condition): taken for condition, taken in branches}
     return program
+
+
+def cannot_trace(model: torch.nn.Module, error: Exception) -> str:
+    """The error in one line, with its place in the model's code."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not Path(frame.filename).is_relative_to(Path(__file__).parents[1])
+    ]
+    frame = user_frame("".join(traceback.format_list(frames)))
+    place = f" at {frame[0]}:{frame[1]}" if frame else ""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+    cause = " ".join(lines[:2]) if lines[0].startswith("Constraints violated") else lines[0]
+    return f"cannot trace {type(model).__name__}{place}: {cause[:400]}"
 
 
 def open_axes(program: ExportedProgram, model: torch.nn.Module, dynamic_shapes: Any) -> dict[str, dict[int, Any]]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -47,18 +47,25 @@ def assumptions(program: ExportedProgram) -> list[Expr]:
     return [condition for condition in conditions if isinstance(condition, Expr)]
 
 
+def squeezed(target: Any, x: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    """The sizes of a call's first operand `x` that it drops where they are 1."""
+    if (packet := getattr(target, "overloadpacket", None)) not in _SQUEEZES:
+        return []
+    shape = list(getattr(x, "shape", ()))
+    dims: Any = None if packet in (aten.cov, aten.corrcoef) else (*args, kwargs.get("dim"))[1]
+    if dims is None or not shape:
+        return shape
+    return [shape[dim] for dim in ([dims] if isinstance(dims, int) else dims)]
+
+
 def _taken_for_larger(node: torch.fx.Node) -> list[Any]:
     values = [source.meta.get("val") for source in node.all_input_nodes]
-    if (packet := getattr(node.target, "overloadpacket", None)) in _SQUEEZES:
-        shape = list(getattr(values[0], "shape", ()))
-        dims: Any = None if packet in (aten.cov, aten.corrcoef) else (*node.args, node.kwargs.get("dim"))[1]
-        if dims is None or not shape:
-            return shape
-        return [shape[dim] for dim in ([dims] if isinstance(dims, int) else dims)]
+    if values and (sizes := squeezed(node.target, values[0], node.args, node.kwargs)):
+        return sizes
     decides = isinstance(node.meta.get("val"), torch.SymBool) and any("assert" not in u.name for u in node.users)
     if decides or node.target in _ROUNDINGS:
-        sizes = (size_of(value) for value in values if isinstance(value, SYMBOLIC))
-        return [parse_size(name) for size in sizes if isinstance(size, Expr) for name in size.symbols]
+        spelled = (size_of(value) for value in values if isinstance(value, SYMBOLIC))
+        return [parse_size(name) for size in spelled if isinstance(size, Expr) for name in size.symbols]
     return []
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,7 +34,7 @@ from fxdnn.frontend.importer.builder import Result, import_trace
 from fxdnn.frontend.importer.corrections import whole_resizes
 from fxdnn.frontend.importer.quantized import mark_symmetric_weights
 from fxdnn.frontend.importer.recorder import Recorder
-from fxdnn.frontend.importer.trace import Modes, Value, is_plain
+from fxdnn.frontend.importer.trace import Modes, Trace, Value, is_plain
 from fxdnn.frontend.torch_internals import FakeTensorMode, pytree
 
 
@@ -130,8 +130,17 @@ def import_module(
     symbolic = any(symbols_of(Value(item.fake).type) for item in inputs) or internals.has_symbols(module)
     with internals.faking(mode, symbolic=symbolic), whole_resizes():
         trace, _ = recorder.record(main, [item.fake for item in everything])
+    imported = import_recorded(trace, everything, mode, ranges)
+    if functionalized:
+        imported.module.attributes[FUNCTIONALIZED] = UnitAttr()
+    return replace(imported, held=[item.real for item in held])
+
+
+def import_recorded(
+    trace: Trace, inputs: Sequence[Input], mode: FakeTensorMode, ranges: Mapping[str, SymbolInfo] | None
+) -> Imported:
     ir, outputs = import_trace(trace)
-    _name_arguments(ir, everything)
+    _name_arguments(ir, inputs)
     used = frozenset().union(*map(symbols_of, functions(ir)[MAIN].function_type.inputs))
     hints = {name: SymbolInfo(hint) for name, hint in internals.symbol_hints(mode).items()} | dict(ranges or {})
     set_symbol_table(ir, {name: hints[name] for name in used & hints.keys()})
@@ -139,10 +148,7 @@ def import_module(
         conditions = dict.fromkeys(map(parse_size, internals.shape_guards(mode)))
         if kept := tuple(guard for guard in conditions if isinstance(guard, Expr) and guard.symbols):
             ir.attributes[GUARDS] = LiteralAttr.of(kept)
-    if functionalized:
-        ir.attributes[FUNCTIONALIZED] = UnitAttr()
-    changed = trace.final_modes if trace.final_modes != trace.modes else None
-    return Imported(ir, outputs, changed, [item.real for item in held])
+    return Imported(ir, outputs, trace.final_modes if trace.final_modes != trace.modes else None)
 
 
 def _name_arguments(module: ModuleOp, inputs: Sequence[Input]) -> None:

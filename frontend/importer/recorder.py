@@ -33,7 +33,7 @@ _PYTHON_FOLDER = os.path.join(Path(os.__file__).parent, "")
 _ITEM = torch.ops.aten._local_scalar_dense.default
 
 
-def _is_library(file: str) -> bool:
+def is_library(file: str) -> bool:
     in_python = file.startswith(_PYTHON_FOLDER) and "site-packages" not in file
     return in_python or file.startswith((_TORCH_FOLDER, "<"))
 
@@ -41,7 +41,7 @@ def _is_library(file: str) -> bool:
 def user_frame(traceback: str) -> tuple[str, int] | None:
     """The innermost file and line of a printed traceback that is not PyTorch's or Python's own, if there is one."""
     frames = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', traceback)]
-    return next((frame for frame in reversed(frames) if not _is_library(frame[0])), None)
+    return next((frame for frame in reversed(frames) if not is_library(frame[0])), None)
 
 
 @lru_cache(maxsize=1024)
@@ -91,6 +91,13 @@ class Recorder:
         """Says that wherever the graph uses `real` directly, it means the input `fake`."""
         self._stand_ins[id(real)] = fake
 
+    def add_input(self, fake: Any) -> Value:
+        """One more input of the graph that is being recorded."""
+        assert self._trace is not None
+        self._trace.inputs.append(value := Value(fake))
+        self._values[id(fake)] = value
+        return value
+
     def record(self, run: Callable[..., Any], inputs: Sequence[Any]) -> tuple[Trace, Any]:
         """Records `run(*inputs)`. Returns the trace, and what `run` returned."""
         outer = self._trace, self._values, self.location
@@ -122,7 +129,7 @@ class Recorder:
         return self._trace is None
 
     @contextmanager
-    def _paused(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         trace, self._trace = self._trace, None
         try:
             yield
@@ -152,7 +159,7 @@ class Recorder:
         if target is _ITEM and self.is_in_tensor_op and (number := internals.guarded_item(args[0])) is not None:
             return number
         recorded = pytree.tree_map(self._value, (args, kwargs))
-        with self._paused():
+        with self.paused():
             if isinstance(target, HigherOrderOperator):
                 returned, recorded = self._call_higher_order(target, args, kwargs, recorded)
             else:

@@ -186,11 +186,14 @@ class Run:
         value = [place.get(), place.added()] if isinstance(place, Keys) else place.get()
         return list(_leaves(value, self.reads.knows, set()))
 
-    def _judge(self, run: Callable[[], Any], outputs: Any, inputs: list[torch.Tensor]) -> None:
-        reads = self.reads
-        for generator in reads.generators:
+    def _require_same_generators(self) -> None:
+        for generator in self.reads.generators:
             if generator.has_changed():
                 raise DroppedEffect(self._model, f"it draws from {generator.label}, which is not PyTorch's generator")
+
+    def _judge(self, run: Callable[[], Any], outputs: Any, inputs: list[torch.Tensor]) -> None:
+        reads = self.reads
+        self._require_same_generators()
         if not (changes := {place: self._contents(place) for place in self._changes()}):
             return
         traced = {place for place, contents in changes.items() if any(map(_is_traced, contents))}
@@ -245,6 +248,38 @@ class Run:
                 held = _leaves(gc.get_referents(function), self.reads.knows, set())
                 if any(map(_is_traced, held)):
                     function.cache_clear()
+
+
+class DirectRun(Run):
+    """For a trace without export's graph, by which a second run could be told to repeat the first.
+
+    A first run that only sets plain values keeps them, and is to be followed by another trace, which may set none.
+    """
+
+    def __init__(self, model: torch.nn.Module, is_settled: bool) -> None:
+        super().__init__(model, is_settled)
+        self.has_set: list[str] = []
+
+    def _judge(self, run: Callable[[], Any], outputs: Any, inputs: list[torch.Tensor]) -> None:
+        self._require_same_generators()
+        changes = self._changes()
+        traced = [place for place in changes if any(map(_is_traced, self._contents(place)))]
+        self.scratch = self.reads.read_back.intersection(traced)
+        plain = [place.label for place in changes if place not in self.scratch]
+        if traced and plain:
+            raise DroppedEffect(self._model, f"it stores a tensor in {traced[0].label}")
+        if plain and self._is_settled:
+            raise DroppedEffect(self._model, f"it changes {plain[0]} in each call")
+        self.has_set = plain
+
+    def _undo(self) -> None:
+        if self.has_set:
+            self._real.undo()
+        else:
+            super()._undo()
+
+    def take_back(self) -> None:
+        super()._undo()
 
 
 def _require_plain(outputs: Any) -> None:

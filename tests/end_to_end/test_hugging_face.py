@@ -104,16 +104,13 @@ def test_a_batch_encoding_as_the_example_and_another_set_of_keywords():
         assert_close(dict(got), dict(want))
 
 
-def test_generate_says_that_it_runs_eagerly(tmp_path):
+def test_a_compiled_model_generates_and_is_saved_as_the_model(tmp_path):
     from transformers import AutoConfig, GPT2Config, GPT2LMHeadModel
 
     config = GPT2Config(n_layer=1, n_embd=24, vocab_size=50, bos_token_id=0, eos_token_id=0)
     model, ids = GPT2LMHeadModel(config).eval(), torch.randint(1, 50, (2, 4))
     fast = fxdnn.compile(model)
-    with pytest.warns(UserWarning, match=r"generate\(\) runs eagerly"):
-        assert_close(fast.generate(ids, max_new_tokens=3), model.generate(ids, max_new_tokens=3))
-    with pytest.raises(fxdnn.FxdnnError, match="use_cache=False"):
-        fast(ids)
+    assert_close(fast.generate(ids, max_new_tokens=3), model.generate(ids, max_new_tokens=3))
     fast.save_pretrained(tmp_path)
     assert AutoConfig.from_pretrained(tmp_path).architectures == ["GPT2LMHeadModel"]
 

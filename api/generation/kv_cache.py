@@ -1,0 +1,160 @@
+"""The memory behind a cache of transformers.
+
+The cache stays a `DynamicCache` with its usual layers. Their keys and values are views of buffers with room to spare,
+which the programs write. Whatever else is done to it, such as a reordering of beams, is seen at the next call.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+
+from fxdnn.generation.forms import BATCH, NEW, TOTAL, Unserved, Window
+
+_LEAST_CAPACITY = 128
+
+
+class Slot(NamedTuple):
+    """The keys or the values of one layer. Its buffer is `[batch, heads, capacity, size]`."""
+
+    layer: int
+    kind: str
+    window: Window
+    heads: int
+    size: int
+    dtype: torch.dtype
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}.{self.layer}"
+
+
+def size_names(window: Window) -> tuple[str, str, str]:
+    """For the layers with this window: their capacity, the column after the new tokens, and how many a call reads."""
+    return ("capacity", TOTAL, TOTAL) if window is None else (f"capacity{window}", f"end{window}", f"seen{window}")
+
+
+def _capacity(columns: int) -> int:
+    """Never just enough, which would be one more case for the programs."""
+    return max(_LEAST_CAPACITY, 1 << columns.bit_length())
+
+
+@dataclass
+class _Group:
+    """The buffers of the layers with one window. The layers hold the columns from `start` to `end`."""
+
+    window: Window
+    start: int = 0
+    end: int = 0
+    capacity: int = 0
+    keeps_all: bool = True
+    buffers: dict[Slot, torch.Tensor] = field(default_factory=dict)
+    """Empty while the layers' own tensors have not been copied here."""
+    views: dict[Slot, torch.Tensor] = field(default_factory=dict)
+    """What the layers were last given."""
+    spare: dict[Slot, torch.Tensor] = field(default_factory=dict)
+    """Earlier buffers that no one else can see."""
+
+    def follow(self, layers: Sequence[Any], is_private: bool) -> None:
+        """Notices what was done to the layers."""
+        first = next(layer for layer in layers if getattr(layer, "sliding_window", None) == self.window)
+        self.keeps_all = getattr(first, "record_past", True)
+        if not self.views or any(getattr(layers[slot.layer], slot.kind) is not x for slot, x in self.views.items()):
+            self.spare = self.buffers if is_private and self.window is None else {}
+            self.buffers, self.views, self.start = {}, {}, 0
+            self.end = first.keys.shape[2] if first.get_seq_length() else 0
+
+    def has_room(self, new: int) -> bool:
+        return bool(self.buffers) and self.end + new < self.capacity
+
+    def sizes(self, new: int) -> dict[str, int]:
+        """As they will be once it has room."""
+        held, names = self.end - self.start, size_names(self.window)
+        seen = new + (held if self.window is None else min(held, self.window - 1))
+        if self.has_room(new):
+            return dict(zip(names, (self.capacity, self.end + new, seen), strict=True))
+        # A window moves to the front of a new buffer, and must not have to do so again soon.
+        room = 0 if self.window is None else min(held, self.window)
+        return dict(zip(names, (_capacity(held + new + room), held + new, seen), strict=True))
+
+    def make_room(self, slots: Iterable[Slot], layers: Sequence[Any], batch: int, new: int) -> None:
+        capacity, held, buffers = self.sizes(new)[size_names(self.window)[0]], self.end - self.start, {}
+        for slot in slots:
+            shape, buffer = (batch, slot.heads, capacity, slot.size), self.spare.get(slot)
+            if buffer is None or buffer.shape != shape:
+                with torch.inference_mode(False):
+                    buffer = torch.zeros(shape, dtype=slot.dtype, device="cpu")
+            if held:
+                old = self.buffers.get(slot)
+                source = getattr(layers[slot.layer], slot.kind) if old is None else old[:, :, self.start : self.end]
+                if source is None or source.shape != (batch, slot.heads, held, slot.size):
+                    raise Unserved(f"the {slot.kind} of layer {slot.layer} in its cache do not fit the call")
+                buffer[:, :, :held] = source.detach()
+            buffers[slot] = buffer
+        self.buffers, self.spare, self.start, self.end, self.capacity = buffers, {}, 0, held, capacity
+
+    def advance(self, new: int) -> None:
+        self.end += new
+        if self.window is not None and not self.keeps_all:
+            self.start = max(self.start, self.end - self.window + 1)
+
+
+class Store:
+    """For one cache, and one thread at a time."""
+
+    def __init__(self, windows: Iterable[Window]) -> None:
+        self._groups = {window: _Group(window) for window in windows}
+        self._slots: Sequence[Slot] = ()
+        self._batch = self.total = 0
+        self._maker: object = None
+
+    def follow(self, cache: Any, caller: object) -> None:
+        """Only the `caller` that filled the buffers from the start may write over them: others may hold views."""
+        self.total = cache.get_seq_length()
+        for group in self._groups.values():
+            group.follow(cache.layers, caller is not None and caller is self._maker)
+        if not any(group.buffers for group in self._groups.values()):
+            self._maker = caller
+
+    def sizes(self, new: int) -> dict[str, int]:
+        return {name: size for group in self._groups.values() for name, size in group.sizes(new).items()}
+
+    def has_room(self, new: int) -> bool:
+        return all(group.has_room(new) for group in self._groups.values())
+
+    def buffers(self, cache: Any, slots: Sequence[Slot], sizes: dict[str, int]) -> dict[str, torch.Tensor]:
+        """By name, with room for the call."""
+        fits = slots == self._slots and sizes[BATCH] == self._batch
+        for window, group in self._groups.items():
+            if not fits and group.buffers:
+                raise Unserved("its cache was filled for another batch or model")
+            if not group.has_room(sizes[NEW]):
+                group.make_room((s for s in slots if s.window == window), cache.layers, sizes[BATCH], sizes[NEW])
+        self._slots, self._batch = slots, sizes[BATCH]
+        return {slot.name: buffer for group in self._groups.values() for slot, buffer in group.buffers.items()}
+
+    def rulers(self, new: int) -> dict[str, torch.Tensor]:
+        """A program learns where a window lies from the lengths of these."""
+        windows = (group for group in self._groups.values() if group.window is not None)
+        sizes = ((name, group.sizes(new)[name]) for group in windows for name in size_names(group.window)[1:])
+        return {name: torch.empty(size, dtype=torch.bool, device="cpu") for name, size in sizes}
+
+    def advance(self, new: int) -> None:
+        self.total += new
+        for group in self._groups.values():
+            group.advance(new)
+
+    def publish(self, cache: Any) -> None:
+        """Gives the layers what eager would have left in them."""
+        for group in self._groups.values():
+            group.views = {slot: x.narrow(2, group.start, group.end - group.start) for slot, x in group.buffers.items()}
+            for slot, view in group.views.items():
+                layer = cache.layers[slot.layer]
+                if not layer.is_initialized:
+                    layer.lazy_initialization(view, view)
+                setattr(layer, slot.kind, view)
+                if group.window is not None:
+                    layer.cumulative_length = self.total

@@ -1,0 +1,81 @@
+"""Greedy search and sampling, in the place of transformers' loop for them."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import torch
+from transformers import GenerationMixin
+from transformers.generation import GenerateDecoderOnlyOutput, GenerateEncoderDecoderOutput
+
+from fxdnn.generation.choosing import Chooser, Stopper
+from fxdnn.generation.forms import Unserved
+from fxdnn.generation.forward import Forward
+from fxdnn.generation.steps import Steps
+
+_MAKE_INPUTS = ("prepare_inputs_for_generation", "_update_model_kwargs_for_generation")
+
+
+def _is_usual(model: Any, method: str) -> bool:
+    return getattr(getattr(model, method), "__func__", None) is getattr(GenerationMixin, method)
+
+
+def replaces_own(model: Any, processors: Any, config: Any, synced_gpus: bool, keywords: dict[str, Any]) -> bool:
+    """Whether this loop does all that the model's own would. A processor of the user's may do anything to the model."""
+    wants_more = config.output_attentions or config.output_hidden_states or config.compile_config or synced_gpus
+    return (
+        not wants_more
+        and keywords.get("cache") is not None
+        and keywords["use_cache"]
+        and all(_is_usual(model, method) for method in ("_sample", *_MAKE_INPUTS))
+        and all(type(processor).__module__.startswith("transformers.") for processor in processors)
+    )
+
+
+def sample(
+    proxy: Any,
+    forward: Forward,
+    caller: object,
+    sequences: torch.Tensor,
+    processors: Any,
+    criteria: Any,
+    config: Any,
+    streamer: Any,
+    keywords: dict[str, Any],
+) -> Any:
+    is_full, has_encoder = config.return_dict_in_generate, forward.model.config.is_encoder_decoder
+    scores: Any = () if is_full and config.output_scores else None
+    raw: Any = () if is_full and config.output_logits else None
+    choose = Chooser(processors, config.do_sample, scores is not None)
+    stopper = Stopper(criteria, config._pad_token_tensor, len(sequences))
+    outputs = proxy._prefill(sequences, config, keywords, is_first_iteration=not config.is_assistant)
+    logits, steps = outputs.logits, None
+    try:
+        while True:
+            logits = logits[:, -1].float()
+            tokens, processed = choose(sequences, logits)
+            raw, scores = (None if kept is None else (*kept, new) for kept, new in ((raw, logits), (scores, processed)))
+            column = torch.tensor(tokens := stopper.padded(tokens), device="cpu").view(-1, 1)
+            sequences = torch.cat([sequences, column], 1)
+            stops = stopper.stops(tokens, sequences, scores)
+            if streamer is not None:
+                streamer.put(column[:, 0].clone())
+            if stops:
+                break
+            if steps is None:
+                keywords = proxy._update_model_kwargs_for_generation(outputs, keywords, is_encoder_decoder=has_encoder)
+                inputs = proxy.prepare_inputs_for_generation(sequences, next_sequence_length=1, **keywords)
+                inputs["return_dict"] = True
+                with suppress(Unserved):  # The call below then says why.
+                    steps = Steps(forward, inputs, caller)
+            logits = steps(column) if steps else (outputs := proxy(**inputs)).logits
+    finally:
+        if steps:
+            steps.close()
+    if streamer is not None:
+        streamer.end()
+    if not is_full:
+        return sequences
+    kind = GenerateEncoderDecoderOutput if has_encoder else GenerateDecoderOnlyOutput
+    return kind(sequences=sequences, scores=scores, logits=raw, cache=keywords["cache"])

@@ -1,0 +1,90 @@
+"""The programs for one form of call. Mostly one takes all its sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from fxdnn.dialects.functions import MAIN, argument_names, functions, guards
+from fxdnn.dialects.support.sizes import Expr, evaluate, parse_size
+from fxdnn.executable import Executable
+from fxdnn.frontend.capture.direct import Untraceable
+from fxdnn.frontend.python_state.live_state import LiveState
+from fxdnn.generation.forms import BATCH, KEPT, NEW, SOURCE, TOTAL, Form, Names, Unserved
+from fxdnn.generation.kv_cache import size_names
+from fxdnn.generation.tracing import trace
+from fxdnn.options import Options
+
+_MAX_PROGRAMS = 8
+_TYPICAL = {BATCH: 1, KEPT: 1, NEW: 96, SOURCE: 112, TOTAL: 200}
+"""They guide the compiler's choices. With the first call's own, a later process would seldom find the same program."""
+
+
+class Program:
+    def __init__(
+        self, model: Any, names: Names, form: Form, sizes: Mapping[str, int], fixed: Collection[str], options: Options
+    ) -> None:
+        (imported, weights, run), self.layout = trace(model, names, form, sizes, fixed, options)
+        self.state = LiveState(model, weights, run)
+        self.inputs = argument_names(functions(imported.module)[MAIN])[len(weights) :]
+        self.assemble, self._sizes, self._guards = imported.assemble, imported.sizes, guards(imported.module)
+        self._symbols = {
+            str(size): name for name, size in self._sizes.items() if isinstance(size, Expr) and size.is_symbol
+        }
+        self._may_be_one = {symbol for symbol in self._symbols if parse_size(f"{symbol} >= 1") in self._guards}
+        self._module, self._options = imported.module, options
+
+    @cached_property
+    def executable(self) -> Executable:
+        return Executable(self._module, self._options)
+
+    def admits(self, sizes: Mapping[str, int]) -> bool:
+        symbols = {symbol: sizes[name] for symbol, name in self._symbols.items()}
+        return (
+            all(size > 1 or symbol in self._may_be_one for symbol, size in symbols.items())
+            and all(evaluate(size, symbols) == sizes[name] for name, size in self._sizes.items())
+            and all(guard.evaluate(symbols) for guard in self._guards if guard.symbols <= symbols.keys())
+        )
+
+    def arguments(self, weights: Sequence[Any], tensors: Mapping[str, Any]) -> list[Any]:
+        return [*weights, *map(tensors.__getitem__, self.inputs)]
+
+
+def _attempts(form: Form, sizes: Mapping[str, int]) -> Iterator[tuple[dict[str, int], set[str]]]:
+    """Sizes to trace at, and those to fix, from the most general on."""
+    typical = _TYPICAL
+    for window in dict.fromkeys(form.windows or ()):
+        typical = dict(zip(size_names(window), (512, 168, 136), strict=True)) | typical
+    ones = {name for name, size in sizes.items() if size == 1}
+    always = set() if not form.is_step else {NEW} if sizes[TOTAL] > 1 else ones - {BATCH, KEPT, SOURCE}
+    yield {name: 1 if name in always else typical[name] for name in sizes}, always
+    yield dict(sizes), always | ones - {BATCH}
+    yield dict(sizes), always | ones
+
+
+class Programs:
+    def __init__(self, model: Any, names: Names, form: Form, options: Options) -> None:
+        self._model, self._names, self._form, self._options = model, names, form, options
+        self._programs: list[Program] = []
+        self._tried: list[Any] = []
+        self._refusal: str | None = None
+
+    def find(self, sizes: Mapping[str, int]) -> Program | None:
+        return next((program for program in self._programs if program.admits(sizes)), None)
+
+    def make(self, sizes: Mapping[str, int]) -> Program:
+        """For one thread at a time."""
+        cause = f"its code has branched on sizes in {_MAX_PROGRAMS} ways"
+        for attempt in _attempts(self._form, sizes):
+            if self._refusal or len(self._programs) == _MAX_PROGRAMS or attempt in self._tried:
+                continue
+            try:
+                self._programs.append(Program(self._model, self._names, self._form, *attempt, self._options))
+            except Untraceable as error:
+                cause = str(error)
+            self._tried.append(attempt)
+            if found := self.find(sizes):
+                return found
+        self._refusal = self._refusal or cause
+        raise Unserved(self._refusal)

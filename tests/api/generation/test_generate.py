@@ -1,0 +1,207 @@
+"""`fxdnn.compile(model).generate` against eager's."""
+
+import copy
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from generating import assert_generates_alike, cached, compilations, pair, prompt, tiny
+from torch.testing import assert_close
+
+import fxdnn
+
+transformers = pytest.importorskip("transformers")
+pytestmark = pytest.mark.filterwarnings("error:.*runs eagerly")
+
+
+@pytest.mark.parametrize("name", ["Llama", "GPT2", "Qwen2", "Mistral"])
+def test_two_programs_serve_every_length_batch_and_padding(name):
+    fast, model = pair(name)
+    before = compilations()
+    assert_generates_alike(fast, model, input_ids=torch.tensor([[5, 6]]))
+    for rows, length, tokens in (3, 9, 10), (2, 120, 20), (1, 128, 3):
+        assert_generates_alike(fast, model, **prompt(rows, length), max_new_tokens=tokens)
+    assert compilations() - before <= 2
+
+
+def test_a_window_keeps_no_more_memory_as_the_text_grows():
+    got, _ = assert_generates_alike(*pair("Mistral"), **prompt(2, 4), max_new_tokens=270)
+    assert got.cache.layers[0].keys.stride(1) == 128 * 8
+
+
+def test_a_prompt_of_one_token():
+    assert_generates_alike(*pair("Llama"), max_new_tokens=4)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"do_sample": True},
+        {"do_sample": True, "temperature": 0.7, "top_k": 12, "top_p": 0.8, "repetition_penalty": 1.3},
+        {"do_sample": True, "top_k": 12, "min_p": 0.2, "num_return_sequences": 2},
+        {"do_sample": True, "top_k": 12, "top_p": 0.8, "output_scores": True},
+        {"do_sample": True, "top_k": 0, "top_p": 0.9, "typical_p": 0.9},
+        {"eos_token_id": list(range(3, 30))},
+        {"eos_token_id": list(range(3, 60)), "min_new_tokens": 5, "output_scores": True},
+        {"suppress_tokens": [4, 5, 70], "begin_suppress_tokens": list(range(40)), "no_repeat_ngram_size": 2},
+        {"num_beams": 3, "num_return_sequences": 2},
+        {"prefix_allowed_tokens_fn": lambda row, tokens: [3 + row, 4 + len(tokens)]},
+        {"prefill_chunk_size": 3},
+        {"logits_processor": [lambda tokens, scores: scores.flip(1)]},
+        {"stopping_criteria": [lambda tokens, scores: tokens[:, -1] % 3 == 0], "eos_token_id": 2},
+    ],
+    ids=lambda settings: "-".join(settings),
+)
+def test_settings_take_the_same_programs(settings):
+    fast, model = pair("Llama")
+    fast.generate(**prompt(1, 3), max_new_tokens=2)
+    before = compilations()
+    assert_generates_alike(fast, model, **prompt(2, 6), **settings)
+    assert compilations() == before
+
+
+@pytest.mark.parametrize("name", ["Llama", "Mistral"])
+def test_guessed_tokens_are_taken_back(name):
+    fast, model = pair(name)
+    ids = torch.tensor([[5, 6, 7, 8, 9, 5, 6, 7, 3, 5, 6]])
+    assert_generates_alike(fast, model, input_ids=ids, prompt_lookup_num_tokens=3, max_new_tokens=20)
+    want = model.generate(ids, max_new_tokens=15)
+    assert_close(fast.generate(ids, assistant_model=pair("Qwen2")[0], max_new_tokens=15), want)
+
+
+def test_embeddings_and_more_outputs():
+    model = tiny("Llama", num_hidden_layers=1)
+    settings = {"inputs_embeds": torch.randn(2, 4, 32), "output_hidden_states": True, "max_new_tokens": 3}
+    assert_generates_alike(fxdnn.compile(model), model, **settings)
+
+
+def test_an_unknown_argument_is_refused():
+    with pytest.raises(ValueError, match="max_tokens"):
+        pair("Llama")[0].generate(**prompt(1, 3), max_tokens=3)
+
+
+@pytest.mark.parametrize("name", ["Llama", "Qwen2"])
+def test_a_chat_goes_on_from_its_cache_and_can_branch(name):
+    fast, model = pair(name)
+    got, want = assert_generates_alike(fast, model, **prompt(1, 6))
+    held, address = cached(got.cache), got.cache.layers[0].keys.data_ptr()
+    kept, fork = [tensor.clone() for tensor in held], copy.deepcopy(got.cache)
+    ids = torch.cat([got.sequences, torch.tensor([[7, 8, 9]])], 1)
+    turn = model.generate(ids, past_key_values=want.cache, max_new_tokens=8)
+    assert_close(fast.generate(ids, past_key_values=got.cache, max_new_tokens=8), turn)
+    assert got.cache.layers[0].keys.data_ptr() == address
+    assert_close(cached(got.cache), cached(want.cache))
+    assert_close(model.generate(ids, past_key_values=fork, max_new_tokens=8), turn)
+    ids = torch.cat([turn, turn[:, :2]], 1)
+    assert_close(fast.generate(ids, cache=want.cache, max_new_tokens=4), model.generate(ids, max_new_tokens=4))
+    if name == "Llama":
+        got.cache.crop(3 - got.cache.get_seq_length())
+        ids = torch.cat([ids[:, :3], torch.tensor([[11, 12]])], 1)
+        assert_close(fast.generate(ids, cache=got.cache, max_new_tokens=4), model.generate(ids, max_new_tokens=4))
+    assert_close(held, kept, rtol=0, atol=0)
+
+
+class Streamer:
+    def __init__(self, interrupt_at=None):
+        self.seen, self.interrupt_at = [], interrupt_at
+
+    def put(self, tokens):
+        self.seen.append(tokens.tolist())
+        if len(self.seen) == self.interrupt_at:
+            raise KeyboardInterrupt
+
+    def end(self):
+        self.seen.append("end")
+
+
+def test_a_streamer_sees_the_same_and_an_interrupt_leaves_the_same_cache():
+    given, seen, caches = prompt(2, 5), [], []
+    for model in pair("Llama"):
+        model.generate(**given, streamer=(streamer := Streamer()), max_new_tokens=6)
+        seen.append(streamer.seen)
+        caches.append(transformers.DynamicCache())
+        with pytest.raises(KeyboardInterrupt):
+            model.generate(**given, streamer=Streamer(interrupt_at=4), cache=caches[-1], max_new_tokens=6)
+    assert seen[0] == seen[1]
+    assert_close(*map(cached, caches))
+
+
+def test_concurrent_calls_have_their_own_caches():
+    model = tiny("Llama", num_hidden_layers=1)
+    fast, prompts = fxdnn.compile(model), [prompt(1 + index % 2, 3 + index) for index in range(6)]
+    with ThreadPoolExecutor(3) as pool:
+        got = list(pool.map(lambda given: fast.generate(**given, max_new_tokens=20), prompts))
+    assert_close(got, [model.generate(**given, max_new_tokens=20) for given in prompts])
+
+
+@pytest.mark.parametrize("length", [145, 160])
+def test_positions_past_the_limit_raise_as_in_eager(length):
+    for model in pair("GPT2"):
+        with pytest.raises(IndexError):
+            model.generate(**prompt(1, length), max_new_tokens=10)
+
+
+def test_changes_to_the_model_are_followed():
+    model = tiny("Llama", num_hidden_layers=1)
+    fast, given = fxdnn.compile(model), prompt(1, 5)
+    assert_generates_alike(fast, model, **given)
+    before = compilations()
+    model.model.layers[0].mlp.up_proj.weight.data.mul_(-2)
+    model.lm_head.weight = torch.nn.Parameter(torch.randn(64, 32))
+    assert_generates_alike(fast, model, **given)
+    assert compilations() == before
+    model.model.layers[0].mlp.act_fn = torch.nn.Tanh()
+    assert_generates_alike(fast, model, **given, max_new_tokens=1)
+    model.double()
+    assert_generates_alike(fast, model, **given, max_new_tokens=1)
+
+
+def test_t5_computes_its_encoder_and_the_keys_of_that_once():
+    fast, model = pair("T5")
+    before = compilations()
+    for rows, length in (1, 7), (3, 12):
+        assert_generates_alike(fast, model, **prompt(rows, length))
+    assert_generates_alike(fast, model, **prompt(2, 5), num_beams=2)
+    assert compilations() - before == 3
+    main = next(op for op in fxdnn.last_executed_graph().ops if op.sym_name.data == "main")
+    weights = str(main.arg_attrs)
+    assert "EncDecAttention.q" in weights and "EncDecAttention.k" not in weights and "encoder.block" not in weights
+
+
+def test_whisper():
+    fast, model = pair("Whisper")
+    before = compilations()
+    for rows in 1, 2:
+        sound = torch.randn(rows, 8, 20)
+        assert_close(fast.generate(sound, max_new_tokens=12), model.generate(sound, max_new_tokens=12))
+    assert compilations() - before <= 4
+
+
+def test_what_no_program_can_stand_for_is_announced():
+    with pytest.warns(UserWarning, match="runs eagerly.*its cache is a StaticCache"):
+        assert_generates_alike(*pair("Llama"), **prompt(1, 4), cache_implementation="static")
+    model = tiny("Mamba")
+    with pytest.warns(UserWarning, match="runs eagerly.*its cache has a LinearAttentionLayer"):
+        ids = prompt(1, 4)["input_ids"]
+        assert_close(fxdnn.compile(model).generate(ids, max_new_tokens=3), model.generate(ids, max_new_tokens=3))
+
+
+def test_a_hook_with_an_effect_runs_for_each_token():
+    model, calls = tiny("Llama", num_hidden_layers=1), []
+    model.model.norm.register_forward_hook(lambda *_: calls.append(1))
+    with pytest.warns(UserWarning, match="runs eagerly.*it changes calls in each call"):
+        fxdnn.compile(model).generate(**prompt(1, 4), max_new_tokens=5)
+    assert len(calls) == 5
+
+
+def test_a_plain_call_returns_a_cache_and_takes_it_back():
+    ids, outputs = prompt(2, 5)["input_ids"], []
+    for model in pair("Llama"):
+        with torch.no_grad():
+            first = model(ids)
+            outputs.append([first.logits, model(ids[:, :3], past_key_values=first.cache).logits, *cached(first.cache)])
+    assert_close(*outputs)
+    fast = pair("Llama")[0]
+    assert "attention" in str(fast.explain())
+    with pytest.raises(fxdnn.FxdnnError, match="use_cache=False"):
+        fast.save("unwritten.fxdnn")
