@@ -28,6 +28,7 @@ PASSES = {
     "fx-int8-products": "passes.quantize.int8_products:Int8Products",
     "fx-keep-int8": "passes.quantize.keep_int8:KeepInt8",
     "fx-merge-matmuls": "passes.fuse.merge_matmuls:MergeMatmuls",
+    "fx-positions": "passes.fuse.positions:Positions",
     "fx-move-views": "passes.fuse.move_views:MoveViews",
     "fx-order": "passes.schedule.order:Order",
     "fx-place-concats": "passes.fuse.place_concats:PlaceConcats",

@@ -32,6 +32,7 @@ from fxdnn.passes.fuse.loops import FuseLoops
 from fxdnn.passes.fuse.merge_matmuls import MergeMatmuls
 from fxdnn.passes.fuse.move_views import MoveViews
 from fxdnn.passes.fuse.place_concats import PlaceConcats
+from fxdnn.passes.fuse.positions import Positions
 from fxdnn.passes.fuse.tails import FuseTails
 from fxdnn.passes.padding.skip_padding import SkipPadding
 from fxdnn.passes.quantize.bf16_products import Bf16Products
@@ -199,7 +200,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (generates, [SplitAttention(keep_tiled=lower.tiled_attention)]),
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (fuses, [FuseTails()]),
-        (generates, [FuseBags(), MoveViews(), FuseLoops()]),
+        (generates, [FuseBags(), Positions(), MoveViews(), FuseLoops()]),
         (full, [Order(strategy="memory")]),
         (True, [*_added_at("before-lowering"), lower]),
         (generates, [ScheduleForHost()]),

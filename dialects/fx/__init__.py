@@ -37,6 +37,7 @@ from fxdnn.dialects.fx.memory import (
     ConstantOp,
     CopyOp,
     ExpandOp,
+    IotaOp,
     PadOp,
     PermuteOp,
     ReshapeOp,
@@ -96,7 +97,7 @@ FX = Dialect(
     "fx",
     [
         *(CallOp, ScalarOp, FusedOp, YieldOp, GraphOp, ReturnOp, AutocastEnterOp, AutocastExitOp, GradModeOp),
-        *(ReshapeOp, PermuteOp, SliceOp, ExpandOp, CopyOp, WriteOp, ConcatOp, PadOp, ConstantOp),
+        *(ReshapeOp, PermuteOp, SliceOp, ExpandOp, CopyOp, WriteOp, ConcatOp, PadOp, ConstantOp, IotaOp),
         *(ConvOp, ConvTransposeOp, LinearOp, MatmulOp, AttentionOp, LstmOp, EmbeddingOp, EmbeddingBagOp, PoolOp),
         *(BatchNormOp, LayerNormOp, GroupNormOp, SoftmaxOp, SumOp, MeanOp, AmaxOp),
         *(WeightOnlyLinearOp, QuantizeWeightsOp, QuantizedLinearOp, Int8ScaleOp),

@@ -211,6 +211,16 @@ class ConstantOp(SignatureOp):
         require(len(elements) in (1, self.type.numel), f"{len(elements)} elements for {self.type.text}")
 
 
+@irdl_op_definition
+class IotaOp(SignatureOp):
+    """A new vector of 0, 1, 2 and so on."""
+
+    name = "fx.iota"
+
+    def check(self) -> None:
+        require(self.type.dtype == "i64" and self.type.rank == 1, "gives a vector of i64")
+
+
 def copy(x: SSAValue, type: TensorType | None = None) -> SSAValue:
     """A copy with the given type, or a contiguous one."""
     return CopyOp(x, type=type or tensor(x).dense()).result

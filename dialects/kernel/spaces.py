@@ -16,7 +16,7 @@ from fxdnn.dialects.support.strides import Sizes
 from fxdnn.dialects.support.types import DTYPES, FLOATS, ORDINARY, TensorType, symbols_of, tensor
 
 RowOp = fx.ReductionOp | fx.SoftmaxOp | fx.LayerNormOp | fx.GroupNormOp
-LOOP_OPS = (fx.PointwiseOp, fx.AffineOp, fx.CopyOp, fx.ConstantOp, fx.EmbeddingOp, *RowOp.__args__)
+LOOP_OPS = (fx.PointwiseOp, fx.AffineOp, fx.CopyOp, fx.ConstantOp, fx.IotaOp, fx.EmbeddingOp, *RowOp.__args__)
 
 WHOLE_POWERS = (0, 1, 2, 3)
 SIMPLE_POWERS = (*WHOLE_POWERS, -1, -2, 0.5, -0.5)

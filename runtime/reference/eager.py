@@ -179,6 +179,11 @@ def _constant(elements: Sequence[Any], out: Any) -> Tensor:
     return torch.tensor(elements, device="cpu", dtype=TORCH_DTYPES[out.dtype]).view(out.shape)
 
 
+@runs(fx.IotaOp)
+def _iota(out: Any) -> Tensor:
+    return torch.arange(out.shape[0], device="cpu")
+
+
 @runs(fx.SumOp)
 def _sum(x: Tensor, dims: Sequence[int], out: Any) -> Tensor:
     return x.sum(list(dims), keepdim=True, dtype=x.dtype)
@@ -290,6 +295,7 @@ def _attention(
     empty_rows: str,
     out: Any,
 ) -> Tensor:
+    key, value = key.to(query.dtype), value.to(query.dtype)
     if causal and (mask is not None or empty_rows == "nan"):
         visible = torch.ones(query.shape[2], key.shape[2], dtype=torch.bool, device="cpu").tril()
         mask = (

@@ -17,6 +17,9 @@ from fxdnn.dialects.support.sizes import Size, product
 from fxdnn.dialects.support.strides import Sizes
 from fxdnn.dialects.support.types import TensorType, tensor
 
+ACCESSING = ("load", "lookup", "offset")
+"""The actions whose detail is an `Access`."""
+_NO_BUFFER = -1
 _LEAST_NORMAL = 2.0**-126
 _HEADROOM = 2.0**16
 """A norm divides by it before it sums, which changes no digit."""
@@ -33,9 +36,9 @@ class Access:
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """`action` is "load", "lookup", "number", "convert", "reduce", "neighbour" or the name of a pointwise function.
+    """`action` is "load", "lookup", "offset", "number", "convert", "reduce", "neighbour" or a pointwise function.
 
-    A neighbour is the other of each two adjacent elements of the row.
+    An offset is where a load would read. A neighbour is the other of each two adjacent elements of the row.
     """
 
     number: int
@@ -145,6 +148,8 @@ class Expressions:
                 result = op.x
             case fx.ConstantOp():
                 result = op.elements[0]
+            case fx.IotaOp():
+                result = self._node("offset", "i64", (), self._access(_NO_BUFFER, op.type.dense()))
             case fx.EmbeddingOp():
                 result = self._embedding(op)
             case fx.SumOp() | fx.AmaxOp():

@@ -3,7 +3,7 @@
 from fxdnn.dialects import kernel
 from fxdnn.dialects.support.sizes import product
 from fxdnn.lowering.codegen.loop.axes import Axis, join_short_rows, merged_axes, vector_axis
-from fxdnn.lowering.codegen.loop.expressions import Expressions, Node, reachable
+from fxdnn.lowering.codegen.loop.expressions import ACCESSING, Expressions, Node, reachable
 from fxdnn.lowering.codegen.loop.sweeps import cost, plan_sweeps
 
 
@@ -13,7 +13,7 @@ class Plan:
         self.lanes, self.lookups = lanes, expressions.lookups
         nodes = reachable([node for node, _ in expressions.results], lambda node: False)
         stored = [access for _, access in expressions.results]
-        loaded = [node.detail for node in nodes if node.action in ("load", "lookup")]
+        loaded = [node.detail for node in nodes if node.action in ACCESSING]
         axes = join_short_rows(merged_axes(expressions.shape, expressions.reduced, stored + loaded), lanes)
         self.vector = vector_axis(axes, stored)
         if self.vector.segment == 1 and any(node.action == "neighbour" for node in nodes):
@@ -22,7 +22,7 @@ class Plan:
         self.row = sorted((axis for axis in axes if axis.reduced), key=lambda axis: axis is self.vector)
         self.spans: dict[Node, frozenset[Axis]] = {}
         for node in nodes:
-            own = [axis for axis in axes if node.action in ("load", "lookup") and axis.strides[node.detail] != 0]
+            own = [axis for axis in axes if node.action in ACCESSING and axis.strides[node.detail] != 0]
             span = frozenset(own).union(*(self.spans[argument] for argument in node.arguments))
             self.spans[node] = frozenset(axes).difference(self.row) if node.action == "reduce" else span
         row = frozenset(self.row)

@@ -56,6 +56,8 @@ class Point:
         match node.action:
             case "load" | "lookup":
                 return self._load(node.detail, *arguments)
+            case "offset":
+                return self._offset(node.detail)
             case "number":
                 return self._number(node.detail, node.dtype)
             case "convert":
@@ -70,6 +72,12 @@ class Point:
         if isinstance(number, Expr):
             return (function.real(number) if kind[0] == "f" else function.index(function.size(number))).to(kind)
         return function.constant(to_f32(number) if kind == "f32" else number, kind)
+
+    def _offset(self, access: Access) -> Value:
+        function, step = self.function, self.function.size(self.vector.strides[access])
+        first = function.index(sum(index * function.size(axis.strides[access]) for axis, index in self.indices.items()))
+        is_alike = self.lanes.width == 1 or self.vector.strides[access] == 0
+        return first if is_alike else self.lanes.offsets(function, step) + first
 
     def _view(self, access: Access) -> View:
         """The elements from this point on, along the vector axis."""

@@ -1,0 +1,32 @@
+// RUN: fxdnn-opt %s -p fx-positions | filecheck %s
+
+!counts = !fx.tensor<i64[s0]>
+!flags = !fx.tensor<bool[s0]>
+
+// CHECK-LABEL: @symbolic
+// CHECK-NEXT:    %[[I:.*]] = fx.iota() : !fx.tensor<i64[s0]>
+// CHECK-NEXT:    %[[STEPS:.*]] = fx.mul(%[[I]], 2)
+// CHECK-NEXT:    %[[AT:.*]] = fx.add(%[[STEPS]], 3)
+// CHECK-NOT:     fx.call
+// CHECK:         fx.embedding
+// CHECK-NOT:     fx.call
+// CHECK:         func.return
+func.func @symbolic(%x: !fx.tensor<bool[s1]>, %like: !flags) -> !flags {
+  %at = fx.call "aten.arange.start_step"(3, expr("2*s0 + 3"), 2) : !counts
+  %y = fx.call "aten.index.Tensor"(%x, [%at]) : !flags
+  func.return %y : !flags
+}
+
+// Not a constant, floats, indices that are data, or whole rows.
+// CHECK-LABEL: @others
+// CHECK-NEXT:    "aten.arange.default"(4)
+// CHECK-NEXT:    "aten.arange.default"(s0
+// CHECK-NEXT:    "aten.index.Tensor"(%x, [%given])
+// CHECK-NEXT:    "aten.index.Tensor"(%rows
+func.func @others(%x: !flags, %given: !counts, %rows: !fx.tensor<f32[s0, 2]>) -> (!fx.tensor<f32[s0]>, !flags, !fx.tensor<f32[4, 2]>) {
+  %fixed = fx.call "aten.arange.default"(4) : !fx.tensor<i64[4]>
+  %floats = fx.call "aten.arange.default"(s0, dtype = f32) : !fx.tensor<f32[s0]>
+  %y = fx.call "aten.index.Tensor"(%x, [%given]) : !flags
+  %z = fx.call "aten.index.Tensor"(%rows, [%fixed]) : !fx.tensor<f32[4, 2]>
+  func.return %floats, %y, %z : !fx.tensor<f32[s0]>, !flags, !fx.tensor<f32[4, 2]>
+}
