@@ -146,7 +146,14 @@ class AttentionBase(AutocastOp):
 
     def uncast_operands(self) -> list[SSAValue]:
         """A mask keeps its own dtype."""
-        return [v for v in (self.query, self.key, self.value) if tensor(v).dtype != self.type.dtype]
+        operands = () if self.has_narrow_keys else (self.query, self.key, self.value)
+        return [v for v in operands if tensor(v).dtype != self.type.dtype]
+
+    @property
+    def has_narrow_keys(self) -> bool:
+        """Whether it is in f32 but for keys and values, which are both f16 or both bf16, and are widened."""
+        dtypes = [tensor(value).dtype for value in (self.query, self.result, self.key, self.value)]
+        return dtypes in (["f32", "f32", "f16", "f16"], ["f32", "f32", "bf16", "bf16"])
 
     @property
     def mask_shape(self) -> tuple[Size, ...]:
@@ -160,7 +167,7 @@ class AttentionBase(AutocastOp):
 
     def check(self) -> None:
         query, key, value = tensor(self.query), tensor(self.key), tensor(self.value)
-        self.check_dtypes(self.query, self.key, self.value)
+        self.check_dtypes(self.query, *([] if self.has_narrow_keys else [self.key, self.value]))
         require(query.rank == key.rank == value.rank == 4, "takes [batch, heads, length, size]")
         batch, heads, queries, size = query.shape
         _, shared, keys, _ = key.shape
@@ -182,6 +189,7 @@ class AttentionOp(AttentionBase):
 
     Key and value may have fewer heads, each shared by neighbouring query heads. A bool mask keeps what is
     true. `causal` hides keys after the query's own position. A row with no key left gives `empty_rows`.
+    With a query in f32, key and value may both be f16, or both bf16.
     """
 
     name = "fx.attention"

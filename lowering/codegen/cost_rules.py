@@ -18,6 +18,7 @@ from fxdnn.dialects.kernel.schedules import Schedule, ScheduleAttr
 from fxdnn.dialects.kernel.tiled import PANEL
 from fxdnn.dialects.support.sizes import Size, evaluate
 from fxdnn.dialects.support.types import DTYPES, tensor
+from fxdnn.lowering.codegen.attention.row_attention import even_tiles
 from fxdnn.lowering.codegen.attention.shared import KEY, Attention
 from fxdnn.lowering.codegen.convolution.winograd import row_bytes
 from fxdnn.lowering.codegen.frame import PARALLEL_COST
@@ -119,8 +120,8 @@ def _row_attention(definition: kernel.RowAttentionOp, isa: Isa, chosen: Choices)
     pair = (sizes.size + sizes.value_size) * DTYPES[sizes.types[KEY].dtype].bytes
     # A block of keys and values stays in the first-level cache.
     chosen.setdefault("key_block", min(covering(24 * 1024 // pair, isa.lanes) * isa.lanes, 256))
-    chosen.setdefault("value_vectors", 8)
-    chosen.setdefault("run", 32)
+    _, _, rows = even_tiles(sizes.group * evaluate(sizes.queries, {}), chosen.setdefault("run", 32))
+    chosen.setdefault("value_vectors", max(vectors for vectors in range(1, 9) if isa.holds(rows, vectors)))
 
 
 def _tiles_of(definition: kernel.WinogradOp) -> int | None:

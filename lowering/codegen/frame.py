@@ -31,7 +31,8 @@ class Frame:
     def __init__(self, definition: DefinitionOp, scratch: int = 0) -> None:
         """`scratch` is the bytes of working memory that each thread needs."""
         self._definition = definition
-        self._scratch = -(-scratch // _PAGE) * _PAGE
+        self.scratch_bytes = -(-scratch // _PAGE) * _PAGE
+        """From the scratch memory of one thread to that of the next."""
         self.entry = KernelFunction(len(definition.inputs) + len(definition.outputs))
 
     def parallel(
@@ -56,6 +57,6 @@ class Frame:
             argument.name_hint = f"out{result or ''}" if result >= 0 else hints[position] or f"in{position}"
         self.entry.step("return", (status,))
         write(self.entry, block)
-        loops = vec.KernelOp(definition.sym_name.data, definition.function_type, Region(block), self._scratch)
+        loops = vec.KernelOp(definition.sym_name.data, definition.function_type, Region(block), self.scratch_bytes)
         loops.location = definition.location
         return loops

@@ -1,13 +1,14 @@
 """Splits attention into two matmuls and one loop, which later become primitives and a generated softmax."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
+from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import hints, symbol_table
 from fxdnn.dialects.kernel.tiled import attention_obstacle
 from fxdnn.dialects.support.literals import Term
@@ -16,7 +17,7 @@ from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.context import is_plannable
 from fxdnn.passes.engine.driver import RulePass
 from fxdnn.passes.engine.patterns import ops
-from fxdnn.passes.engine.rules import Decline, Rule, rule
+from fxdnn.passes.engine.rules import Decline, Match, Rule, rule, search
 
 SCALED_MASK = Decline("with a causal mask and a scale that is not positive, PyTorch's kernel may give NaN")
 
@@ -52,6 +53,19 @@ def _probabilities(op: fx.AttentionOp, scores: SSAValue) -> SSAValue:
     return fx.fused("loop", members, steps[-1:]).result
 
 
+def _find_widened_keys(op: fx.AttentionOp, effects: Effects) -> Iterator[Match]:
+    casts = [cast for value in (op.key, op.value) if isinstance(cast := value.owner, fx.CopyOp)]
+    sources = [tensor(cast.x).dtype for cast in casts]
+    if sources in (["f16"] * 2, ["bf16"] * 2) and op.type.dtype == "f32" and attention_obstacle(op) is None:
+        yield Match([*dict.fromkeys(casts), op], op.results, {"key": casts[0].x, "value": casts[1].x})
+
+
+@search(_find_widened_keys, fx.AttentionOp)
+def narrow_keys(root: fx.AttentionOp, key: SSAValue, value: SSAValue) -> Operation:
+    """The kernels widen keys and values as they read them."""
+    return root.changed(key=key, value=value)
+
+
 @dataclass(frozen=True)
 class SplitAttention(RulePass):
     """Turns attention into a matmul, one loop for the scale, the masks and the softmax, and another matmul, in f32."""
@@ -61,7 +75,7 @@ class SplitAttention(RulePass):
     max_scores: int = 1 << 24
     """With more scores than this at once, PyTorch's tiled kernel runs instead."""
     keep_tiled: bool = False
-    """Leaves whole the attention that lowering will turn into one kernel."""
+    """Leaves whole the attention that lowering turns into one kernel, and lets that read narrow keys."""
 
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
         sizes, declared = hints(module), symbol_table(module)
@@ -94,4 +108,4 @@ class SplitAttention(RulePass):
             scores = _by_shared_head(query, fx.transpose(key))
             return fx.cast(_by_shared_head(_probabilities(root, scores), value), root.type.dtype)
 
-        return [split_attention]
+        return [split_attention, *[narrow_keys] * self.keep_tiled]

@@ -1,18 +1,23 @@
 """Generates `kernel.row_attention`.
 
-A row is one query of one head. A thread takes a run of rows that share their keys, and goes through those in blocks
-that stay in the first-level cache from row to row. Nothing is packed: a score is a product along a key as it lies.
+A row is one query of one head. The rows that share their keys go through those together, in blocks that stay in the
+first-level cache, and a tile of them takes each key and value from one load. Nothing is packed: a score is a product
+along a key as it lies.
+
+An item is a few keys of such a run of rows, so threads divide a long attention however few its heads are. One thread
+then merges the softmaxes of the runs that were divided.
 """
 
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable, Sequence
 
 from fxdnn.dialects import kernel, vec
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
-from fxdnn.dialects.native.builder import LINE, Index, Value, Values, least
-from fxdnn.dialects.support.sizes import product
+from fxdnn.dialects.native.builder import LINE, Index, Value, Values, greatest, least
+from fxdnn.dialects.support.sizes import evaluate, product
 from fxdnn.dialects.support.types import DTYPES
 from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, RESULT, VALUE, Attention, OnlineSoftmax
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
@@ -22,131 +27,203 @@ from fxdnn.lowering.codegen.threads import runs, split
 from fxdnn.lowering.codegen.vectors import Lanes, exchanged, first_lanes, vector_loop
 from fxdnn.lowering.codegen.views import View
 
+_KEYS_IN_ITEM = 16
+_TALLEST_TILE = 4
 
-def _totals(vectors: Values) -> Value:
-    """One vector whose lane `n` is the sum of the lanes of vector `n`. There are as many vectors as lanes."""
-    while (distance := len(vectors) // 2) > 0:
-        pairs = zip(vectors[:distance], vectors[distance:], strict=True)
-        vectors = [operator.add(*exchanged(a, b, distance)) for a, b in pairs]
+
+def _folded(vectors: Values, distance: int) -> Value:
+    """Adds up lanes, so that the totals of `n` vectors lie `distance` lanes apart, in groups of `n * distance`."""
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors, distance = [operator.add(*exchanged(a, b, distance)) for a, b in pairs], 2 * distance
     return vectors[0]
 
 
+def even_tiles(rows: int, run: int) -> tuple[int, int, int]:
+    """The runs that cover some rows, the tiles in a run, and the rows in a tile."""
+    rows = max(rows, 1)
+    count = covering(rows, run)
+    tiles = covering(covering(rows, count), _TALLEST_TILE)
+    return count, tiles, covering(rows, count * tiles)
+
+
 class _Plan(Attention):
-    """The sizes. A thread's scratch memory holds one block's weights, and then the state of each row of its run."""
+    """The sizes, and where each array lies in a thread's scratch memory."""
 
     def __init__(self, definition: kernel.RowAttentionOp, isa: Isa, schedule: Schedule) -> None:
         super().__init__(definition, isa)
         lanes = isa.lanes
-        self.rows = self.group * self.queries
+        self.rows = max(self.group * evaluate(self.queries, {}), 1)
         """The rows that share one head of keys."""
-        self.block, self.run = covering(schedule["key_block"], lanes) * lanes, schedule["run"]
+        self.runs, self.tiles, self.height = even_tiles(self.rows, schedule["run"])
+        self.run = self.tiles * self.height
+        self.block = covering(schedule["key_block"], lanes) * lanes
         self.columns = schedule["value_vectors"] * lanes
-        # In floats: the state of the softmax, and then the query.
-        self.width = covering(self.value_size, lanes) * lanes
-        self.query = 2 * lanes + self.width
-        self.state = self.query + covering(self.size, lanes) * lanes
-        self.scratch = 4 * (self.block + self.run * self.state)
+        self.keys_at_once = max(n for n in (1, 2, 4, 8) if n <= lanes and isa.holds(n, self.height))
+        self.width, self.depth = (covering(size, lanes) * lanes for size in (self.value_size, self.size))
+        self.state = 4 * (2 * lanes + self.width)
+        # First comes the end of the thread's items. The passed states are of a run that an earlier thread began.
+        self.weights = LINE
+        self.wide_queries = self.weights + 4 * self.height * self.block
+        self.own_states = self.wide_queries + 4 * self.run * self.depth
+        self.passed_states = self.own_states + self.run * self.state
+        self.scratch = self.passed_states + self.run * self.state
+
+    def items_in_run(self, function: KernelFunction) -> Index:
+        """With no keys there is still a result."""
+        return greatest(covering(function.size(self.keys), _KEYS_IN_ITEM), 1)
 
 
-class _Row:
-    """Emits the work on one row: number `row` of those that share the keys `line`, and `slot` in its run."""
+class _Run:
+    """Emits the work on one run of rows, whose softmaxes lie at `states`. A slot past the last row repeats that."""
 
-    def __init__(self, plan: _Plan, function: KernelFunction, line: Value, row: Value, slot: Index) -> None:
-        self.plan, self.function, self.lanes, self._slot = plan, function, plan.lanes, slot
-        shared, queries = function.size(plan.shared), function.size(plan.queries)
-        batch, key_head, self._query = line // shared, line % shared, row % queries
-        own = (batch, key_head * plan.group + row // queries, self._query)
-        self._views = [
-            plan.view(function, n).at(*((batch, key_head) if n in (KEY, VALUE) else own))
-            for n in range(len(plan.types))
-        ]
-        self._state = function.scratch.advanced(4 * plan.block).advanced(slot * (4 * plan.state))
-        self._weights = View(function.scratch, "f32", (0, 1))
+    def __init__(self, plan: _Plan, function: KernelFunction, number: Value, states: Value) -> None:
+        self.plan, self.function, self.lanes, self._states = plan, function, plan.lanes, states
+        shared, line = function.size(plan.shared), number // plan.runs
+        self._batch, self._head, self._first = line // shared, line % shared, number % plan.runs * plan.run
+        self._keys, self._values = (plan.view(function, n).at(self._batch, self._head) for n in (KEY, VALUE))
+        self._weights = View(function.scratch.advanced(plan.weights), "f32", (plan.block, 1))
+        self._queries = View(function.scratch.advanced(plan.wide_queries), "f32", (plan.depth, 1))
         self._softmax = OnlineSoftmax(plan, function, plan.width)
 
-    def _wide_query(self, column: Index) -> Value:
-        return self._state.advanced((self.plan.query + column) * 4)
+    def _row(self, slot: Index) -> tuple[Index, Index]:
+        """Its head and its query."""
+        row, queries = least(self._first + slot, self.plan.rows - 1), self.plan.rows // self.plan.group
+        return self._head * self.plan.group + row // queries, row % queries
 
-    def begin(self) -> None:
-        def widen(column: Index, active: Lanes) -> None:
-            self._wide_query(column).store(self._views[QUERY].load(active, column))
+    def _view(self, position: int, slot: Index) -> View:
+        return self.plan.view(self.function, position).at(self._batch, *self._row(slot))
 
-        self._softmax.reset(self._state)
-        vector_loop(self.function, self.plan.size, self.lanes, widen)
+    def _state(self, slot: Index) -> Value:
+        return self._states.advanced(slot * self.plan.state)
 
-    def attend(self, start: Index, count: Index, rows: Value) -> None:
-        """Takes in one block. Hidden keys are not skipped: in eager, a NaN among them reaches the result.
+    def attend(self, start: Index, end: Index) -> None:
+        """Takes in some keys. Hidden ones are not skipped: in eager, a NaN among them reaches the result."""
+        plan, function = self.plan, self.function
 
-        Meanwhile it asks for the next block. Each of the run's `rows` asks for some keys, so that reads never pause.
-        """
-        plan, function, lanes, softmax = self.plan, self.function, self.lanes, self._softmax
+        def begin(slot: Index) -> None:
+            def widen(column: Index, active: Lanes) -> None:
+                self._queries.store(Lanes(self.lanes), query.load(active, column), slot, column)
 
-        def scores(_: int, key: Index) -> Value:
-            first, left, later = start + key, count - key, start + plan.block + key
-            function.loop(self._slot, lanes, rows, lambda n: self._views[KEY].prefetch(plan.size, later + n))  # type: ignore[arg-type]
-            products = self._products(first, left)
-            mask = self._views[MASK].load(first_lanes(left, lanes), first) if plan.op.mask else None
-            bias = None if mask is None else softmax.bias(mask)
-            return softmax.scores(products, bias, least(left, self._query + 1 - first) if plan.op.causal else left)
+            query = self._view(QUERY, slot)
+            self._softmax.reset(self._state(slot))
+            vector_loop(function, plan.size, self.lanes, widen)
 
-        self._add_values(start, count, softmax.weigh([self._state], count, scores, self._weights))
+        def block(first: Index) -> None:
+            count, following = least(end - first, plan.block), least(first + plan.block, end - 1)
+            function.loop(0, plan.run, plan.height, lambda top: self._tile(top, first, count, following))
 
-    def _products(self, first: Index, left: Index) -> Value:
-        """Of the query and one key for each lane. Past the `left` keys that there are, the last one repeats."""
-        plan, lanes = self.plan, self.lanes
-        keys = [first + least(n, left - 1) for n in range(lanes)]
+        function.loop(0, plan.run, 1, begin)
+        function.loop(start, end, plan.block, block)
+
+    def _tile(self, top: Index, start: Index, count: Index, following: Index) -> None:
+        """While it scores it asks for the block's values, and then for the following keys, so reads never pause."""
+        plan, lanes, softmax, whole = self.plan, self.lanes, self._softmax, Lanes(self.lanes)
+        slots = [top + n for n in range(plan.height)]
+        masks = [self._view(MASK, slot) for slot in slots] if plan.op.mask else []
+
+        def score(key: Index) -> None:
+            keys = [start + least(key + n, count - 1) for n in range(lanes)]
+            step = plan.keys_at_once
+            parts = [self._products(slots, keys[n : n + step]) for n in range(0, lanes, step)]
+            for n, row in enumerate(zip(*parts, strict=True)):
+                self._weights.store(whole, _folded(row, step), n, key)
+
+        def scores(n: int, key: Index) -> Value:
+            first, left = start + key, count - key
+            bias = softmax.bias(masks[n].load(first_lanes(left, lanes), first)) if masks else None
+            visible = least(left, self._row(slots[n])[1] + 1 - first) if plan.op.causal else left
+            return softmax.scores(self._weights.load(whole, n, key), bias, visible)
+
+        self.function.loop(0, count, lanes, score)
+        states = list(map(self._state, slots))
+        self._add_values(states, softmax.weigh(states, count, scores, self._weights), start, count, following)
+
+    def _products(self, slots: Sequence[Index], keys: Sequence[Index]) -> Values:
+        """For each row, its products with some keys, partly added up."""
+        rows = [self._keys.at(key) for key in keys]
 
         def step(column: Index, active: Lanes, *sums: Value) -> Values:
-            query = self._wide_query(column).load("f32", lanes)
-            parts = (self._views[KEY].load(active, key, column) for key in keys)
-            return [query.mul_add(part, total) for part, total in zip(parts, sums, strict=True)]
+            queries = [self._queries.load(Lanes(self.lanes), slot, column) for slot in slots]
+            parts, totals = (row.load(active, column) for row in rows), iter(sums)
+            return [query.mul_add(part, next(totals)) for part in parts for query in queries]
 
-        zeros = [self.function.constant(0, "f32", lanes)] * lanes
-        return _totals(vector_loop(self.function, plan.size, lanes, step, zeros))
+        for key in keys:
+            self._values.prefetch(self.plan.value_size, key)
+        zeros = [self.function.constant(0, "f32", self.lanes)] * (len(keys) * len(slots))
+        sums = vector_loop(self.function, self.plan.size, self.lanes, step, zeros)
+        return [_folded(sums[n :: len(slots)], 1) for n in range(len(slots))]
 
-    def _add_values(self, start: Index, count: Index, factors: Values) -> None:
-        plan, function, lanes, values = self.plan, self.function, self.lanes, self._views[VALUE]
-        later = values.stream(start + plan.block)
-        lines = range(0, plan.value_size * DTYPES[values.dtype].bytes, LINE) if values.strides[1] == 1 else ()
-        ahead = [Stream(later.address.advanced(offset), later.step) for offset in lines]
+    def _add_values(self, states: Values, factors: Values, start: Index, count: Index, following: Index) -> None:
+        plan, function, lanes, later = self.plan, self.function, self.lanes, self._keys.stream(following)
+        weights = [self._weights.stream(n, 0) for n in range(plan.height)]
+        lines = covering(plan.size * DTYPES[later.dtype].bytes, LINE) if self._keys.strides[1] == 1 else 0
+        share = covering(lines, covering(plan.value_size, plan.columns))
 
         def panel(first: Index, width: int) -> None:
+            line = least(first // plan.columns * share, lines - share)
+            ahead = [Stream(later.address.advanced((line + n) * LINE), later.step) for n in range(share)]
             active = [first_lanes(width - n, lanes) for n in range(0, width, lanes)]
-            right = values.stream(start)._replace(address=values.address(start, first))
-            zeros, left = Tile(1, len(active), lanes).zeros(function), [self._weights.stream(0, 0)]
-            parts = multiply(plan.isa, zeros, left, right, count, unroll=1, columns=active, ahead=ahead)
-            self._softmax.add([self._state], factors, first, parts)
+            right = self._values.stream(start)._replace(address=self._values.address(start, first))
+            zeros = Tile(plan.height, len(active), lanes).zeros(function)
+            parts = multiply(plan.isa, zeros, weights, right, count, unroll=1, columns=active, ahead=ahead)
+            self._softmax.add(states, factors, first, parts)
 
         whole = plan.value_size // plan.columns * plan.columns
         function.loop(0, whole, plan.columns, lambda first: panel(first, plan.columns))
         if whole < plan.value_size:
             panel(whole, plan.value_size - whole)
 
+    def _each_row(self, body: Callable[[Index], None]) -> None:
+        self.function.loop(0, least(self.plan.rows - self._first, self.plan.run), 1, body)
+
+    def merge(self, others: Value) -> None:
+        self._each_row(lambda slot: self._softmax.merge(self._state(slot), others.advanced(slot * self.plan.state)))
+
     def finish(self) -> None:
-        self._softmax.finish(self._state, self._views[RESULT])
+        self._each_row(lambda slot: self._softmax.finish(self._state(slot), self._view(RESULT, slot)))
 
 
 @generates(kernel.RowAttentionOp)
 def generate(definition: kernel.RowAttentionOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     plan = _Plan(definition, isa, schedule)
-    frame, rows = Frame(definition, plan.scratch), product((plan.batch, plan.shared, plan.rows))
+    frame = Frame(definition, plan.scratch)
+    all_runs = product((plan.batch, plan.shared, plan.runs)) if plan.queries != 0 else 0
+
+    def all_items(function: KernelFunction) -> Index:
+        return function.size(all_runs) * plan.items_in_run(function)
 
     def work(function: KernelFunction, begin: Value, end: Value) -> None:
-        def run(line: Value, first: Value, count: Value) -> None:
-            def row(slot: Index) -> _Row:
-                return _Row(plan, function, line, first + slot, slot)
+        items, scratch = plan.items_in_run(function), function.scratch
 
-            def block(start: Index) -> None:
-                length = least(keys - start, plan.block)
-                function.loop(0, count, 1, lambda slot: row(slot).attend(start, length, count))
+        def part(number: Value, first: Value, count: Value) -> None:
+            states = scratch.advanced((first > 0).select(function.index(plan.passed_states), plan.own_states))
+            run = _Run(plan, function, number, states)
+            run.attend(first * _KEYS_IN_ITEM, least((first + count) * _KEYS_IN_ITEM, function.size(plan.keys)))
+            function.when(count.eq(items), run.finish)
 
-            function.loop(0, count, 1, lambda slot: row(slot).begin())
-            function.loop(0, keys, plan.block, block)
-            function.loop(0, count, 1, lambda slot: row(slot).finish())
+        scratch.store(end)
+        runs(begin, end, items, part)
 
-        keys = function.size(plan.keys)
-        runs(begin, end, function.size(plan.rows), run, plan.run)
+    def gather(function: KernelFunction, *_: Value) -> None:
+        """Goes through the scratch memory of each thread. `owner` is that of the last one that began a run."""
+        items = plan.items_in_run(function)
 
-    cost = 2 * rows * plan.keys * (plan.size + plan.value_size)
-    split(frame, schedule, lambda function: function.size(rows), cost, work)
+        def take(scratch: Value, begin: Value, owner: Value) -> tuple[Value, Values]:
+            def merge() -> None:
+                run = _Run(plan, function, begin // items, owner.advanced(plan.own_states))
+                run.merge(scratch.advanced(plan.passed_states))
+                function.when(has_ended, run.finish)
+
+            end, begun = scratch.load("i64"), begin % items
+            has_ended = end - begin + begun >= items
+            function.when((begun > 0) & (end > begin), merge)
+            following = [scratch.advanced(frame.scratch_bytes), end, (has_ended | begun.eq(0)).select(scratch, owner)]
+            return end < all_items(function), following
+
+        function.repeat(None, take, [function.scratch, function.index(0), function.scratch])
+
+    cost = 2 * product((plan.batch, plan.heads, plan.queries, plan.keys, plan.size + plan.value_size))
+    split(frame, schedule, all_items, cost, work)
+    frame.parallel(lambda function: 1, 0, gather)
     return frame.finish(frame.entry.constant(0, "i32"))

@@ -114,6 +114,19 @@ class OnlineSoftmax:
                 place = start.advanced(4 * self._lanes * n)
                 place.store(place.load("f32", self._lanes).mul_add(factor, part))
 
+    def merge(self, state: Value, other: Value) -> None:
+        """Takes in the state of the same query over other keys."""
+        lanes, peaks = self._lanes, [place.load("f32", self._lanes) for place in (state, other)]
+        peak = _larger(*peaks)
+        ours, theirs = (self._weight(old - peak.eq(self._lowest).select(0.0, peak)) for old in peaks)
+
+        def step(offset: Index) -> None:
+            place, more = (self._totals(each).advanced(4 * offset) for each in (state, other))
+            place.store(place.load("f32", lanes).mul_add(ours, more.load("f32", lanes) * theirs))
+
+        state.store(peak)
+        self._function.loop(0, lanes + self._width, lanes, step)
+
     def finish(self, state: Value, result: View) -> None:
         """Stores one row of the result."""
         function, lanes = self._function, self._lanes

@@ -9,6 +9,7 @@ from support import parse, run_passes, seeded_arguments
 
 from fxdnn.dialects import kernel
 from fxdnn.runtime.reference.interpreter import interpret
+from fxdnn.runtime.tensors import TORCH_DTYPES
 
 
 def attention(q, k, v, result, mask=None, options="", dtype="f32"):
@@ -59,6 +60,26 @@ def test_odd_shapes_and_layouts(case):
     lanes, *description = CASES[case]
     reference = attention(*description)
     assert_matches(native(reference, lanes), reference, *seeded_arguments(reference))
+
+
+@pytest.mark.parametrize(("lanes", "heads", "dtype"), [(8, 3, "f16"), (16, 7, "bf16"), (4, 1, "f32")])
+def test_threads_divide_the_keys(lanes, heads, dtype):
+    rows, keys = f"f32[s0, {2 * heads}, 1, 24]", f"{dtype}[s0, 2, s1, 24]"
+    arguments = {"q": rows, "k": keys, "v": keys, "mask": "bool[s0, 1, 1, s1]"}
+    reference = source(arguments, f"out = attention(%q, %k, %v, %mask, scale = 0.3) : {rows}")
+    module, usual = native(reference, lanes), torch.get_num_threads()
+    try:
+        for threads, batch, length in (2, 1, 1100), (3, 1, 1111), (7, 3, 400), (32, 1, 600), (32, 2, 270), (5, 70, 17):
+            torch.set_num_threads(threads)
+            q = torch.randn(batch, 2 * heads, 1, 24) * 3
+            k, v = torch.randn(2, batch, 2, length, 24).to(TORCH_DTYPES[dtype])
+            positions = torch.arange(length).expand(batch, 1, 1, -1)
+            for shown in positions >= 0, positions > length - 9, positions < 3, positions < 0:
+                assert_matches(module, reference, q, k, v, shown)
+            v[0, 1, -1, 2], k[0, 0, length // 2, 0] = math.inf, math.nan
+            assert_matches(module, reference, q, k, v, positions >= 0)
+    finally:
+        torch.set_num_threads(usual)
 
 
 @pytest.mark.parametrize(("dtype", "lanes"), [("bf16", 16), ("f16", 8)])
