@@ -4,9 +4,10 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
+from fxdnn.dialects.kernel.spaces import surely_broadcasts
 from fxdnn.dialects.support.literals import Term
 from fxdnn.dialects.support.types import tensor
-from fxdnn.lowering.context import Lowering, lowers
+from fxdnn.lowering.context import COPIERS, Lowering, is_plannable, lowers
 
 
 @lowers(fx.ViewOp)
@@ -36,9 +37,21 @@ def _copy(op: fx.CopyOp, ctx: Lowering) -> None:
 
 @lowers(fx.WriteOp)
 def _write(op: fx.WriteOp, ctx: Lowering) -> None:
-    ctx.bind_exact(
-        op.result, ctx.emit(op.changed(destination=ctx.exact(op.destination), source=ctx.strided(op.source))).result
-    )
+    destination, source = ctx.exact(op.destination), ctx.strided(op.source)
+    if _can_write_natively(op, ctx):
+        # `bufferize` has this copy go straight into the destination.
+        whole = ctx.place(fx.expand(source, op.type.shape))
+        copies = (copier(whole, op.type, ctx) for copier in COPIERS)
+        source = next((ctx.place(copy) for copy in copies if copy is not None), source)
+    ctx.bind_exact(op.result, ctx.emit(op.changed(destination=destination, source=source)).result)
+
+
+def _can_write_natively(op: fx.WriteOp, ctx: Lowering) -> bool:
+    """Into an argument, from memory that cannot overlap it."""
+    root, source = _base(op.destination), ctx.strided(op.source)
+    fits = surely_broadcasts(tensor(source).shape, op.type.shape) and is_plannable(tensor(source))
+    is_apart = ctx.effects.is_local(op.source)
+    return ctx.settings.in_place and isinstance(root.owner, Block) and fits and is_apart and not ctx.is_constant(source)
 
 
 def accumulate_in_place(block: Block, ctx: Lowering) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import torch
 
+from fxdnn.calls.specialization import Admission
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.locks import may_lock
 from fxdnn.executable import Executable, last_executed_graph
@@ -60,6 +61,8 @@ class Choice(NamedTuple):
     """Where each flattened argument stands among those of `@main`, if it does."""
     finish: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any] | None = None
     """Gets that result and the call's own arguments, to write to one of them."""
+    admission: Admission | None = None
+    """Tells whether it also holds for other sizes."""
 
 
 class CompiledModel(ABC):
@@ -118,7 +121,7 @@ class Dispatcher(CompiledModel):
         for _ in range(_MAX_TRACES_IN_A_CALL):
             try:
                 choice = self._choices.get(key) or self._chosen(flat, fingerprints, key)
-                executable, arguments, results, places, finish = choice
+                executable, arguments, results, places, finish, _ = choice
                 self._latest = executable
                 result = results(executable(arguments(flat), dict(zip(places, fingerprints))))  # noqa: B905  (slower)
                 return result if finish is None else finish(result, args, kwargs)
@@ -131,14 +134,18 @@ class Dispatcher(CompiledModel):
             'pass such values as tensors, or use torch.compile(model, backend="fxdnn")'
         )
 
-    def _chosen(self, flat: Sequence[Any], fingerprints: Sequence[Hashable], key: Hashable = None) -> Choice:
+    def _chosen(self, flat: Sequence[Any], fingerprints: Sequence[Hashable], key: Any = None) -> Choice:
         """Chooses, and remembers that under the key."""
+        any_sizes = key and (key[0], key[2])
         with may_lock(), self._choosing:
-            choice = self._choose(flat, fingerprints)
+            # Mostly the latest choice holds, and only the sizes are new.
+            choice = self._choices.get(any_sizes)
+            if choice is None or not (choice.admission and choice.admission.admits(flat, fingerprints)):
+                choice = self._choose(flat, fingerprints)
             if len(self._choices) >= _MAX_CHOICES:
                 self._choices.clear()
             if key is not None:
-                self._choices[key] = choice
+                self._choices[key] = self._choices[any_sizes] = choice
             return choice
 
     def _prepared(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Executable, list[Any]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
@@ -12,6 +13,7 @@ from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.sizes import Bindings, parse_size
 from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.executor.program import fingerprint
+from fxdnn.runtime.size_reader import SizeReader
 
 
 def signature_of(module: ModuleOp) -> Signature:
@@ -58,8 +60,38 @@ class Specialization:
 
     def _holds(self, symbols: Bindings, inputs: dict[int, Any]) -> bool:
         """Tracing takes for granted that no size is 0 or 1, so a guard must say where the module holds at 1."""
+        return all(size >= 2 or name in self._may_be_one for name, size in symbols.items())
+
+    @cached_property
+    def _may_be_one(self) -> set[str]:
         guards = self.signature.guards
-        return all(size >= 2 or parse_size(f"{name} >= 1") in guards for name, size in symbols.items())
+        return {name for guard in guards for name in guard.symbols if guard == parse_size(f"{name} >= 1")}
+
+
+class Admission:
+    """Tells in a few microseconds that a specialization is right for other sizes too. A no proves nothing."""
+
+    def __init__(
+        self, specialization: Specialization, places: Sequence[int | None], declared: Signature | None = None
+    ) -> None:
+        """`places` are those of the flattened arguments. The inputs must also have the types `declared` for them."""
+        self._specialization, self._declared = specialization, declared
+        self._places = {position: place for position, place in enumerate(places) if place is not None}
+        types = specialization.signature.types
+        self._formatted = {
+            at: place for at, place in self._places.items() if getattr(types[place], "rank", 0) in (4, 5)
+        }
+
+    @cached_property
+    def _readers(self) -> tuple[SizeReader, SizeReader | None]:
+        declared = SizeReader(self._declared, range(len(self._places))) if self._declared else None
+        return SizeReader(self._specialization.signature, list(self._places.values())), declared
+
+    def admits(self, flat: Sequence[Any], fingerprints: Sequence[Hashable]) -> bool:
+        (own, declared), given = self._readers, [fingerprints[position] for position in self._places]
+        if (symbols := own.read(given)) is None or (declared and declared.read(given) is None):
+            return False
+        return self._specialization._holds(symbols, {place: flat[at] for at, place in self._formatted.items()})
 
 
 Some = TypeVar("Some", bound=Specialization)

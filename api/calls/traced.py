@@ -17,7 +17,7 @@ from torch.export import ExportedProgram
 from fxdnn.calls.conditions import conditions
 from fxdnn.calls.interface import Interface
 from fxdnn.calls.probes import Probes
-from fxdnn.calls.specialization import Specialization, choose, signature_of
+from fxdnn.calls.specialization import Admission, Specialization, choose, signature_of
 from fxdnn.dialects import fx
 from fxdnn.dialects.functions import CONDITIONS, MAIN, Hints, functions
 from fxdnn.dialects.support.errors import FxdnnError
@@ -166,6 +166,11 @@ class Traced:
             for variant in () if self.is_saved else self.ahead:
                 _ = variant.executable
         return found
+
+    def admission(self, variant: Variant) -> Admission:
+        # Another trace does not know the declared ranges, nor a variant whether an export's strides may differ.
+        is_enough = variant.program is self.program and self._model is not None
+        return Admission(variant, variant.flat_places, None if is_enough else self._admitted)
 
     def _with_its_kin(self, first: Variant, example: Sequence[Any]) -> list[Variant]:
         """The variants for all sizes that take the example's branches. Mostly one is proved to hold for them all."""

@@ -97,9 +97,11 @@ class LiveModel(Dispatcher):
 
     def _choose(self, flat: Sequence[Any], fingerprints: Sequence[Hashable]) -> Choice:
         with collecting_rarely():
-            variant = (self._traces.get(current_autocast()) or self._trace()).variant_for(flat, fingerprints)
+            traced = self._traces.get(current_autocast()) or self._trace()
+            variant = traced.variant_for(flat, fingerprints)
         finish = variant.filled.replay if variant.filled else None
-        return Choice(variant.executable, variant.arguments, variant.results, variant.flat_places, finish)
+        admission = traced.admission(variant)
+        return Choice(variant.executable, variant.arguments, variant.results, variant.flat_places, finish, admission)
 
     def _for_example(self) -> Executable:
         return self._prepared(*self._examples())[0]

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from fxdnn.calls.model import Choice, CompiledModel, Dispatcher, current_autocast
+from fxdnn.calls.specialization import Admission
 from fxdnn.executable import Executable
 from fxdnn.runtime.tensors import DTYPE_NAMES
 from fxdnn.saved import archive as archives
@@ -37,7 +38,8 @@ class LoadedModel(Dispatcher):
         if program not in self._executables:
             self._executables[program] = Executable(SavedOrigin(self._saved, program), self._options)
         arguments = partial(program.placed_apart, apart) if apart else program.placed
-        return Choice(self._executables[program], arguments, program.nest, program.places)
+        admission = None if apart else Admission(program, program.places)
+        return Choice(self._executables[program], arguments, program.nest, program.places, None, admission)
 
     def _for_example(self) -> Executable:
         return self._executables[self._saved.programs[0]]

@@ -20,6 +20,7 @@ from fxdnn.dialects.functions import WEIGHT, argument_attribute, is_prepare_call
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.blocks import MisplacedOp
 from fxdnn.dialects.support.errors import FxdnnError, at
+from fxdnn.dialects.support.size_table import Evaluated, SizeTable
 from fxdnn.dialects.support.sizes import Bindings, Expr, Size, evaluate, is_data_dependent, parse_size, quotient
 from fxdnn.dialects.support.types import DTYPES, TensorType, symbols_of, tensor
 
@@ -97,6 +98,8 @@ class MemoryPlan:
         """The values that are a whole buffer, and not a view of one."""
         self.in_place: dict[Operation, frozenset[int]] = {}
         """The operands that already lie in their op's result: parts of a concat, or what a sum adds to."""
+        self.materialized_in: dict[int, None] = {}
+        """The arguments that native ops write."""
         self.extent = cache(_extent)
         self._live: set[Buffer] = set()
         self._materializing: list[MaterializeOp] = []
@@ -107,6 +110,10 @@ class MemoryPlan:
         """The values into whose memory a result of PyTorch's may point."""
         self._checks: dict[Hashable, Callable[[Bindings], None]] = {}
         """Those that wait for a shape."""
+        self.sizes = SizeTable()
+        """Those that the checks need. Whoever runs the function adds its own."""
+        self._bounds: dict[tuple[int, ...], tuple[Operation, SSAValue]] = {}
+        """By the numbers of its start, its span and its buffer's size, each tensor that a shape may push outside."""
         for arg in block.args:
             self._add_buffer(arg, Home.CONSTANT if arg.index in marked else Home.GIVEN, -1)
         self.prepare_call = next((op for op in block.ops if isinstance(op, func.CallOp) and is_prepare_call(op)), None)
@@ -232,11 +239,21 @@ class MemoryPlan:
         self.places[result] = self._live_place(materialize, destination)
         if not result.has_one_use():
             raise MisusedBuffer(materialize, f"must be the only use of {_name(result)}; use its destination instead")
-        if not isinstance(_viewed(destination)[-1].owner, AllocOp):
-            raise MisusedBuffer(materialize, "needs a destination that buffer.alloc made, or a view of one")
+        if (buffer := self.places[result].buffer).first < 0 and buffer.register in self.written:
+            self._add_write(op, buffer)
+        elif not isinstance(_viewed(destination)[-1].owner, AllocOp):
+            raise MisusedBuffer(materialize, f"needs a destination that buffer.alloc made, or that is marked {WRITTEN}")
         self._unfilled.pop(self.places[result].buffer, None)
         self._filled.add(destination)
         self._add_overlaps(op, result)
+
+    def _add_write(self, op: SignatureOp, argument: Buffer) -> None:
+        """Any two arguments that are no weights may overlap."""
+        self.materialized_in[argument.register] = None
+        placed = [value for value in (*op.operands, *op.results) if value in self.places]
+        for other in (value for each in placed for value in self._reached(each)):
+            if (buffer := self.places[other].buffer) is not argument and buffer.first < 0 and buffer.home is Home.GIVEN:
+                raise MisusedBuffer(op, f"writes its result into an argument that may overlap {_name(other)}")
 
     def _add_overlaps(self, op: SignatureOp, result: SSAValue) -> None:
         """Notes the operands that lie in place, and pairs what the op writes with all else of its in that buffer."""
@@ -272,7 +289,10 @@ class MemoryPlan:
 
     def _add_bounds(self, op: Operation, value: SSAValue) -> None:
         sizes = (self.start(value), self.extent(value.type)[1], self.extent(self.places[value].buffer.type)[1])
-        self._check(sizes, partial(_check_inside, op, value, sizes), now=all(isinstance(n, int) for n in sizes))
+        if all(isinstance(size, int) for size in sizes):
+            _check_inside(op, value, sizes, {})
+        else:
+            self._bounds.setdefault(tuple(map(self.sizes.number, sizes)), (op, value))
 
     def _check(self, key: Hashable, check: Callable[[Bindings], None], *, now: bool) -> None:
         if now:
@@ -280,10 +300,15 @@ class MemoryPlan:
         else:
             self._checks.setdefault(key, check)
 
-    def check_sizes(self, symbols: Bindings) -> None:
-        """Makes sure that at one shape each view lies inside its buffer, and no op overwrites what it reads."""
+    def check_sizes(self, symbols: Bindings, earlier: Evaluated | None = None) -> Evaluated:
+        """The sizes at one shape, if there each view lies inside its buffer, and no op overwrites what it reads."""
+        evaluated = _, sizes = self.sizes.evaluate(symbols, earlier)
+        for start, span, room in self._bounds:
+            if not 0 <= sizes[start] <= sizes[start] + sizes[span] <= sizes[room]:
+                _check_inside(*self._bounds[start, span, room], (sizes[start], sizes[span], sizes[room]), symbols)
         for check in self._checks.values():
             check(symbols)
+        return evaluated
 
 
 def _viewed(value: SSAValue) -> list[SSAValue]:

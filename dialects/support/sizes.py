@@ -127,6 +127,10 @@ class Expr:
         """Whether its value is an int or a bool, whatever the symbols are."""
         return _is_integer(ast.parse(self.text, mode="eval").body)
 
+    @property
+    def evaluator(self) -> Callable[[Bindings], Any]:
+        return _evaluator_of(self.text)
+
     def evaluate(self, bindings: Bindings) -> Any:
         return _evaluator_of(self.text)(bindings)
 

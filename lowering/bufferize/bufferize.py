@@ -66,6 +66,8 @@ class Bufferize(ModulePass):
             return new.result
 
         def destination(op: Operation, result: SSAValue) -> SSAValue:
+            if result in placement.writes:
+                return placement.writes[result].destination
             if result in placement.overwrites:
                 return homes[placement.overwrites[result]]
             allocation, offset = placement.places[result]
@@ -92,6 +94,9 @@ class Bufferize(ModulePass):
                 for new in added:
                     new.location = op.location
                 block.insert_ops_after(added, op)
+            elif isinstance(op, fx.WriteOp):
+                op.result.replace_all_uses_with(op.destination)
+                block.erase_op(op)
             elif isinstance(op, fx.ViewOp):
                 root, offset = placement.views[op.result]
                 # One that only other views use would be dead, since each is rebuilt on the root.

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
-from fxdnn.dialects import buffer, fx, onednn
+from fxdnn.dialects import buffer, fx, kernel, onednn
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.sizes import Size
@@ -34,8 +34,13 @@ class Placement:
         """For each result of a step, its allocation, and how many elements into that it begins."""
         self.overwrites: dict[SSAValue, SSAValue] = {}
         """For a result that takes the place of an operand, that operand."""
+        self.writes: dict[SSAValue, fx.WriteOp] = {}
+        """For a result that is produced in an argument, the write that this spares."""
         for op in effects.block.ops:
-            if isinstance(op, fx.ViewOp) and not buffer.depends_on_data(op):
+            if isinstance(op, fx.WriteOp) and self._can_spare(op):
+                self.writes[op.source] = op
+                self.views[op.result] = self.views.get(op.destination, (op.destination, 0))
+            elif isinstance(op, fx.ViewOp) and not buffer.depends_on_data(op):
                 root, offset = self.views.get(op.x, (op.x, 0))
                 self.views[op.result] = (root, offset + op.offset_from(tensor(op.x)))
             elif isinstance(op, SignatureOp) and not isinstance(op, fx.MarkerOp | fx.MeasureOp):
@@ -53,6 +58,19 @@ class Placement:
         for step, op in enumerate(self.steps):
             if isinstance(op, onednn.PostOpsOp) and (accumulator := op.accumulator) is not None:
                 self._place_sum(op, accumulator, step)
+
+    def _can_spare(self, write: fx.WriteOp) -> bool:
+        """The op just before makes the source for it alone, in the right layout, and reads no argument."""
+        producer = write.prev_op
+        root, _ = self.views.get(write.destination, (write.destination, 0))
+        return (
+            isinstance(producer, kernel.LaunchOp)
+            and tuple(producer.results) == (write.source,)
+            and write.source.has_one_use()
+            and write.source.type == write.destination.type
+            and isinstance(root.owner, Block)
+            and all(self._effects.is_local(value) or self._effects.is_constant(value) for value in producer.operands)
+        )
 
     def _allocation(self, value: SSAValue) -> Allocation | None:
         root, _ = self.views.get(value, (value, 0))

@@ -15,7 +15,6 @@ from xdsl.ir import SSAValue
 from fxdnn.dialects import kernel, onednn
 from fxdnn.dialects.buffer import Buffer, Home, MemoryPlan
 from fxdnn.dialects.support.base import SignatureOp
-from fxdnn.dialects.support.sizes import Bindings, Expr, Size
 from fxdnn.dialects.support.types import DTYPES, tensor
 from fxdnn.runtime.executor.commands import Kind
 from fxdnn.runtime.executor.torch_steps import PLAN, Getter, Registers, Step, TorchSteps
@@ -60,37 +59,36 @@ class Allocation(NamedTuple):
 class CallList:
     def __init__(self, memory_plan: MemoryPlan, subprogram: Callable[[str], Callable[..., Any]]) -> None:
         self._memory_plan = memory_plan
-        self._sizes: dict[Size, int] = {0: 0}
+        self._size, self.sizes = memory_plan.sizes.number, memory_plan.check_sizes
+        """The offsets, byte counts and kernels' sizes at one shape."""
         self._kinds: dict[Hashable, int] = {}
         self._layout = cache(_layout_at)
         self._addressed: dict[Buffer, None] = {}
         self.bases = len(memory_plan.buffers)
         """How many addresses a caller keeps. Those of the memory plan's buffers come first."""
+        self._zero = self._new_base()
         self.kinds: list[Kind] = []
         self.launches: list[Launch] = []
         self.weights: list[Weight] = []
         self.by_op = self._steps_by_op(TorchSteps(self._getter, subprogram))
         self.results = [self._getter(value) for value in memory_plan.results]
-        self.inputs = [b.register for b in self._addressed if b.home is Home.GIVEN and b.first < 0]
+        self.written = list(memory_plan.materialized_in)
+        given = (b.register for b in self._addressed if b.home is Home.GIVEN and b.first < 0)
+        self.inputs = [register for register in given if register not in memory_plan.materialized_in]
         self.weights += [Weight(b.register, b.register, 0) for b in self._addressed if b.home is Home.CONSTANT]
         self._add_buffer_steps()
+        types = (tensor(value) for kind in self.kinds if kind.serves_many for value in _values(kind.op))
+        self.dimensions = list({self._size(size) for type in types for size in type.shape})
+        """Of the sizes, those of the tensors of kinds whose commands serve many shapes."""
+        self.kinds_fixing: dict[str, list[int]] = defaultdict(list)
+        for number, kind in enumerate(self.kinds):
+            for symbol in kind.fixed_symbols:
+                self.kinds_fixing[symbol].append(number)
         self.blocks = self._blocks()
+        self.block_sizes = list({block.size for block in self.blocks})
         self.steps = merged([step for _, steps in self.by_op for step in steps])
         self.blank = [None] * sum(buffer.first >= 0 for buffer in memory_plan.buffers)
-        self._known = [0 if isinstance(size, Expr) else size for size in self._sizes]
-        self._unknown = [(index, size) for size, index in self._sizes.items() if isinstance(size, Expr)]
         self.table = self._encode()
-
-    def sizes(self, symbols: Bindings) -> list[int]:
-        """The offsets and byte counts at one shape. Makes sure that each view lies inside its buffer."""
-        self._memory_plan.check_sizes(symbols)
-        sizes = self._known.copy()
-        for index, size in self._unknown:
-            sizes[index] = size.evaluate(symbols)
-        return sizes
-
-    def _size(self, size: Size) -> int:
-        return self._sizes.setdefault(size, len(self._sizes))
 
     def _address(self, value: SSAValue) -> tuple[Buffer, int]:
         """The value's buffer, and which of the sizes is its offset."""
@@ -114,13 +112,13 @@ class CallList:
 
     def _launch(self, op: SignatureOp) -> Launch:
         slots, weights = [], set()
-        for index, value in enumerate((*op.operands, *op.results)):
+        for index, value in enumerate(_values(op)):
             (buffer, start), offset = self._address(value), self._memory_plan.places[value].offset
             is_prepared = buffer.home is Home.CONSTANT and buffer.register >= len(self._memory_plan.arguments)
             if is_prepared and isinstance(offset, int) and not tensor(value).symbols:
                 # A base of its own, since this op alone may want the value in another layout.
                 self.weights.append(Weight(self._new_base(), buffer.register, offset))
-                slots.append((self.weights[-1].base, 0))
+                slots.append((self.weights[-1].base, self._size(0)))
                 weights.add(index)
             else:
                 self._addressed[buffer] = None
@@ -133,7 +131,8 @@ class CallList:
         number = self._kinds.setdefault((text, kind.weights, kind.in_place), len(self.kinds))
         if number == len(self.kinds):
             self.kinds.append(kind)
-        return Launch(op, number, [*slots, (self._new_base(), 0)])
+        sizes = [(self._zero, self._size(size)) for size in self.kinds[number].sizes]
+        return Launch(op, number, [*slots, (self._new_base(), self._size(0)), *sizes])
 
     def _getter(self, value: SSAValue) -> Getter:
         """How a call gets the value as a tensor."""
@@ -180,7 +179,7 @@ class CallList:
         ]
         steps = (step for step, op in enumerate(self._memory_plan.ops) if is_native(op))
         return blocks + [
-            Block(launch.slots[-1][0], len(self._sizes) + launch.kind, step, step)
+            Block(launch.slots[len(_values(launch.op))][0], len(self._memory_plan.sizes) + launch.kind, step, step)
             for step, launch in zip(steps, self.launches, strict=True)
         ]
 
@@ -194,6 +193,10 @@ class CallList:
                 head += (launch.kind, 3 * len(self.launches) + len(slots), first + (len(run) if is_kernel else count))
                 slots += (number for slot in launch.slots for number in slot)
         return words_of(head + slots)
+
+
+def _values(op: SignatureOp) -> tuple[SSAValue, ...]:
+    return *op.operands, *op.results
 
 
 def merged(steps: Sequence[Any]) -> list[Step]:

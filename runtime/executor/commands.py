@@ -1,4 +1,4 @@
-"""A native op at one shape, apart from where its buffers are. Equal ops, such as repeated layers, share one."""
+"""A native op's calls, apart from where its buffers are. Equal ops, such as repeated layers, share one."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from fxdnn.dialects import kernel, onednn
 from fxdnn.dialects.buffer import concat_slots
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import FxdnnError, at
-from fxdnn.dialects.support.sizes import Size, evaluate
+from fxdnn.dialects.support.sizes import Expr, Size, evaluate
 from fxdnn.dialects.support.types import DTYPES, TensorType, symbols_of
 from fxdnn.runtime.arena import aligned
+from fxdnn.runtime.jit.kernels import run_time_sizes
 from fxdnn.runtime.jit.launcher import COMMAND_WORDS, can_launch_natively, command_of, words_of
 from fxdnn.runtime.native import NATIVE, NativeCall, Site
 from fxdnn.runtime.onednn.primitives import reorder_call
@@ -23,7 +24,7 @@ from fxdnn.runtime.onednn.range_checks import RangeCheck, limits
 from fxdnn.runtime.tensors import empty
 
 Where = tuple[int, int]
-"""A slot, and how many bytes into it. The slots are the op's operands, its results, and its temporary memory."""
+"""A slot, and how many bytes into it. The slots are the op's operands, results, temporary memory and `sizes`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,24 @@ class Kind:
     @cached_property
     def symbols(self) -> tuple[str, ...]:
         return tuple(self.op.symbols.union(*map(symbols_of, self.op.operand_types)))
+
+    @cached_property
+    def _run_time_sizes(self) -> tuple[list[Expr], frozenset[str]]:
+        return run_time_sizes(self.op) or ([], frozenset(self.symbols))
+
+    @property
+    def sizes(self) -> list[Expr]:
+        """Those that its commands read as they run. A generated kernel's thus serve every shape."""
+        return self._run_time_sizes[0]
+
+    @cached_property
+    def fixed_symbols(self) -> tuple[str, ...]:
+        """Those that its commands are made for, as long as none of its tensors is empty."""
+        return tuple(self._run_time_sizes[1])
+
+    @property
+    def serves_many(self) -> bool:
+        return len(self.fixed_symbols) < len(self.symbols)
 
     @cached_property
     def result_sizes(self) -> list[Size]:
@@ -80,8 +99,9 @@ class CommandList:
         self.temporary_bytes += aligned(nbytes)
         return len(self.op.operands) + len(self.op.results), start
 
-    def _add(self, call: NativeCall, buffers: list[Where]) -> None:
-        self.calls.append((call, [*buffers, self._temporary(call.scratch_bytes)] if call.scratch_bytes else buffers))
+    def _add(self, call: NativeCall, buffers: list[Where], sizes: Sequence[Where] = ()) -> None:
+        scratch = [self._temporary(call.scratch_bytes)] if call.scratch_bytes else []
+        self.calls.append((call, [*buffers, *scratch, *sizes]))
 
     def _build(self, kind: Kind, site: Site) -> None:
         op, result = kind.op, len(kind.op.operands)
@@ -110,7 +130,7 @@ class CommandList:
             else:
                 buffers[index] = self._temporary(evaluate(layout.nbytes, {}))
                 copy(index, layout, buffers[index])
-        self._add(call, buffers)
+        self._add(call, buffers, [(len(buffers) + 1 + index, 0) for index in range(len(kind.sizes))])
 
     def _encode(self) -> None:
         words = [0]

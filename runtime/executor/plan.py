@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from operator import le
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 import torch
 
 from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.size_table import Evaluated
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.runtime import arena
 from fxdnn.runtime.executor.call_list import CallList, Layout, merged
@@ -30,8 +31,24 @@ _LEAST_GROWTH = 32 << 10
 Observer = Callable[[SignatureOp], AbstractContextManager[Any]]
 
 
-def _lifetimes(call_list: CallList, sizes: Sequence[int]) -> list[arena.Lifetime]:
+def _lifetimes(call_list: CallList, sizes: Sequence[int] | Mapping[int, int]) -> list[arena.Lifetime]:
     return [arena.Lifetime(sizes[block.size], block.first, block.last) for block in call_list.blocks]
+
+
+class _Shape(NamedTuple):
+    sizes: Evaluated
+    threads: int
+    has_empty_tensors: bool
+    command_lists: list[CommandList]
+    temporary_bytes: list[int]
+    repacked: dict[int, dict[int, TensorType]]
+    addresses: list[int]
+
+    @staticmethod
+    def of(sizes: Evaluated, threads: int, has_empty_tensors: bool, lists: list[CommandList]) -> _Shape:
+        repacked = {number: commands.repacked for number, commands in enumerate(lists) if commands.repacked}
+        needs, addresses = [commands.temporary_bytes for commands in lists], [commands.address for commands in lists]
+        return _Shape(sizes, threads, has_empty_tensors, lists, needs, repacked, addresses)
 
 
 class Workspace:
@@ -41,15 +58,41 @@ class Workspace:
         self.call_list = call_list
         self.bases = (ctypes.c_int64 * call_list.bases)()
         self.command_lists: WeakValueDictionary[Hashable, CommandList] = WeakValueDictionary()
+        self.latest: _Shape | None = None
+        """That of the last plan, from which the next takes all that its new sizes do not change."""
         self.plans: WeakSet[Plan] = WeakSet()
         self.arena: torch.Tensor | None = None
-        self.weights: object = None
+        self.weights: tuple[object, object] | None = None
         """Stands for the weights that the bases point at."""
         self.out_of_range: frozenset[int] = frozenset()
         """The kinds that take the exact path on every call, because of a weight."""
         self.exact_paths: WeakKeyDictionary[CommandList, ExactPath] = WeakKeyDictionary()
         self._checked: object = None
         self._rooms: list[int] = []
+
+    def points_at(self, prepared: Prepared) -> bool:
+        return self.weights is not None and self.weights[0] is prepared.token and not prepared.has_lost_a_weight
+
+    def shape_at(self, site: Site) -> _Shape:
+        call_list, latest = self.call_list, self.latest
+        sizes = call_list.sizes(site.symbols, latest.sizes if latest else None)
+        has_empty = not all(map(sizes.values.__getitem__, call_list.dimensions))
+        if (
+            latest is not None
+            and (latest.threads, latest.has_empty_tensors, has_empty) == (site.threads, False, False)
+            and call_list.kinds_fixing.keys().isdisjoint(latest.sizes.changed(site.symbols))
+        ):
+            self.latest = _Shape(sizes, *latest[1:])
+            return self.latest
+        # As text, which tells 0.0 from -0.0 and 1 from 1.0.
+        values, lists = {name: repr(value) for name, value in site.symbols.items()}, []
+        for number, kind in enumerate(call_list.kinds):
+            key = (number, site.threads, *map(values.get, kind.symbols if has_empty else kind.fixed_symbols))
+            if (commands := self.command_lists.get(key)) is None:
+                commands = self.command_lists[key] = CommandList(kind, site)
+            lists.append(commands)
+        self.latest = _Shape.of(sizes, site.threads, has_empty, lists)
+        return self.latest
 
     def check_weights(self, token: object, threads: int) -> None:
         """Does the range checks of the weights that the bases point at, unless that version has had them."""
@@ -65,12 +108,14 @@ class Workspace:
         self.out_of_range, self._checked = found, token
 
     def make_room(self, sizes: list[int]) -> None:
-        if self.arena is not None and all(map(le, sizes, self._rooms)):
+        numbers = self.call_list.block_sizes
+        if self.arena is not None and all(map(le, map(sizes.__getitem__, numbers), self._rooms)):
             return
+        sizes = [sizes[number] for number in numbers]
         # What grew once, such as a key-value cache, will grow again.
         grown = zip(sizes, self._rooms or sizes, strict=True)
         rooms = [room if size <= room else size + max(size // 8, _LEAST_GROWTH) for size, room in grown]
-        offsets, total = arena.place(_lifetimes(self.call_list, rooms))
+        offsets, total = arena.place(_lifetimes(self.call_list, dict(zip(numbers, rooms, strict=True))))
         # A failure from here on leaves no arena, and the next call makes one.
         memory, self.arena = self.arena, None
         for plan in self.plans:
@@ -87,33 +132,22 @@ class Workspace:
 
 
 class Plan:
-    """For one caller at a time. Making one costs a command list for each kind of op whose sizes are new."""
+    """For one caller at a time. Making one costs the sizes that are new, and oneDNN's primitives for them."""
 
     def __init__(self, workspace: Workspace, site: Site) -> None:
         self._workspace, self._call_list, self.site, self.bases = workspace, workspace.call_list, site, workspace.bases
-        self.sizes = self._call_list.sizes(site.symbols)
-        self._command_lists: list[CommandList] = []
-        # As text, which tells 0.0 from -0.0 and 1 from 1.0.
-        values = {name: repr(value) for name, value in site.symbols.items()}
-        for number, kind in enumerate(self._call_list.kinds):
-            key = (number, site.threads, *map(values.get, kind.symbols))
-            if (commands := workspace.command_lists.get(key)) is None:
-                commands = workspace.command_lists[key] = CommandList(kind, site)
-            self._command_lists.append(commands)
-        self._needs = self.sizes + [commands.temporary_bytes for commands in self._command_lists]
-        self._repacked = {
-            number: commands.repacked for number, commands in enumerate(self._command_lists) if commands.repacked
-        }
+        shape = workspace.shape_at(site)
+        self.sizes, self._command_lists, self._repacked = shape.sizes.values, shape.command_lists, shape.repacked
+        self._needs, self._addresses = self.sizes + shape.temporary_bytes, shape.addresses
         self._make_frame()
         self.views: dict[Hashable, torch.Tensor] = {}
         workspace.make_room(self._needs)
         workspace.plans.add(self)
 
     def _make_frame(self) -> None:
-        exact = self._workspace.out_of_range
-        addresses = [
-            0 if n in exact and commands.calls else commands.address for n, commands in enumerate(self._command_lists)
-        ]
+        exact, addresses = self._workspace.out_of_range, self._addresses.copy()
+        for number in exact:
+            addresses[number] *= not self._command_lists[number].calls
         self._frame = Frame(self._call_list.table, addresses, self.sizes, self.bases)
         self.frame, self._out_of_range = self._frame.address, exact
 
@@ -189,6 +223,12 @@ class Plan:
             self._point_at_weights(registers, prepared)
         if self._out_of_range is not workspace.out_of_range:
             self._make_frame()
+        if call_list.written:
+            # Asking for these addresses tells PyTorch of the write. It may move shared memory, so it comes first.
+            written = [registers[register] for register in call_list.written]
+            for register, value in zip(call_list.written, written, strict=True):
+                bases[register] = value.data_ptr()
+            torch.autograd.graph.increment_version(written)
         for register in call_list.inputs:
             bases[register] = registers[register].const_data_ptr()
         self._run_steps(registers, observer)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import cache, partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from xdsl.dialects.builtin import ModuleOp
@@ -31,6 +32,7 @@ from fxdnn.runtime.jit import kernels  # noqa: F401  (some only register handler
 from fxdnn.runtime.native import Site, is_native
 from fxdnn.runtime.onednn import side_by_side  # noqa: F401  (some only register handlers or ops)
 from fxdnn.runtime.reference.interpreter import measured
+from fxdnn.runtime.size_reader import SizeReader
 from fxdnn.runtime.tensors import mismatch, type_of
 from fxdnn.runtime.weights.cache import Preparation, Prepared, WeightCache, WeightsChanged, all_shared
 from fxdnn.runtime.weights.watching import storage_address
@@ -54,6 +56,16 @@ def _selector(indices: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]
 def prepared_from(call: Operation | None) -> list[int] | None:
     """The positions of the arguments that a call of `@prepare` takes."""
     return None if call is None else [operand.index for operand in call.operands]  # type: ignore[attr-defined]
+
+
+class Held(NamedTuple):
+    """The checks that need not be repeated while only some arguments change from call to call."""
+
+    inputs: tuple[int, ...]
+    """Those that change, and then one for each type and fingerprint among the others."""
+    written: list[int]
+    """Of those that change."""
+    prepared: Prepared
 
 
 class _Caller:
@@ -89,7 +101,9 @@ class Program:
         self.signature = signature = Signature(table[name], module)
         weights = set(memory_plan.weights)
         typed = (i for i, type in enumerate(signature.types) if isinstance(type, TensorType | ScalarType))
-        self._inputs = [index for index in typed if index not in weights]
+        self._inputs = tuple(index for index in typed if index not in weights)
+        self._written = [index for index in memory_plan.written if isinstance(signature.types[index], TensorType)]
+        self._reader = cache(partial(SizeReader, signature))
         self._select_weights = _selector(memory_plan.weights)
         self._callers: list[_Caller] = []
         called = (name for op in memory_plan.ops for name in referenced_functions(op))
@@ -125,6 +139,7 @@ class Program:
         outer: dict[str, Any] | None = None,
         observer: Observer | None = None,
         known: Mapping[int | None, Hashable] = {},
+        held: Held | None = None,
     ) -> list[Any]:
         """The function's results. `outer` has the symbols of a calling function.
 
@@ -132,27 +147,30 @@ class Program:
         """
         if torch.is_autocast_enabled("cpu"):
             with internals.autocast_disabled():
-                return self(args, outer, observer, known)
+                return self(args, outer, observer, known, held)
         if openmp.may_grant_fewer():
             # oneDNN would leave the share of each missing thread unwritten.
             with openmp.using_threads(openmp.team_size()):
-                return self(args, outer, observer, known)
+                return self(args, outer, observer, known, held)
         if len(args) != len(self.signature.types):
             self.signature.bind(args, {})
         for symbol, name, measure, indices in self._measures:
             outer = {**(outer or {}), symbol: measured(name, measure([args[index] for index in indices]))}
-        key: Any = [torch.get_num_threads(), repr(outer) if outer else ""]
-        for index in self._inputs:
+        key: Any = [torch.get_num_threads(), repr(outer) if outer else "", held and held.inputs]
+        for index in held.inputs if held else self._inputs:
             key.append(known.get(index) or fingerprint(args[index]))
         key, caller, records_gradients = tuple(key), None, torch.is_grad_enabled()
         try:
             if records_gradients:
                 internals.set_grad_enabled(False)
-            prepared = self.weights.lookup(self._select_weights(args))
             try:
                 caller = self._callers.pop()
             except IndexError:
                 caller = _Caller(self._call_list)
+            if held and caller.workspace.points_at(held.prepared):
+                prepared, written = held.prepared, held.written
+            else:
+                prepared, written = self.weights.lookup(self._select_weights(args)), self._written
             if (found := caller.plans.get(key)) is None:
                 found = self._plan(caller, key, args, outer or {})
             else:
@@ -161,14 +179,26 @@ class Program:
             plan, conform = found
             if observer is None and internals.is_profiling():
                 observer = _named_in_profiler
-            if conform is None and not self._memory_plan.written:
+            if written:
+                self._check_written(args, written, prepared)
+            if conform is None:
                 return plan.run(args, prepared, observer)
-            return self._run_carefully(plan, args, prepared, conform, observer)
+            with self.signature.conformed(args, conform) as conformed:
+                return plan.run(conformed, prepared, observer)
         finally:
             if records_gradients:
                 internals.set_grad_enabled(True)
             if caller is not None:
                 self._callers.append(caller)
+
+    def hold(self, args: Sequence[Any], varying: Sequence[int]) -> Held:
+        """For later calls in which all arguments but the `varying` ones are the same tensors, with the same sizes."""
+        fixed = [index for index in self._inputs if index not in varying]
+        with torch.no_grad():
+            prepared = self.weights.lookup(self._select_weights(args))
+        self._check_written(args, self._written, prepared)
+        inputs = (*varying, *self.signature.distinct(fixed, (fingerprint(args[index]) for index in fixed)))
+        return Held(inputs, [index for index in self._written if index in varying], prepared)
 
     def prepare(self, weights: Sequence[Any]) -> list[Any]:
         """Runs as `@prepare` does: it keeps no plan or arena, and shares the results that another program has too."""
@@ -186,40 +216,30 @@ class Program:
                 with suppress(FxdnnError):  # It may be of these sizes alone, and a call that has them raises it.
                     CommandList(kind, site)
 
-    def _run_carefully(
-        self,
-        plan: Plan,
-        args: Sequence[Any],
-        prepared: Prepared,
-        conform: dict[str, Any] | None,
-        observer: Observer | None,
-    ) -> list[Any]:
-        """For arguments that are written, or that have other strides than their types."""
-        written = [index for index in self._memory_plan.written if isinstance(self.signature.types[index], TensorType)]
+    def _check_written(self, args: Sequence[Any], written: Sequence[int], prepared: Prepared) -> None:
         for index in written:
             if storage_address(args[index]) in prepared.storages:
                 name = self.signature.names[index]
                 raise FxdnnError(f"argument '{name}' may be written, but shares memory with a weight; pass a copy")
-        if conform is None:
-            results = plan.run(args, prepared, observer)
-        else:
-            with self.signature.conformed(args, conform) as conformed:
-                results = plan.run(conformed, prepared, observer)
-        return results
 
     def _plan(
         self, caller: _Caller, key: tuple[Any, ...], args: Sequence[Any], outer: dict[str, Any]
     ) -> tuple[Plan, dict[str, Any] | None]:
-        distinct = self.signature.distinct(self._inputs, key[2:])  # The weights are checked already.
-        symbols = self.signature.bind(args, outer, distinct)
-        if guard := self.signature.unmet_guard(symbols):
+        inputs, fingerprints, conform = key[2] or self._inputs, key[3:], None  # The weights are checked already.
+        if (symbols := self._reader(inputs).read(fingerprints)) is not None and not outer.keys() & symbols.keys():
+            symbols = outer | symbols
+        else:
+            distinct = self.signature.distinct(inputs, fingerprints)
+            symbols = self.signature.bind(args, outer, distinct)
+            conform = None if self.signature.fits_exactly(args, symbols, distinct) else symbols
+        if (outer or conform is not None) and (guard := self.signature.unmet_guard(symbols)):
             raise FxdnnError(f"the program is right only where {guard}, and these arguments give {symbols}")
         with may_lock():
             plan = caller.plan_class(caller.workspace, Site(self._module, symbols, torch.get_num_threads()))
         counts.misses += self._is_counted
         if len(caller.plans) >= MAX_PLANS:
             caller.plans.popitem(last=False)
-        found = caller.plans[key] = plan, None if self.signature.fits_exactly(args, symbols, distinct) else symbols
+        found = caller.plans[key] = plan, conform
         return found
 
     @property

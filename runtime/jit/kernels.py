@@ -7,10 +7,11 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
+from xdsl.ir import Operation
 
 from fxdnn.dialects import kernel
 from fxdnn.dialects.support.errors import FxdnnError, at, part_of
-from fxdnn.dialects.support.sizes import Bindings, Size, evaluate
+from fxdnn.dialects.support.sizes import Bindings, Expr, Size, evaluate
 from fxdnn.dialects.support.types import DTYPES, TensorType, tensor
 from fxdnn.runtime.jit import compiler
 from fxdnn.runtime.jit.any_cpu import llvm_assembly
@@ -56,6 +57,19 @@ def _span(type: TensorType, symbols: Bindings) -> int:
     return (last + 1) * DTYPES[type.dtype].bytes
 
 
+def _is_size(number: tuple[str, Expr]) -> bool:
+    return number[0] == "i64" and number[1].is_integer
+
+
+def run_time_sizes(op: Operation) -> tuple[list[Expr], frozenset[str]] | None:
+    """For a generated kernel, the sizes that its call takes after its buffers, and the symbols that it fixes."""
+    if not isinstance(op, kernel.LaunchOp) or not isinstance(definition := op.definition, kernel.NativeOp):
+        return None
+    numbers = definition.numbers.value
+    fixed = frozenset().union(*(number[1].symbols for number in numbers if not _is_size(number)))
+    return [number[1] for number in numbers if _is_size(number)], fixed
+
+
 class KernelCall(NativeCall):
     def __init__(self, op: kernel.LaunchOp, symbols: Bindings, threads: int = 1) -> None:
         definition = op.definition
@@ -69,7 +83,8 @@ class KernelCall(NativeCall):
         self.scratch_bytes = definition.scratch_bytes * threads
         if self.scratch_bytes:
             slots[len(types) + 1] = threads
-        for position, (kind, number) in enumerate(numbers, len(types) + (2 if self.scratch_bytes else 0)):
+        first = len(types) + (2 if self.scratch_bytes else 0)
+        for position, (kind, number) in enumerate(numbers, first):
             value = number.evaluate(symbols)
             slots[position] = struct.unpack("Q", struct.pack("d", value))[0] if kind == "f64" else int(value)
         self.arguments = (ctypes.c_void_p(ctypes.addressof(slots)),)
@@ -82,6 +97,9 @@ class KernelCall(NativeCall):
             slots[position] = ctypes.addressof(stand_in)
         buffers, start = range(len(types) + bool(self.scratch_bytes)), ctypes.addressof(slots)
         self.setters = {index: [(0, start + 8 * index, 0)] for index in buffers if index not in hollow}
+        # A plan may set the sizes as it sets the buffers, whose numbers they follow.
+        places = (start + 8 * position for position, number in enumerate(numbers, first) if _is_size(number))
+        self.setters |= {index: [(0, place, 0)] for index, place in enumerate(places, len(buffers))}
 
     def failure(self, status: int) -> Exception:
         member, cause = divmod(status, kernel.CAUSES)

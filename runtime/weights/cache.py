@@ -62,6 +62,7 @@ class Prepared:
         self.repacked: dict[Any, torch.Tensor] = {}
         """Prepared values in the other layouts that some shapes need."""
         self.token = object()
+        self.has_lost_a_weight = False
         self.storages = {storage_address(weight) for weight in weights} - {0}
         self.references: list[weakref.ref[Any]] = []
         self.tensors = list(map(id, weights))
@@ -100,8 +101,11 @@ class WeightCache:
 
     def _make(self, key: tuple[int, ...], weights: Sequence[Any]) -> Prepared:
         entry, owner = Prepared(weights, self._used), weakref.ref(self)
+        made = weakref.ref(entry)
 
         def forget(_: object) -> None:
+            if (held := made()) is not None:
+                held.has_lost_a_weight = True
             if (cache := owner()) is not None:
                 cache._entries.pop(key, None)
 

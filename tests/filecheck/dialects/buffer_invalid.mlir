@@ -248,3 +248,13 @@ func.func @f(%x: !fx.tensor<f32[4]>) attributes {buffer.explicit} {
   %z = fx.neg(%b) : !fx.tensor<f32[8]>
   func.return
 }
+
+// -----
+
+!m = !fx.tensor<f32[4, 4]>
+func.func @f(%x: !m {buffer.written}, %other: !m) attributes {buffer.explicit} {
+  // expected-error @below {{writes its result into an argument that may overlap %other}}
+  %y = onednn.eltwise(%other, relu) : !m
+  buffer.materialize(%y, %x)
+  func.return
+}
