@@ -118,8 +118,8 @@ def _attention(definition: kernel.AttentionOp, isa: Isa, chosen: Choices) -> Non
 def _row_attention(definition: kernel.RowAttentionOp, isa: Isa, chosen: Choices) -> None:
     sizes = Attention(definition, isa)
     pair = (sizes.size + sizes.value_size) * DTYPES[sizes.types[KEY].dtype].bytes
-    # A block of keys and values stays in the first-level cache.
-    chosen.setdefault("key_block", min(covering(24 * 1024 // pair, isa.lanes) * isa.lanes, 256))
+    # Short blocks keep the reads of keys and of values close together, and so the memory busy.
+    chosen.setdefault("key_block", min(max(covering(8192 // pair, isa.lanes) * isa.lanes, 32), 256))
     _, _, rows = even_tiles(sizes.group * evaluate(sizes.queries, {}), chosen.setdefault("run", 32))
     chosen.setdefault("value_vectors", max(vectors for vectors in range(1, 9) if isa.holds(rows, vectors)))
 

@@ -22,21 +22,23 @@ from fxdnn.dialects.support.types import DTYPES
 from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, RESULT, VALUE, Attention, OnlineSoftmax
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply
+from fxdnn.lowering.codegen.reducers import reduced
 from fxdnn.lowering.codegen.registry import generates
 from fxdnn.lowering.codegen.threads import runs, split
-from fxdnn.lowering.codegen.vectors import Lanes, exchanged, first_lanes, vector_loop
+from fxdnn.lowering.codegen.vectors import Lanes, exchanged, first_lanes, fold, vector_loop
 from fxdnn.lowering.codegen.views import View
 
 _KEYS_IN_ITEM = 16
 _TALLEST_TILE = 4
 
 
-def _folded(vectors: Values, distance: int) -> Value:
-    """Adds up lanes, so that the totals of `n` vectors lie `distance` lanes apart, in groups of `n * distance`."""
+def _totals(vectors: Values) -> Value:
+    """As many lanes as there are vectors, a power of two. Lane `n` is the sum of the lanes of vector `n`."""
+    distance = 1
     while len(vectors) > 1:
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
         vectors, distance = [operator.add(*exchanged(a, b, distance)) for a, b in pairs], 2 * distance
-    return vectors[0]
+    return fold(vectors[0], operator.add, distance) if distance > 1 else reduced("sum", vectors[0])
 
 
 def even_tiles(rows: int, run: int) -> tuple[int, int, int]:
@@ -61,6 +63,8 @@ class _Plan(Attention):
         self.columns = schedule["value_vectors"] * lanes
         self.keys_at_once = max(n for n in (1, 2, 4, 8) if n <= lanes and isa.holds(n, self.height))
         self.width, self.depth = (covering(size, lanes) * lanes for size in (self.value_size, self.size))
+        self.has_one_mask = self.op.mask is None or set(self.types[MASK].shape[-3:-1]) <= {1}
+        """Whether the rows of a run all have the same."""
         self.state = 4 * (2 * lanes + self.width)
         # First comes the end of the thread's items. The passed states are of a run that an earlier thread began.
         self.weights = LINE
@@ -118,41 +122,45 @@ class _Run:
 
     def _tile(self, top: Index, start: Index, count: Index, following: Index) -> None:
         """While it scores it asks for the block's values, and then for the following keys, so reads never pause."""
-        plan, lanes, softmax, whole = self.plan, self.lanes, self._softmax, Lanes(self.lanes)
+        plan, function, lanes, softmax = self.plan, self.function, self.lanes, self._softmax
         slots = [top + n for n in range(plan.height)]
-        masks = [self._view(MASK, slot) for slot in slots] if plan.op.mask else []
+        masks = [self._view(MASK, slot) for slot in slots[: 1 if plan.has_one_mask else None]] if plan.op.mask else []
+        biases: dict[int, Value] = {}
 
-        def score(key: Index) -> None:
-            keys = [start + least(key + n, count - 1) for n in range(lanes)]
-            step = plan.keys_at_once
-            parts = [self._products(slots, keys[n : n + step]) for n in range(0, lanes, step)]
-            for n, row in enumerate(zip(*parts, strict=True)):
-                self._weights.store(whole, _folded(row, step), n, key)
+        def bias(mask: View, first: Index, left: Index) -> Value:
+            # Few CPUs have a masked load of bytes.
+            is_whole = function.index(left) >= lanes
+            (part,) = function.when(~is_whole, lambda: [softmax.bias(mask.load(Lanes(lanes, left), first))], [zero])
+            return function.when(is_whole, lambda: [softmax.bias(mask.load(Lanes(lanes), first))], [part])[0]
 
         def scores(n: int, key: Index) -> Value:
             first, left = start + key, count - key
-            bias = softmax.bias(masks[n].load(first_lanes(left, lanes), first)) if masks else None
+            if n < len(masks):
+                biases[n] = bias(masks[n], first, left)
             visible = least(left, self._row(slots[n])[1] + 1 - first) if plan.op.causal else left
-            return softmax.scores(self._weights.load(whole, n, key), bias, visible)
+            return softmax.scores(self._weights.load(Lanes(lanes), n, key), biases.get(n, biases.get(0)), visible)
 
-        self.function.loop(0, count, lanes, score)
+        zero, whole = function.constant(0, "f32", lanes), count // plan.keys_at_once * plan.keys_at_once
+        function.loop(0, whole, plan.keys_at_once, lambda key: self._score(slots, start, key, plan.keys_at_once))
+        function.loop(whole, count, 1, lambda key: self._score(slots, start, key, 1))
         states = list(map(self._state, slots))
         self._add_values(states, softmax.weigh(states, count, scores, self._weights), start, count, following)
 
-    def _products(self, slots: Sequence[Index], keys: Sequence[Index]) -> Values:
-        """For each row, its products with some keys, partly added up."""
-        rows = [self._keys.at(key) for key in keys]
+    def _score(self, slots: Sequence[Index], start: Index, key: Index, count: int) -> None:
+        """Writes the products of the rows with some keys."""
+        keys, values = (view._replace(base=view.address(start + key)) for view in (self._keys, self._values))
 
         def step(column: Index, active: Lanes, *sums: Value) -> Values:
             queries = [self._queries.load(Lanes(self.lanes), slot, column) for slot in slots]
-            parts, totals = (row.load(active, column) for row in rows), iter(sums)
+            parts, totals = (keys.load(active, n, column) for n in range(count)), iter(sums)
             return [query.mul_add(part, next(totals)) for part in parts for query in queries]
 
-        for key in keys:
-            self._values.prefetch(self.plan.value_size, key)
-        zeros = [self.function.constant(0, "f32", self.lanes)] * (len(keys) * len(slots))
+        for n in range(count):
+            values.prefetch(self.plan.value_size, n)
+        zeros = [self.function.constant(0, "f32", self.lanes)] * (count * len(slots))
         sums = vector_loop(self.function, self.plan.size, self.lanes, step, zeros)
-        return [_folded(sums[n :: len(slots)], 1) for n in range(len(slots))]
+        for n in range(len(slots)):
+            self._weights.store(Lanes(count), _totals(sums[n :: len(slots)]), n, key)
 
     def _add_values(self, states: Values, factors: Values, start: Index, count: Index, following: Index) -> None:
         plan, function, lanes, later = self.plan, self.function, self.lanes, self._keys.stream(following)
@@ -166,7 +174,7 @@ class _Run:
             active = [first_lanes(width - n, lanes) for n in range(0, width, lanes)]
             right = self._values.stream(start)._replace(address=self._values.address(start, first))
             zeros = Tile(plan.height, len(active), lanes).zeros(function)
-            parts = multiply(plan.isa, zeros, weights, right, count, unroll=1, columns=active, ahead=ahead)
+            parts = multiply(plan.isa, zeros, weights, right, count, unroll=4, columns=active, ahead=ahead)
             self._softmax.add(states, factors, first, parts)
 
         whole = plan.value_size // plan.columns * plan.columns
