@@ -12,10 +12,12 @@ import torch
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
+from fxdnn.catalog import DIALECTS
 from fxdnn.dialects.functions import MAIN, WEIGHT, argument_attribute, functions, hints
 from fxdnn.dialects.support.types import size_in_bytes
+from fxdnn.lowering.tuning import EXAMPLE
 from fxdnn.passes.schedule.hoist import Hoist
-from fxdnn.programs import program_of
+from fxdnn.programs import program_of, runnable_copy
 from fxdnn.runtime import disk_cache, openmp
 from fxdnn.runtime.jit import compiler
 from fxdnn.runtime.onednn.dnnl import library
@@ -38,7 +40,7 @@ class HostStopwatch:
         self._conditions = f"{versions} {compiler.machine()} {openmp.team_size()} {self._other_bytes}"
 
     def __call__(self, modules: Mapping[str, ModuleOp]) -> Mapping[str, float]:
-        key = "\n".join(["timings", self._conditions, *(f"{name}\n{module}" for name, module in modules.items())])
+        key = "\n".join(["timings", self._conditions, *(f"{name}\n{_text(m)}" for name, m in modules.items())])
         if (stored := disk_cache.load(key)) is not None:
             return json.loads(stored)
         with torch.inference_mode(False), torch.no_grad(), torch.device("cpu"):
@@ -53,6 +55,12 @@ class HostStopwatch:
         return {name: statistics.quantiles(seconds, n=4)[0] for name, seconds in samples.items()}
 
 
+def _text(module: ModuleOp) -> str:
+    """Another package's op says nothing of its code, which may change under one version."""
+    is_ours = all(op.dialect_name() in (*DIALECTS, "builtin", "func") for op in module.walk())
+    return str(module) if is_ours else f"{module}\n{runnable_copy(module)}"
+
+
 def _timer(module: ModuleOp) -> Callable[[Callable[[], object]], float]:
     """Times one call, after the given function has disturbed the caches."""
     Hoist().apply(Context(), module)
@@ -61,6 +69,10 @@ def _timer(module: ModuleOp) -> Callable[[Callable[[], object]], float]:
     main.body.block.last_op.operands = []  # type: ignore[union-attr]
     main.update_function_type()
     program, arguments = program_of(module), complete_arguments(module, MAIN, {}, {})
+    for index, text in argument_attribute(main, EXAMPLE).items():
+        numbers, argument = torch.tensor(json.loads(text)), arguments[index]
+        filled = numbers[torch.arange(argument.numel()) % len(numbers)].view(argument.shape)
+        argument.copy_(filled)
     weights = argument_attribute(main, WEIGHT)
     inputs = [argument for index, argument in enumerate(arguments) if index not in weights]
     program(arguments)

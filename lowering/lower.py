@@ -23,7 +23,7 @@ from fxdnn.lowering.choices import by_cost_rules
 from fxdnn.lowering.context import LOWERINGS, Chooser, Lowering, Settings, is_plannable
 from fxdnn.lowering.memory import accumulate_in_place
 from fxdnn.lowering.target import FixedTarget, NoOnednn, Target
-from fxdnn.lowering.to_kernel import bags, launch, recurrence  # noqa: F401  (likewise)
+from fxdnn.lowering.to_kernel import bags, custom, launch, recurrence  # noqa: F401  (likewise)
 from fxdnn.lowering.to_onednn import (
     gradients,  # noqa: F401  (they register their lowerings)
     int8,  # noqa: F401  (they register their lowerings)

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from fxdnn.dialects import fx
+from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.functions import MAIN, WEIGHT, functions, make_function, set_argument_attributes
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
+from fxdnn.dialects.support.base import require
+from fxdnn.dialects.support.errors import blaming
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.choices import Offer, by_cost_rules
 from fxdnn.lowering.codegen import cost_rules  # noqa: F401  (it registers our alternatives)
-from fxdnn.lowering.codegen.registry import ALTERNATIVES
+from fxdnn.lowering.codegen.registry import ALTERNATIVES, registered
 from fxdnn.lowering.context import Chooser, Lowering
 from fxdnn.passes.engine.rules import RuleLog, recording
 
 LAST_RESORT = "oneDNN's primitive"
 """What an op gets when every offer is refused."""
+EXAMPLE = "fx.example"
+"""On an argument of a trial: the numbers that fill it, as JSON."""
 _CLEAR_GAIN = 1.03
 """A smaller one is noise, and the cost rules keep their choice."""
 
@@ -43,7 +48,13 @@ def excerpt(
         block.add_op(copy := op.create(operands=operands, result_types=types, properties=op.properties))
         mapping.update(zip(op.results, copy.results, strict=True))
     main = make_function(MAIN, block, copy.results)
-    set_argument_attributes(main, [{WEIGHT: f"w{n}"} if is_weight(value) else {} for n, value in enumerate(inputs)])
+    attributes = [{WEIGHT: f"w{n}"} if is_weight(value) else {} for n, value in enumerate(inputs)]
+    if isinstance(first := block.first_op, kernel.GeneratedOp):
+        with blaming(f"the examples of {first.name}", first.examples):
+            for name, numbers in first.examples().items():
+                require(len(numbers), f"'{name}' has no number")
+                attributes[first.argument(name).index][EXAMPLE] = json.dumps(list(numbers))
+    set_argument_attributes(main, attributes)
     return ModuleOp([main])
 
 
@@ -93,6 +104,12 @@ class Tuner:
                 self._of_text[text] = self._measure(module, [len(chain) for chain in chains])
         return self._of_text[text]
 
+    def _alternatives(self, trial: ModuleOp) -> Iterable[Schedule]:
+        for definition in trial.ops:
+            if isinstance(definition, kernel.ReadableOp) and (alternatives := registered(ALTERNATIVES, definition)):
+                return alternatives(definition.subject, self._isa)
+        return ()
+
     def _measure(self, module: ModuleOp, lengths: Sequence[int]) -> Mapping[str, float]:
         offers: list[Offer] = []
 
@@ -117,10 +134,11 @@ class Tuner:
         trials = {LAST_RESORT: lowered(LAST_RESORT)}
         for way in dict.fromkeys(way for offer in offers for way in offer.ways):
             trials[way] = lowered(way)
-            tunable = next((op for op in trials[way].ops if type(op) in ALTERNATIVES), None)
-            for schedule in ALTERNATIVES[type(tunable)](tunable, self._isa) if tunable else ():
+            for schedule in self._alternatives(trials[way]):
                 name = f"{way} with {', '.join(f'{field} = {value}' for field, value in schedule.items())}"
                 trials[name], self._rescheduled[name] = lowered(way, schedule), (way, schedule)
+        if isinstance(functions(module)[MAIN].body.block.first_op, kernel.GeneratedOp):
+            del trials[LAST_RESORT]  # Its only way is taken whatever is chosen.
         times = dict(self._stopwatch(trials))
         times[next((offer.ways[0] for offer in offers if offer.objection is None), LAST_RESORT)] /= _CLEAR_GAIN
         return times

@@ -46,8 +46,13 @@ def extensions() -> tuple[Installed, ...]:
 
 
 def _extension_packages() -> set[str]:
-    modules = (name for found in extensions() for name in (found.entry_point.module, found.extension.torch_module))
-    return {name.partition(".")[0] for name in modules if name}
+    modules = [name for found in extensions() for name in (found.entry_point.module, found.extension.torch_module)]
+    dialects = (dialect for found in extensions() for dialect in found.extension.dialects)
+    modules += [op_type.__module__ for dialect in dialects for op_type in dialect.operations]
+    # A distribution may have several top-level modules, of which an entry point names one.
+    listed = (dist.read_text("top_level.txt") for found in extensions() if (dist := found.entry_point.dist))
+    modules += [name for text in listed for name in (text or "").split() if name.isidentifier() and find_spec(name)]
+    return {name.partition(".")[0] for name in modules if name} - {"fxdnn", "xdsl"}
 
 
 def _files_in(path: str) -> Iterator[str]:
@@ -111,9 +116,12 @@ def software() -> str | None:
 
 
 def _has_outside_code() -> bool:
-    """Whether a script has registered a lowering or native code for an op that the cache knows."""
+    """Whether a script has registered a lowering, a generator or native code for an op that the cache knows."""
     lowerings = getattr(sys.modules.get("fxdnn.lowering.context"), "LOWERINGS", {})
     pairs = [*NATIVE.items(), *((op_type, rule) for op_type, rules in list(lowerings.items()) for rule in rules)]
+    registry = sys.modules.get("fxdnn.lowering.codegen.registry")
+    for table in ("GENERATORS", "COST_RULES", "ALTERNATIVES"):
+        pairs += list(getattr(registry, table, {}).items())
     keyed = {"fxdnn", "xdsl", *_extension_packages()}
 
     def is_keyed(code: object) -> bool:

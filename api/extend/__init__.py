@@ -1,4 +1,4 @@
-"""The API for extensions, which `docs/extending.md` describes. Only the names in `_NEED_TORCH` import torch."""
+"""The API for extensions, which `docs/extension-api.md` describes. Only the names in `_NEED_TORCH` import torch."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Any
 import fxdnn.lowering.lower  # noqa: F401  (the built-in lowerings register first, so an extension's are tried first)
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import HasOrderedEffect
+from fxdnn.dialects.kernel import GeneratedOp
 from fxdnn.dialects.support.base import BOOL, FLOAT, INDEX, STRING, TENSOR, Param, SignatureOp, option, require
 from fxdnn.dialects.support.types import TensorType, tensor
+from fxdnn.extend.pointwise import pointwise_op, vmath
 from fxdnn.extensions import Extension
+from fxdnn.lowering.codegen.kernel_builder import KernelBuilder
+from fxdnn.lowering.codegen.registry import generates, schedules, tunes
 from fxdnn.lowering.context import lowers
 from fxdnn.passes.engine.driver import RulePass
 from fxdnn.passes.engine.patterns import X, Y, Z, number_named, op, ops, tensor_named
@@ -26,7 +30,9 @@ __all__ = [
     "TENSOR",
     "Decline",
     "Extension",
+    "GeneratedOp",
     "HasOrderedEffect",
+    "KernelBuilder",
     "NativeCall",
     "Param",
     "RulePass",
@@ -37,17 +43,22 @@ __all__ = [
     "Z",
     "converts",
     "fx",
+    "generates",
     "lowers",
     "native",
     "number_named",
     "op",
     "ops",
     "option",
+    "pointwise_op",
     "require",
     "rule",
     "runs",
+    "schedules",
     "tensor",
     "tensor_named",
+    "tunes",
+    "vmath",
 ]
 
 

@@ -55,18 +55,17 @@ class PointwiseOp(SignatureOp):
             require(TENSOR.accepts(condition) and tensor(condition).dtype == "bool", "needs a bool condition")
 
 
-def _define(function: str, parameters: tuple[str, ...]) -> type[PointwiseOp]:
+def define_op(op_name: str, function: str, parameters: tuple[str, ...], module: str = __name__) -> type[PointwiseOp]:
     for name in parameters:
         if hasattr(PointwiseOp, name) or name == "out":
-            raise ValueError(f"fx.{function} cannot have a parameter '{name}', since every op uses that name")
+            raise ValueError(f"{op_name} cannot have a parameter '{name}', since every op uses that name")
     fields: dict[str, Any] = {name: Param(TENSOR_OR_NUMBER) for name in parameters}
-    fields |= {"name": f"fx.{function}", "FUNCTION": function, "__module__": __name__}
-    fields |= {"__annotations__": {"FUNCTION": ClassVar[str]}}
-    return irdl_op_definition(type(f"{function.title().replace('_', '')}Op", (PointwiseOp,), fields))
+    fields |= {"name": op_name, "FUNCTION": function, "__module__": module}
+    return irdl_op_definition(type(f"{function.title().replace('_', '').replace('.', '')}Op", (PointwiseOp,), fields))
 
 
 POINTWISE: dict[str, type[PointwiseOp]] = {
-    name: _define(name, f.parameters) for name, f in FUNCTIONS.items() if f.is_op
+    name: define_op(f"fx.{name}", name, f.parameters) for name, f in FUNCTIONS.items() if f.is_op
 }
 
 

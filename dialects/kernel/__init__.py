@@ -4,6 +4,7 @@ from xdsl.ir import Dialect
 
 from fxdnn.dialects.kernel.bags import BagsOp
 from fxdnn.dialects.kernel.convolutions import DepthwiseOp, WinogradConvOp, WinogradOp
+from fxdnn.dialects.kernel.custom import CustomOp, GeneratedOp
 from fxdnn.dialects.kernel.ops import (
     BAD_INDEX,
     BAD_INDEX_IN_BAG,
@@ -36,8 +37,10 @@ __all__ = [
     "AssemblyOp",
     "AttentionOp",
     "BagsOp",
+    "CustomOp",
     "DefinitionOp",
     "DepthwiseOp",
+    "GeneratedOp",
     "InstructionOp",
     "LaunchOp",
     "LinearOp",
@@ -68,6 +71,7 @@ KERNEL = Dialect(
         DepthwiseOp,
         BagsOp,
         RecurrenceOp,
+        CustomOp,
         YieldOp,
         NativeOp,
         AssemblyOp,

@@ -90,6 +90,11 @@ class ReadableOp(DefinitionOp, HoldsOps):
         super().__init__(properties={"sym_name": StringAttr(name), "function_type": signature}, regions=[body])
 
     @property
+    def subject(self) -> Operation:
+        """The op for whose class the generator and the cost rule are registered."""
+        return self
+
+    @property
     def schedule_fields(self) -> Fields:
         """What a schedule of this kernel may hold."""
         return THREAD_SPLIT

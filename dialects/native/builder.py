@@ -89,7 +89,7 @@ class Value:
     eq, ne, below = _operator("eq"), _operator("ne"), _operator("below")
 
     def __bool__(self) -> bool:
-        raise TypeError("this value is known only when the kernel runs")
+        raise TypeError("this value is known only when the kernel runs; choose with select() or when()")
 
     def __neg__(self) -> Value:
         return self.function.elementwise("neg", self) if self.is_float else 0 - self
@@ -291,6 +291,14 @@ class Function:
         finally:
             self._scope = outer
 
+    @property
+    def is_at_top(self) -> bool:
+        return self._scope is self.body
+
+    def again(self, steps: Sequence[Step]) -> None:
+        """Repeats steps without effects here, where the scope that has them cannot be seen."""
+        self._scope.steps += steps
+
     def _fresh(self, type: Type) -> Any:
         if type.tile:
             return [self._fresh(type._replace(tile=type.tile[1:])) for _ in range(type.tile[0])]
@@ -349,8 +357,10 @@ class Function:
         for item in items:
             if isinstance(item, Value):
                 if kind not in (None, item.kind):
-                    raise TypeError(f"{kind} meets {item.kind}")
+                    raise TypeError(f"{kind} meets {item.kind}; convert one of them")
                 kind, lanes = item.kind, max(lanes, item.lanes)
+        if kind and kind[0] != "f" and any(type(item) is float and not item.is_integer() for item in items):
+            raise TypeError(f"a float meets {kind}")
         return tuple(
             [i.splat(lanes) if isinstance(i, Value) else self.constant(i, kind or "i64", lanes) for i in items]
         )

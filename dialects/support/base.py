@@ -169,6 +169,10 @@ def print_arguments(printer: Printer, positional: Sequence[Any], named: Sequence
         printer.print_list([*(("", value) for value in positional), *named], argument)
 
 
+def _is_constant(name: str, value: Any) -> bool:
+    return name.isupper() and not isinstance(value, Param)
+
+
 class SignatureOp(IRDLOperation):
     """Keeps all arguments in one property, with slots where its operands go."""
 
@@ -181,6 +185,12 @@ class SignatureOp(IRDLOperation):
     """How many tensors the op returns; None allows any number of values of any type."""
     READS_PACKED: ClassVar[bool] = False
     """Whether operands and results may be in oneDNN's blocked formats."""
+
+    def __init_subclass__(cls) -> None:
+        """xDSL refuses a constant that is not annotated as one, even if it overrides one that is."""
+        super().__init_subclass__()
+        constants = {name: ClassVar[Any] for name, value in vars(cls).items() if _is_constant(name, value)}
+        cls.__annotations__ = cls.__annotations__ | constants
 
     def __init__(
         self,

@@ -1,10 +1,14 @@
 """The errors that users see, and the source locations that they name."""
 
-from collections.abc import Iterable
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 from xdsl.dialects.builtin import FileLineColLoc, FusedLoc, NameLoc
 from xdsl.ir import Attribute
+from xdsl.utils.exceptions import VerifyException
 
 
 class FxdnnError(RuntimeError):
@@ -40,3 +44,25 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A suffix for a message about an unknown name, which offers the nearest known one."""
     nearest = get_close_matches(name, list(known), n=1, cutoff=0.4)
     return f"; did you mean '{nearest[0]}'?" if nearest else ""
+
+
+class _Blamed(FxdnnError):
+    """It names the code of another package that is at fault."""
+
+
+@contextmanager
+def blaming(what: str, function: Callable[..., Any]) -> Iterator[None]:
+    """Shortens what another package's function raises to a message, with the last line of its file that ran."""
+    try:
+        yield
+    except _Blamed:
+        raise
+    except Exception as error:
+        place = ""
+        if code := getattr(function, "__code__", None):
+            frames = traceback.walk_tb(error.__traceback__)
+            lines = [line for frame, line in frames if frame.f_code.co_filename == code.co_filename]
+            is_ours = str(function.__module__).startswith("fxdnn.")
+            place = "" if is_ours else f" at {code.co_filename}:{lines[-1] if lines else code.co_firstlineno}"
+        is_message = isinstance(error, FxdnnError | VerifyException)
+        raise _Blamed(f"{what}{place} failed: {'' if is_message else f'{type(error).__name__}: '}{error}") from error

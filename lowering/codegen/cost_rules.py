@@ -25,7 +25,7 @@ from fxdnn.lowering.codegen.frame import PARALLEL_COST
 from fxdnn.lowering.codegen.linear.streamed import panels_in_registers
 from fxdnn.lowering.codegen.loop.plan import Plan
 from fxdnn.lowering.codegen.micro_kernels import MICRO_KERNELS, covering
-from fxdnn.lowering.codegen.registry import COST_RULES, schedules, tunes
+from fxdnn.lowering.codegen.registry import COST_RULES, registered, schedules, tunes
 
 Choices = dict[str, Any]
 
@@ -223,8 +223,8 @@ def _loop(definition: kernel.LoopOp, isa: Isa, chosen: Choices) -> None:
 def schedule_for(definition: kernel.ReadableOp, isa: Isa, given: Schedule | None = None) -> Schedule:
     """The definition's own schedule, or a given one, with the cost rules' choice for each field that it lacks."""
     chosen = {"grain": 1, "parallel_from": PARALLEL_COST, **(definition.scheduled if given is None else given)}
-    if rule := COST_RULES.get(type(definition)):
-        rule(definition, isa, chosen)
+    if rule := registered(COST_RULES, definition):
+        rule(definition.subject, isa, chosen)
     return {name: chosen[name] for name in definition.schedule_fields if name in chosen}
 
 

@@ -18,8 +18,8 @@ _PAGE = 4096
 
 
 class KernelFunction(StageFunction):
-    def size(self, size: Size) -> Index:
-        return size if isinstance(size, int) else self.symbolic(size, "i64")
+    def size(self, size: Size | Value) -> Index:
+        return self.symbolic(size, "i64") if isinstance(size, Expr) else size
 
     def real(self, number: Expr) -> Value:
         return self.symbolic(number, "f64")
@@ -31,9 +31,14 @@ class Frame:
     def __init__(self, definition: DefinitionOp, scratch: int = 0) -> None:
         """`scratch` is the bytes of working memory that each thread needs."""
         self._definition = definition
-        self.scratch_bytes = -(-scratch // _PAGE) * _PAGE
+        self.scratch_bytes = 0
         """From the scratch memory of one thread to that of the next."""
+        self.reserve(scratch)
         self.entry = KernelFunction(len(definition.inputs) + len(definition.outputs))
+
+    def reserve(self, scratch: int) -> None:
+        """Gives each thread at least so many bytes."""
+        self.scratch_bytes = max(self.scratch_bytes, -(-scratch // _PAGE) * _PAGE)
 
     def parallel(
         self,

@@ -30,13 +30,19 @@ def tail_at(
     rows: dict[SSAValue, View] = {value: argument(function, value, axes).at(*place) for value in operands}
 
     def apply(result: Value, output: Index, active: Lanes) -> Value:
-        def operand(item: SSAValue | float) -> Value:
-            if not isinstance(item, SSAValue):
-                return result.like(to_f32(item))
-            return rows[item].broadcast(active, output).splat(active.width) if item in rows else result
-
-        for op in tail:
-            result = pointwise(op.FUNCTION, [operand(item) for item in op.values])
-        return result
+        return applied(tail, result, lambda value: rows[value].broadcast(active, output))
 
     return apply
+
+
+def applied(tail: Sequence[fx.PointwiseOp], result: Value, load: Callable[[SSAValue], Value]) -> Value:
+    """The tail on one vector of sums. `load` gives the same elements of a further argument."""
+
+    def operand(item: SSAValue | float) -> Value:
+        if not isinstance(item, SSAValue):
+            return result.like(to_f32(item))
+        return load(item).splat(result.lanes) if isinstance(item, BlockArgument) else result
+
+    for op in tail:
+        result = pointwise(op.FUNCTION, [operand(item) for item in op.values])
+    return result

@@ -16,7 +16,7 @@ from fxdnn.lowering.codegen.convolution import depthwise, winograd  # noqa: F401
 from fxdnn.lowering.codegen.cost_rules import schedule_for
 from fxdnn.lowering.codegen.linear import tiled  # noqa: F401
 from fxdnn.lowering.codegen.loop import nest  # noqa: F401
-from fxdnn.lowering.codegen.registry import GENERATORS
+from fxdnn.lowering.codegen.registry import GENERATORS, registered
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,6 @@ class KernelToLoops(ModulePass):
         for definition in definitions:
             if definition.sym_name.data not in launched:
                 Rewriter.erase_op(definition)
-            elif isinstance(definition, kernel.ReadableOp):
-                loops = GENERATORS[type(definition)](definition, isa, schedule_for(definition, isa))
+            elif isinstance(definition, kernel.ReadableOp) and (generate := registered(GENERATORS, definition)):
+                loops = generate(definition.subject, isa, schedule_for(definition, isa))
                 Rewriter.replace_op(definition, loops)

@@ -83,12 +83,15 @@ class StagedKernel:
 
     def launch(self, kind: type[kernel.ReadableOp], layout: TensorType) -> SSAValue:
         """Lowers all the fx ops that were added. The caller binds the last one's result."""
+        return self.launch_all(kind, [layout])[0]
+
+    def launch_all(self, kind: type[kernel.ReadableOp], layouts: Sequence[TensorType]) -> Sequence[SSAValue]:
         ctx, first, last = self._ctx, self._members[0], self.body.last_op
         assert last is not None
         self.body.add_op(kernel.YieldOp(last.results))
-        name = define(ctx.module, kind, self.body, [layout], first, ctx.schedules.get(first))
+        name = define(ctx.module, kind, self.body, layouts, first, ctx.schedules.get(first))
         ctx.absorbed.update(self._members)
-        return ctx.emit(kernel.LaunchOp(name, self._operands, type=layout)).result
+        return ctx.emit(kernel.LaunchOp(name, self._operands, type=layouts)).results
 
     def launch_convs(self, kind: type[StagedOp]) -> None:
         value = self._members[-1].results[0]

@@ -11,6 +11,7 @@ from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
+from fxdnn.dialects.kernel.custom import GeneratedOp, generator_obstacle, takes_tail
 from fxdnn.dialects.onednn.algorithms import LOSE_NAN, TERMS
 from fxdnn.dialects.support.literals import Term
 from fxdnn.dialects.support.types import tensor
@@ -117,6 +118,12 @@ def ends_tail(value: SSAValue, lookback: int = 4) -> bool:
     return any(ends_tail(v, lookback - 1) and not isinstance(post_ops_for(op, v), Decline) for v in op.operands)
 
 
+def _takes_tail(anchor: fx.AutocastOp | GeneratedOp) -> bool:
+    if isinstance(anchor, GeneratedOp):
+        return takes_tail(anchor) and generator_obstacle(anchor) is None
+    return anchor.type.dtype in onednn.DTYPES and not anchor.uncast_operands()
+
+
 @dataclass(frozen=True)
 class FuseTails(RulePass):
     """Groups each conv, transposed conv, linear and matmul with the activations and arithmetic that follow it."""
@@ -128,8 +135,8 @@ class FuseTails(RulePass):
     max_post_ops: int = onednn.MAX_POST_OPS
     """Where a chain is cut."""
 
-    def _find(self, anchor: fx.AutocastOp, effects: Effects) -> Iterator[Match | Decline]:
-        if anchor.type.dtype not in onednn.DTYPES or anchor.uncast_operands() or effects.is_constant(anchor.result):
+    def _find(self, anchor: fx.AutocastOp | GeneratedOp, effects: Effects) -> Iterator[Match | Decline]:
+        if not _takes_tail(anchor) or effects.is_constant(anchor.result):
             return
         post_ops: list[Term] = []
 
@@ -151,7 +158,7 @@ class FuseTails(RulePass):
             yield Match(chain[:length], chain[length - 1].results)
 
     def rules(self, module: ModuleOp) -> Sequence[Rule]:
-        @search(self._find, *ANCHORS)
+        @search(self._find, *ANCHORS, GeneratedOp)
         def fuse_tail(match: Match) -> Operation:
             return fx.fused("tail", match.ops, match.exits)
 

@@ -1,4 +1,4 @@
-"""Installs the example extension and the tutorial's into a temporary folder, and uses them in other processes."""
+"""Installs the example extensions and the tutorial's into a temporary folder, and uses them in other processes."""
 
 import os
 import re
@@ -21,7 +21,7 @@ import sys
 import fxdnn.pipeline
 from fxdnn.extensions import load_extensions
 
-assert [found.entry_point.name for found in load_extensions()] == ["relu2", "softcap"]
+assert [found.entry_point.name for found in load_extensions()] == ["block_sparse", "lab", "relu2"]
 assert "torch" not in sys.modules
 
 import torch
@@ -66,17 +66,31 @@ assert_filecheck(imported, "CHECK: relu2.apply")
 torch.testing.assert_close(fxdnn.interpret(imported, *model.parameters(), x), [model(x)], equal_nan=True)
 """
 
+FIRST_NUMBER = """
+import torch, fxdnn, fxdnn.pipeline
+from rms_torch import rms_norm
+
+runs, run_pipeline = [], fxdnn.pipeline.default_pipeline
+fxdnn.pipeline.default_pipeline = lambda *args, **named: runs.append(1) or run_pipeline(*args, **named)
+arguments = torch.ones(2, 8), torch.zeros(8)
+compiled = fxdnn.compile(lambda x, weight: rms_norm(x, weight, 0.0), arguments)
+print(compiled(*arguments)[0, 0].item(), len(runs))
+# No entry point and no op names this module of the package.
+assert any(path.endswith("log1p.py") for path in fxdnn.cache.keys._source_files())
+"""
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("extensions")
     # Building writes into the source folder, so it gets a copy.
-    shutil.copytree(ROOT / "examples" / "relu2", folder / "relu2", ignore=shutil.ignore_patterns("build", "*.egg-info"))
+    for name in ("relu2", "block_sparse"):
+        shutil.copytree(ROOT / "examples" / name, folder / name, ignore=shutil.ignore_patterns("build", "*.egg-info"))
     (folder / "tutorial").mkdir()
     for name, text in FILES.items():
         (folder / "tutorial" / name).write_text(text)
     flags = "--no-deps --no-build-isolation --no-index --no-cache-dir --disable-pip-version-check"
-    run(folder, f"python -m pip install {flags} --target site ./relu2 ./tutorial")
+    run(folder, f"python -m pip install {flags} --target site ./relu2 ./block_sparse ./tutorial")
     return folder
 
 
@@ -101,17 +115,38 @@ def test_the_examples_lit_test_passes_in_fxdnn_opt_and_xdsl_opt(folder):
     assert "Passed: 1" in run(folder, "lit -v relu2/tests")
 
 
+def test_the_block_sparse_example_matches_eager_and_passes_its_lit_test(folder):
+    assert run(folder, "python block_sparse/tests/check.py") == ""
+    assert "Passed: 1" in run(folder, "lit -v block_sparse/tests")
+
+
+def test_the_tutorials_steps_run_before_it_is_installed(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+    steps = [name.removesuffix(".py") for name in FILES if name.startswith("try_")]
+    assert len(steps) == 4 and run(tmp_path, "python -", f"import {', '.join(steps)}") == ""
+
+
+def test_an_edited_generator_finds_nothing_in_the_cache(folder, tmp_path, disk):
+    shutil.copytree(folder / "site", tmp_path / "site")
+    assert run(tmp_path, "python -", FIRST_NUMBER).split() == ["1.0", "1"]
+    assert run(tmp_path, "python -", FIRST_NUMBER).split() == ["1.0", "0"]
+    generator = tmp_path / "site" / "rms.py"
+    generator.write_text(generator.read_text().replace("* factor *", "* factor * 2.0 *"))
+    assert run(tmp_path, "python -", FIRST_NUMBER).split() == ["2.0", "1"]
+
+
 def test_the_tutorial_prints_what_it_says(folder):
     install, check, opt = SCRIPTS[-1].splitlines()
     assert install.startswith("pip install")
-    shutil.copy(folder / "tutorial" / "check.py", folder)
+    shutil.copy(folder / "tutorial" / "try_kernel.py", folder)
     assert run(folder, check) == ""
     assert_has_the_tutorials_ir(run(folder, opt))
 
 
 @pytest.mark.download
 def test_the_tutorials_commands_work_as_typed_in_a_new_environment(tmp_path):
-    source, project = tmp_path / "fxdnn", tmp_path / "softcap"
+    source, project = tmp_path / "fxdnn", tmp_path / "lab"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
     project.mkdir()
     for name, text in FILES.items():
@@ -125,7 +160,7 @@ def test_the_tutorials_commands_work_as_typed_in_a_new_environment(tmp_path):
     assert_has_the_tutorials_ir(done.stdout)
 
 
-def test_the_tutorial_is_short_and_all_of_its_python_is_run():
+def test_each_file_of_the_tutorial_is_short_and_all_of_its_python_is_run():
     python = [text for name, text in FILES.items() if name.endswith(".py")]
-    assert python == re.findall(r"```python\n(.*?)```", TUTORIAL.partition("## The API")[0], re.S)
-    assert sum(text.count("\n") for text in python) < 60
+    assert python == re.findall(r"```python\n(.*?)```", TUTORIAL, re.S)
+    assert max(text.count("\n") for text in python) < 45

@@ -242,6 +242,12 @@ def test_a_kernel_that_returns_its_argument_still_gives_a_new_tensor():
     assert "test_extensions.same(" in str(check(net(lambda self, x: same(x)), torch.randn(4)))
 
 
+def test_an_importer_that_makes_an_invalid_op_leaves_the_call_and_says_why():
+    converts("test_extensions::same")(lambda site, x: SameOp(1, type=site.out).result)
+    with pytest.warns(UserWarning, match=r"runs on PyTorch, .* invalid test_extensions\.same: 'x' must be a tensor"):
+        assert "fx.call" in str(check(net(lambda self, x: same(x)), torch.randn(4)))
+
+
 def test_a_faulty_importer_is_named():
     converts("test_extensions::same")(lambda site: None)
     with pytest.raises(FxdnnError, match="importer of 'test_extensions::same' in test_extensions raised TypeError"):
@@ -251,17 +257,21 @@ def test_a_faulty_importer_is_named():
 
 
 def test_every_public_name_exists_and_is_documented():
-    manual = (ROOT / "docs" / "extending.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("extension-api.md", "kernel-builder.md"))
     for name in extend.__all__:
         assert getattr(extend, name) is not None
         assert re.search(rf"[`@ ]{name}[`(.]", manual), name
 
 
-def test_the_example_extension_imports_only_public_names():
-    source = "".join(path.read_text() for path in (ROOT / "examples/relu2/fxdnn_relu2").glob("*.py"))
-    imports = re.findall(r"^(?:from|import) (fxdnn\b\S*)(?: import (.*))?", source, re.M)
-    assert {module for module, _ in imports} == {"fxdnn.extend"}
-    assert {name for _, names in imports for name in names.split(", ")} <= set(extend.__all__)
+@pytest.mark.parametrize("name", ["relu2", "block_sparse"])
+def test_the_example_extensions_import_only_public_names(name):
+    files = (ROOT / "examples" / name / f"fxdnn_{name}").glob("*.py")
+    nodes = [node for path in files for node in ast.walk(ast.parse(path.read_text()))]
+    imports = [(alias.name, "") for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    imports += [(node.module, a.name) for node in nodes if isinstance(node, ast.ImportFrom) for a in node.names]
+    ours = {pair for pair in imports if pair[0].partition(".")[0] == "fxdnn"}
+    assert ours and ours <= {("fxdnn.extend", public) for public in extend.__all__}
+    assert not [node.attr for node in nodes if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr)]
 
 
 def xdsl_opt(text, *flags):

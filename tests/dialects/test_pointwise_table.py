@@ -9,7 +9,7 @@ from torch import nn
 
 import fxdnn
 from fxdnn.dialects import kernel
-from fxdnn.dialects.fx.elementwise import _define
+from fxdnn.dialects.fx.elementwise import define_op
 from fxdnn.dialects.onednn.algorithms import POST_OPS
 from fxdnn.dialects.pointwise import FUNCTIONS, define
 from fxdnn.runtime.reference.eager import meaning
@@ -32,7 +32,7 @@ def test_a_name_is_defined_once():
 
 def test_a_parameter_cannot_hide_an_attribute_of_the_op():
     with pytest.raises(ValueError, match="cannot have a parameter 'bound'"):
-        _define("shrink", ("x", "bound"))
+        define_op("fx.mine", "shrink", ("x", "bound"))
 
 
 @pytest.mark.parametrize("name", POST_OPS)

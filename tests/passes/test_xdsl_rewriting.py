@@ -185,8 +185,8 @@ def test_a_faulty_plain_pattern_is_named(rewrite, message):
 
 
 def test_the_manuals_pattern_works():
-    manual, found = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(), {}
-    (example,) = re.findall(r"```python\n(.*?)```", manual.partition("## The API")[2], re.S)
+    manual, found = (Path(__file__).parents[2] / "docs" / "extension-api.md").read_text(), {}
+    (example,) = re.findall(r"```python\n(.*?)```", manual, re.S)
     exec(example, found)
     module = program("%out = fx.pow(%x, 2)")
     assert walk(module, found["SquareByProduct"]()) and names(module) == ["mul"]
