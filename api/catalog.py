@@ -30,6 +30,7 @@ PASSES = {
     "fx-merge-matmuls": "passes.fuse.merge_matmuls:MergeMatmuls",
     "fx-positions": "passes.fuse.positions:Positions",
     "fx-move-views": "passes.fuse.move_views:MoveViews",
+    "fx-name": "passes.schedule.names:NameAfterModules",
     "fx-order": "passes.schedule.order:Order",
     "fx-place-concats": "passes.fuse.place_concats:PlaceConcats",
     "fx-quantize-activations": "passes.quantize.quantize_activations:QuantizeActivations",

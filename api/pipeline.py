@@ -48,6 +48,7 @@ from fxdnn.passes.recognize.linear import RecoverLinear
 from fxdnn.passes.recognize.spelled_out import Recognize
 from fxdnn.passes.schedule.dedup import Deduplicate
 from fxdnn.passes.schedule.hoist import Hoist
+from fxdnn.passes.schedule.names import NameAfterModules
 from fxdnn.passes.schedule.order import Order
 from fxdnn.passes.simplify.canonicalize import Canonicalize
 from fxdnn.passes.simplify.cse import CommonSubexpressionElimination
@@ -208,6 +209,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (full and native, [RunSideBySide()]),
         (full and options.dedup, [Deduplicate()]),
+        (True, [NameAfterModules()]),
     ]
     return [step for wanted, steps in stages if wanted for step in steps if step.name not in options.disable]
 

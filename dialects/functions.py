@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FusedLoc, ModuleOp, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FusedLoc, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.support.blocks import stamp_phases
-from fxdnn.dialects.support.literals import LiteralAttr
+from fxdnn.dialects.support.literals import FunctionRef, LiteralAttr, map_leaves
 from fxdnn.dialects.support.sizes import Expr
 
 MAIN = "main"
@@ -50,6 +50,18 @@ def referenced_functions(op: Operation) -> list[str]:
     if isinstance(op, func.CallOp):
         return [callee_name(op)]
     return op.functions if isinstance(op, fx.CallOp | fx.MeasureOp) else []
+
+
+def redirect(op: Operation, names: Mapping[str, str]) -> None:
+    """Makes the op refer to the functions and kernels among `names` by their new names."""
+
+    def renamed(leaf: object) -> object:
+        return FunctionRef(names.get(leaf.name, leaf.name)) if isinstance(leaf, FunctionRef) else leaf
+
+    if isinstance(op, func.CallOp):
+        op.callee = SymbolRefAttr(names.get(callee_name(op), callee_name(op)))
+    elif isinstance(arguments := op.properties.get("args"), LiteralAttr):
+        op.properties["args"] = LiteralAttr.of(map_leaves(arguments.value, renamed))
 
 
 def compute_functions(module: ModuleOp) -> Iterator[func.FuncOp]:

@@ -17,11 +17,11 @@ from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.functions import compute_functions, inline_body
 from fxdnn.dialects.kernel.isa import ISAS, Isa, IsaName
-from fxdnn.dialects.support.blocks import drop_unattached_users, stamp_phases
+from fxdnn.dialects.support.blocks import drop_unattached_users, stamp_phases, used_values
 from fxdnn.dialects.support.types import TensorType
 from fxdnn.lowering.choices import by_cost_rules
 from fxdnn.lowering.context import LOWERINGS, Chooser, Lowering, Settings, is_plannable
-from fxdnn.lowering.memory import accumulate_in_place
+from fxdnn.lowering.memory import accumulate_in_place, skip_idle_reshapes
 from fxdnn.lowering.target import FixedTarget, NoOnednn, Target
 from fxdnn.lowering.to_kernel import bags, custom, launch, recurrence  # noqa: F401  (likewise)
 from fxdnn.lowering.to_onednn import (
@@ -61,7 +61,7 @@ def _lower_op(op: Operation, ctx: Lowering) -> None:
         # A lowering that gives no reason is for other ops.
         for decline in [decline for decline in declines if decline and decline.reason][:1]:
             current_log().declines[f"lower {op.name}", decline.reason, op.location] = None
-    mapping: dict[SSAValue, SSAValue] = {operand: ctx.exact(operand) for operand in op.operands}
+    mapping: dict[SSAValue, SSAValue] = {operand: ctx.exact(operand) for operand in used_values(op)}
     for value, physical in zip(op.results, ctx.emit(op.clone(mapping)).results, strict=True):
         ctx.bind_exact(value, physical)
 
@@ -93,6 +93,7 @@ def lower_function(
     function.body.add_block(ctx.block)
     drop_unattached_users([*ctx.block.args, *(result for op in ctx.block.ops for result in op.results)])
     stamp_phases(ctx.block)
+    skip_idle_reshapes(ctx.block)
     remove_dead_ops(Effects(ctx.block))
     if settings.in_place:
         accumulate_in_place(ctx.block, ctx)

@@ -54,6 +54,17 @@ def _can_write_natively(op: fx.WriteOp, ctx: Lowering) -> bool:
     return ctx.settings.in_place and isinstance(root.owner, Block) and fits and is_apart and not ctx.is_constant(source)
 
 
+def skip_idle_reshapes(block: Block) -> None:
+    """Each lowering reshapes for itself, so many reshapes undo the one before. This leaves those without users."""
+    effects = Effects(block)
+    for op in block.ops:
+        if isinstance(op, fx.ReshapeOp) and not effects.is_pinned(op.result):
+            while isinstance(before := op.x.owner, fx.ReshapeOp) and op.type_from(tensor(before.x)) == op.type:
+                op.operands = [before.x]
+            if op.x.type == op.type:
+                op.result.replace_all_uses_with(op.x)
+
+
 def accumulate_in_place(block: Block, ctx: Lowering) -> None:
     """Turns `add(%r)` into `sum(%r)` where this is the last use of `%r`'s buffer."""
     effects = Effects(block)

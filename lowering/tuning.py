@@ -14,7 +14,7 @@ from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.functions import MAIN, WEIGHT, functions, make_function, set_argument_attributes
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
-from fxdnn.dialects.support.base import require
+from fxdnn.dialects.support.base import rebuilt, require
 from fxdnn.dialects.support.errors import blaming
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.choices import Offer, by_cost_rules
@@ -45,7 +45,7 @@ def excerpt(
     mapping: dict[SSAValue, SSAValue] = dict(zip(inputs, block.args, strict=True))
     for op in ops:
         operands, types = [mapping[value] for value in op.operands], [type_of(value) for value in op.results]
-        block.add_op(copy := op.create(operands=operands, result_types=types, properties=op.properties))
+        block.add_op(copy := rebuilt(op, operands, types))
         mapping.update(zip(op.results, copy.results, strict=True))
     main = make_function(MAIN, block, copy.results)
     attributes = [{WEIGHT: f"w{n}"} if is_weight(value) else {} for n, value in enumerate(inputs)]

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.support.files import replacing
-from fxdnn.support.text import module_text
+from fxdnn.support.pretty import pretty_text
 
 _HEADER = "// Dumped by fxdnn.\n"
 _SUBFOLDERS = "graph-[0-9]*"
@@ -35,7 +35,7 @@ class Dumper:
         self._written = 0
 
     def write(self, name: str, module: ModuleOp) -> None:
-        text = _HEADER + module_text(module, locations=True)
+        text = _HEADER + pretty_text(module, locations=True)
         file_name = f"{self._written:02}-" + re.sub(r"[^\w.-]", "_", name) + ".mlir"
         with _lock:
             if not self._written:

@@ -173,7 +173,7 @@ class _LocatingParser(Parser):
 
     def parse_whole(self) -> ModuleOp:
         if self._current_token.kind is MLIRTokenKind.EOF:
-            self.raise_error("the input holds no IR", 0)
+            return ModuleOp([])
         try:
             return self.parse_module()
         except ParseError as error:
@@ -225,7 +225,7 @@ def verify(module: ModuleOp) -> None:
         MemoryPlan(function)
 
 
-class _QuickPrinter(Printer):
+class QuickPrinter(Printer):
     def print_string_literal(self, string: str) -> None:
         """xDSL prints one byte at a time, and most of a text with locations is paths."""
         if _NEEDS_NO_ESCAPE.fullmatch(string):
@@ -236,5 +236,5 @@ class _QuickPrinter(Printer):
 
 def module_text(module: Operation, *, generic: bool = False, locations: bool = False) -> str:
     stream = io.StringIO()
-    _QuickPrinter(stream, print_generic_format=generic, print_debuginfo=locations).print_op(module)
+    QuickPrinter(stream, print_generic_format=generic, print_debuginfo=locations).print_op(module)
     return stream.getvalue() + "\n"

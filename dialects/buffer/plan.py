@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from xdsl.dialects import func
+from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
@@ -60,7 +61,8 @@ class MisusedBuffer(MisplacedOp, FxdnnError):
     """The verifier's error, or the runtime's where it takes a size to see it."""
 
     def __init__(self, op: Operation, problem: str) -> None:
-        super().__init__(op, f"{op.name}{at(op.location)} {problem}")
+        name = op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+        super().__init__(op, f"{name}{at(op.location)} {problem}")
 
 
 def depends_on_data(op: SignatureOp) -> bool:

@@ -27,7 +27,7 @@ from xdsl.utils.exceptions import VerifyException
 from fxdnn.dialects.fx.structure import ValueListOp
 from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, Fields, Schedule, ScheduleAttr, among, between
 from fxdnn.dialects.kernel.spaces import Space, common_space
-from fxdnn.dialects.support.base import COUNT, TENSOR, Kind, Param, SignatureOp, require
+from fxdnn.dialects.support.base import COUNT, TENSOR, Kind, Param, SignatureOp, parse_attributes, require
 from fxdnn.dialects.support.blocks import HoldsOps
 from fxdnn.dialects.support.literals import FunctionRef, LiteralAttr
 from fxdnn.dialects.support.sizes import Expr
@@ -129,8 +129,9 @@ class ReadableOp(DefinitionOp, HoldsOps):
         schedule = (
             ScheduleAttr(ScheduleAttr.parse_parameter(parser)) if parser.parse_optional_keyword("schedule") else None
         )
+        attributes = parse_attributes(parser, has_region=True)
         definition = cls(name, parser.parse_region(arguments), outputs)
-        definition.schedule = schedule
+        definition.schedule, definition.attributes = schedule, dict(attributes)
         return definition
 
     def print(self, printer: Printer) -> None:
@@ -144,6 +145,7 @@ class ReadableOp(DefinitionOp, HoldsOps):
             with printer.indented(2):
                 printer.print_string("\nschedule")
                 self.schedule.print_parameter(printer)
+        printer.print_op_attributes(self.attributes, print_keyword=True)
         printer.print_string(" ")
         printer.print_region(self.body, print_entry_block_args=False)
 

@@ -237,9 +237,11 @@ class LinearOp(ReadableOp):
         require(len(self.outputs) == 1, "has one result")
         extra, value = args[1 + len(packed) + len(scales) :], members[1].results[0]
         (source, *others), (result,) = map(tensor, (args[0], *extra)), self.outputs
-        matrices = (source.with_dtype("f32") if self.quantized else source, result, *others)
+        matrices = (source.with_dtype("f32") if self.quantized else source, result)
+        fits = all(t.rank == 2 for t in matrices) and all(t.rank in (1, 2) for t in others)
         require(
-            all(t.dtype in PRODUCT_DTYPES and t.rank == 2 for t in matrices), "works on matrices of f32, bf16 or f16"
+            fits and all(t.dtype in PRODUCT_DTYPES for t in (*matrices, *others)),
+            "works on matrices of f32, bf16 or f16",
         )
         require(all(tensor(v).shape[0] == result.shape[0] for v in (args[0], *scales)), "keeps the rows")
         require((self.weights.run == 4) == bool(scales), "integer products, and no others, take weights in fours")

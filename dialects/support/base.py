@@ -7,6 +7,7 @@ The signature gives the op its constructor, accessors, syntax and first checks.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -18,7 +19,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from fxdnn.dialects.support.blocks import verify_block
+from fxdnn.dialects.support.blocks import discardable, verify_block
 from fxdnn.dialects.support.errors import suggestion
 from fxdnn.dialects.support.literals import (
     LiteralAttr,
@@ -34,7 +35,9 @@ from fxdnn.dialects.support.traits import AnalysedEffects, CanonicalizedByRules
 from fxdnn.dialects.support.types import TensorType, symbols_of, tensor
 
 T = TypeVar("T")
+OpT = TypeVar("OpT", bound=Operation)
 REQUIRED: Any = object()
+_DICTIONARY = re.compile(r'\{\s*(?:(?:[A-Za-z_][\w.$]*+|"(?:[^"\\\n]|\\.)*+")\s*(?:[=,]|\}\s*[:{])|\}\s*[:{])')
 
 
 @dataclass(frozen=True)
@@ -159,6 +162,19 @@ def parse_arguments(parser: Parser) -> tuple[list[Any], dict[str, Any]]:
     return positional, named
 
 
+def parse_attributes(parser: Parser, *, has_region: bool) -> Mapping[str, Attribute]:
+    """A dictionary, with or without the word `attributes`. Before a region, it must not be taken for that."""
+    if (spelled := parser.parse_optional_attr_dict_with_keyword()) is not None:
+        return spelled.data
+    is_absent = has_region and not _DICTIONARY.match(parser.lexer.input.content, parser.pos)
+    return {} if is_absent else parser.parse_optional_attr_dict()
+
+
+def rebuilt(op: OpT, operands: Sequence[SSAValue], types: Sequence[Attribute]) -> OpT:
+    """The same op, which has no region, on other operands and with other result types."""
+    return op.create(operands=operands, result_types=types, properties=dict(op.properties), attributes=discardable(op))
+
+
 def print_arguments(printer: Printer, positional: Sequence[Any], named: Sequence[tuple[str, Any]]) -> None:
     def argument(item: tuple[str, Any]) -> None:
         if item[0]:
@@ -265,7 +281,9 @@ class SignatureOp(IRDLOperation):
         """A new op like this one but for the given arguments and result type."""
         result_types = self.result_types if type is None else type
         regions = [region.clone() for region in self.regions]
-        return self.__class__(type=result_types, regions=regions, **(self.arguments | named))
+        new = self.__class__(type=result_types, regions=regions, **(self.arguments | named))
+        new.attributes = discardable(self)
+        return new
 
     def flops(self, sizes: Bindings) -> int:
         """Twice its multiplications, for an op that is mostly products; 0 for any other."""
@@ -325,7 +343,7 @@ class SignatureOp(IRDLOperation):
     def parse(cls, parser: Parser) -> Self:
         start = parser.pos
         positional, named = cls.parse_head(parser)
-        attributes = parser.parse_optional_attr_dict_with_keyword()
+        attributes = parse_attributes(parser, has_region=bool(cls.get_irdl_definition().regions))
         types: list[Attribute] = []
         if parser.parse_optional_punctuation(":"):
             types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
@@ -338,7 +356,7 @@ class SignatureOp(IRDLOperation):
             )
         except TypeError as error:
             parser.raise_error(str(error), start)
-        op.attributes |= attributes.data if attributes else {}
+        op.attributes |= attributes
         return op
 
     def print(self, printer: Printer) -> None:

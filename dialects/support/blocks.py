@@ -9,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import IntegerAttr, i64
-from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 from xdsl.traits import IsTerminator, OpTrait
 from xdsl.utils.exceptions import VerifyException
 
@@ -43,7 +43,7 @@ class HoldsOps:
 @cache
 def class_has_trait(op_class: type, trait: type) -> bool:
     """xDSL searches the traits on each question, and analyses ask of every op."""
-    return issubclass(op_class, Operation) and op_class.has_trait(trait)
+    return issubclass(op_class, Operation) and op_class.has_trait(trait, value_if_unregistered=False)
 
 
 def is_marker(op: Operation) -> bool:
@@ -53,6 +53,11 @@ def is_marker(op: Operation) -> bool:
 def stated_phase(op: Operation) -> int | None:
     attribute = op.attributes.get(PHASE)
     return attribute.value.data if isinstance(attribute, IntegerAttr) else None
+
+
+def discardable(op: Operation) -> dict[str, Attribute]:
+    """The attributes that a user or a pass wrote on the op, which a rebuilt op keeps."""
+    return {name: value for name, value in op.attributes.items() if name != PHASE}
 
 
 def phases(block: Block) -> dict[Operation, int]:
@@ -68,7 +73,7 @@ def stamp_phases(block: Block) -> None:
     """Writes on each op the phase in which it stands; in a block without markers, none."""
     has_markers, current = any(map(is_marker, block.ops)), 0
     for op in block.ops:
-        if has_markers and not op.has_trait(IsTerminator):
+        if has_markers and not op.has_trait(IsTerminator, value_if_unregistered=False):
             op.attributes[PHASE] = IntegerAttr(current, i64)
             current += is_marker(op)
         else:

@@ -12,7 +12,7 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, SymbolOpInterface
 
 from fxdnn.dialects.kernel import DefinitionOp
-from fxdnn.dialects.support.base import COUNT, require
+from fxdnn.dialects.support.base import COUNT, parse_attributes, require
 from fxdnn.dialects.support.literals import LiteralAttr, leaves
 from fxdnn.dialects.support.sizes import Expr
 from fxdnn.dialects.vec.ops import OPS, VecOp
@@ -69,10 +69,10 @@ class KernelOp(DefinitionOp):
         parser.parse_punctuation("->")
         outputs = parser.parse_comma_separated_list(parser.Delimiter.PAREN, argument)
         scratch = parser.parse_integer() if parser.parse_optional_keyword("scratch") else 0
-        attributes = parser.parse_optional_attr_dict_with_keyword()
+        attributes = parse_attributes(parser, has_region=True)
         signature = FunctionType.from_lists([arg.type for arg in inputs], [arg.type for arg in outputs])
         op = cls(name, signature, parser.parse_region([*inputs, *outputs]), scratch)
-        op.attributes |= attributes.data if attributes else {}
+        op.attributes |= attributes
         return op
 
     def print(self, printer: Printer) -> None:

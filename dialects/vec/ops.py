@@ -39,6 +39,7 @@ from fxdnn.dialects.support.base import (
     Param,
     one_of,
     option,
+    parse_attributes,
     require,
     signature,
 )
@@ -140,7 +141,7 @@ class VecOp(IRDLOperation):
             if name not in named and param.default is REQUIRED:
                 parser.raise_error(f"{cls.name} needs '{name}'", start)
             positional.append(named.get(name, param.default))
-        attributes = parser.parse_optional_attr_dict_with_keyword()
+        attributes = parse_attributes(parser, has_region=False)
         types: list[Attribute] = [] if params else [builtin.i64] * len(positional)
         if parser.parse_optional_punctuation(":"):
             types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
@@ -154,7 +155,7 @@ class VecOp(IRDLOperation):
                 parser.raise_error(f"the region of {cls.name} has {len(cls.BODY)} arguments", start)
             regions = [parser.parse_region([n.resolve(SCALARS[k]) for n, k in zip(names, cls.BODY, strict=True)])]
         op = cls.of(positional, types, regions)
-        op.attributes |= attributes.data if attributes else {}
+        op.attributes |= attributes
         return op
 
     def print(self, printer: Printer) -> None:

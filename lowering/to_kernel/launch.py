@@ -13,7 +13,7 @@ from xdsl.utils.exceptions import VerifyException
 from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.kernel.schedules import Schedule, ScheduleAttr
 from fxdnn.dialects.kernel.spaces import common_space, obstacle
-from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.base import SignatureOp, rebuilt
 from fxdnn.dialects.support.literals import FunctionRef
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.context import COPIERS, Lowering, is_plannable, lowers
@@ -30,6 +30,7 @@ def _name(body: Block, results: Sequence[TensorType], prologue: int, schedule: S
     for op in body.ops:
         assert isinstance(op, SignatureOp)
         rows.append((op.name, op.bound.data, [numbers[v] for v in op.operands], [tensor(v).text for v in op.results]))
+        rows += map(str, op.attributes.items())
         numbers.update(dict.fromkeys(op.results, len(numbers)))
     words = list(dict.fromkeys(op.name.partition(".")[2] for op in list(body.ops)[prologue:] if op.results))
     return "_".join([*words[-_OPS_IN_NAME:], hashlib.sha256(repr(rows).encode()).hexdigest()[:12]])
@@ -57,11 +58,7 @@ def kernel_body(group: fx.FusedOp, operands: Sequence[SSAValue]) -> Block:
     body = Block(arg_types=[operand.type for operand in operands])
     mapping: dict[SSAValue, SSAValue] = dict(zip(group.body.block.args, body.args, strict=True))
     for member in group.members:
-        op = member.create(
-            operands=[mapping[value] for value in member.operands],
-            result_types=[tensor(member.results[0]).dense()],
-            properties=member.properties,
-        )
+        op = rebuilt(member, [mapping[value] for value in member.operands], [tensor(member.results[0]).dense()])
         op.location = member.location
         body.add_op(op)
         mapping[member.results[0]] = op.results[0]

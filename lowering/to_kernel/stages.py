@@ -9,7 +9,7 @@ from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.kernel.convolutions import StagedOp, has_adjacent_channels
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
 from fxdnn.dialects.kernel.tiled import tail_obstacle
-from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.base import SignatureOp, rebuilt
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.context import Lowering, is_plannable
 from fxdnn.lowering.operands import broadcast_operand
@@ -70,9 +70,7 @@ class StagedKernel:
         chain, result = anchor.result, steps[-1].results[0]
         for op in tail:
             operands = [result if value is chain else self.argument(physical(value)) for value in op.operands]
-            self.body.add_op(
-                inner := op.create(operands=operands, result_types=[result.type], properties=op.properties)
-            )
+            self.body.add_op(inner := rebuilt(op, operands, [result.type]))
             chain, result = op.result, inner.result
         self._members += [anchor, *tail]
         return result

@@ -11,6 +11,7 @@ from fxdnn.dialects.fx.weight_only import MOST_INTEGER_INPUTS, PRODUCT_DTYPES, i
 from fxdnn.dialects.kernel.row_attention import has_few_queries
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
 from fxdnn.dialects.kernel.tiled import PANEL, attention_obstacle, can_pair
+from fxdnn.dialects.support.base import rebuilt
 from fxdnn.dialects.support.sizes import evaluate, product
 from fxdnn.dialects.support.strides import channels_last_order, reshaped_strides
 from fxdnn.dialects.support.types import TensorType, tensor
@@ -42,7 +43,7 @@ def _attention(op: fx.AttentionBase, ctx: Lowering) -> Decline | None:
     if not all(map(is_plannable, (*map(tensor, operands), result))):
         return Decline("a stride depends on data")
     body = Block(arg_types=[operand.type for operand in operands])
-    inner = op.create(operands=body.args, result_types=[op.type.dense()], properties=op.properties)
+    inner = rebuilt(op, body.args, [op.type.dense()])
     body.add_ops([inner, kernel.YieldOp([inner.result])])
     kind = kernel.RowAttentionOp if has_few_queries(op) else kernel.AttentionOp
     name = define(ctx.module, kind, body, [result], op)
@@ -132,7 +133,7 @@ def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
             return False
         operands.append(scales)
     if op.bias is not None:
-        operands.append(ctx.reshape(ctx.contiguous(op.bias), (1, columns)))
+        operands.append(ctx.reshape(ctx.contiguous(op.bias), (columns,)))
 
     @cache
     def tail_operand(value: SSAValue) -> Any:

@@ -3,6 +3,7 @@
 from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx, onednn
+from fxdnn.dialects.support.base import rebuilt
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.lowering.context import NO_IMPLEMENTATION, Lowering, describable, lowers
 from fxdnn.lowering.operands import grouped_shape
@@ -37,7 +38,7 @@ def _call_on_channels_last(op: fx.CallOp, ctx: Lowering) -> Decline | None:
         return Decline("")
     operands = [ctx.laid_out(value, tensor(value).channels_last()) for value in op.operands]
     types = [tensor(value).channels_last() for value in op.results]
-    call = ctx.emit(op.create(operands=operands, result_types=types, properties=op.properties))
+    call = ctx.emit(rebuilt(op, operands, types))
     for value, physical in zip(op.results, call.results, strict=True):
         ctx.bind(value, physical)
     return None

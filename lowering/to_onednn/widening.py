@@ -9,7 +9,7 @@ from dataclasses import replace
 from xdsl.ir import Block, SSAValue
 
 from fxdnn.dialects import fx, onednn
-from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.base import SignatureOp, rebuilt
 from fxdnn.dialects.support.types import HALVES, tensor
 from fxdnn.dialects.support.windows import WindowOp
 from fxdnn.lowering.context import LOWERINGS, Lowering
@@ -58,9 +58,7 @@ def lower_widened(op: SignatureOp, ctx: Lowering) -> Decline | None:
     twin_of: dict[SSAValue, SSAValue] = dict(zip(inputs, block.args, strict=True))
     for member in members:
         types = [tensor(result).dense().with_dtype("f32") for result in member.results]
-        twin = member.create(
-            operands=[twin_of[v] for v in member.operands], result_types=types, properties=member.properties
-        )
+        twin = rebuilt(member, [twin_of[v] for v in member.operands], types)
         block.add_op(twin)
         twin_of.update(zip(member.results, twin.results, strict=True))
     first, *tail = twins = list(block.ops)

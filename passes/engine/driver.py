@@ -26,14 +26,14 @@ MAX_ROUNDS_WITHOUT_PROGRESS = 50
 
 def _sweep(pattern: RewritePattern, block: Block, outer: PatternRewriter) -> bool:
     """Offers a plain pattern a function and each op in it. It shows no match ahead, so it takes no part in a round."""
-    name, hits, function = name_of(pattern), 0, block.parent_op()
+    name, log, function, changed = name_of(pattern), current_log(), block.parent_op(), False
     assert function is not None
     rewriter = PatternRewriter(function)
     rewriter.extend_from_listener(outer)
     inserted: list[Operation] = []
     rewriter.operation_insertion_handler.append(inserted.append)
     for op in list(function.walk()):
-        if op.parent is None:
+        if op.parent is None or log.is_at_limit:
             continue
         rewriter.current_operation, rewriter.insertion_point = op, InsertPoint.before(op)
         rewriter.has_done_action, rewriter.name_hint = False, None
@@ -41,17 +41,18 @@ def _sweep(pattern: RewritePattern, block: Block, outer: PatternRewriter) -> boo
             pattern.match_and_rewrite(op, rewriter)
         except Exception as error:
             raise failure(name, op, error) from error
-        hits += rewriter.has_done_action
+        if rewriter.has_done_action:
+            log.note_rewrite(name, op.location)
+            changed = True
         while inserted:
             locate(inserted.pop(), op.location)
-    if hits:
-        current_log().hits[name] += hits
+    if changed:
         outer.has_done_action = True
         try:
             block.verify()
         except VerifyException as error:
             raise PassFailedException(f"rule '{name}' left invalid IR: {error}") from error
-    return bool(hits)
+    return changed
 
 
 def apply_rules(

@@ -84,6 +84,18 @@ class RuleLog:
     """The passes that found nothing to do."""
     disabled: frozenset[str] = frozenset()
     """Rules that are not tried."""
+    limit: int | None = None
+    """To find a wrong rewrite by bisection: no more than so many are made, and they are listed in `rewrites`."""
+    rewrites: list[tuple[str, Attribute]] = field(default_factory=list)
+
+    @property
+    def is_at_limit(self) -> bool:
+        return self.limit is not None and len(self.rewrites) >= self.limit
+
+    def note_rewrite(self, rule: str, location: Attribute) -> None:
+        self.hits[rule] += 1
+        if self.limit is not None:
+            self.rewrites.append((rule, location))
 
     def __str__(self) -> str:
         lines = [f"{name}: {count} hit(s)" for name, count in sorted(self.hits.items())]

@@ -119,16 +119,20 @@ class Round:
         looked_through: set[Operation] = set()
         winners = []
         for rule, match in sorted(found, key=rank):
+            if self.log.is_at_limit:
+                break
             if not (claimed.isdisjoint((*match.ops, *match.kept)) and looked_through.isdisjoint(match.ops)):
                 continue
             outcome = self.objection(match, graph, phase_of) or self.build(rule, match)
+            last = max(match.ops, key=graph.index.__getitem__)
             if isinstance(outcome, Rewrite):
+                self.log.note_rewrite(rule.name, last.location)
                 graph.merge(match.ops)
                 claimed.update(match.ops)
                 looked_through.update(match.kept)
                 winners.append(outcome)
             else:
-                self.decline(rule, max(match.ops, key=graph.index.__getitem__), outcome)
+                self.decline(rule, last, outcome)
         return winners
 
     def objection(self, match: Match, graph: DependencyGraph, phase_of: dict[Operation, int]) -> Decline | None:
@@ -259,7 +263,6 @@ class Round:
                     new = replaced[new]
                 replaced[old] = new
             replace_ops(old_ops, replaced, rewriter)
-            self.log.hits[rewrite.rule.name] += 1
 
     def run(self, roots: Iterable[Operation], rewriter: PatternRewriter) -> list[Rewrite]:
         found = self.collect(roots)

@@ -12,7 +12,7 @@ from xdsl.ir import Operation, SSAValue
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.kernel.spaces import LOOP_OPS, obstacle, space_of, stored_operands
-from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.base import SignatureOp, rebuilt
 from fxdnn.dialects.support.sizes import Size
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.passes.analysis.views import MAX_CHAIN, is_plain_copy
@@ -63,7 +63,7 @@ def _repeated(
                 assert isinstance(op, Operation)
                 type = like.dense(like.order).with_dtype(tensor(old).dtype)
                 operands = [make(operand) for operand in op.operands]
-                new = op.create(operands=operands, result_types=[type], properties=op.properties)
+                new = rebuilt(op, operands, [type])
                 new.location, made[old] = op.location, new.results[0]
             else:
                 made[old] = outside(old)

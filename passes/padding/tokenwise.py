@@ -8,7 +8,7 @@ from typing import TypeGuard
 from xdsl.ir import Operation, SSAValue
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.base import SignatureOp, rebuilt
 from fxdnn.dialects.support.sizes import Size
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.passes.padding.axes import TokenAxes, features
@@ -130,4 +130,4 @@ def repeated(op: Operation, operands: Sequence[SSAValue], shape: Sequence[Size])
     types = [
         TensorType.of(tensor(v).dtype, shape).dense(order if len(order) == len(shape) else None) for v in op.results
     ]
-    return op.create(operands=operands, result_types=types, properties=dict(op.properties)).results
+    return rebuilt(op, operands, types).results

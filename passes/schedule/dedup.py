@@ -5,16 +5,22 @@ from itertools import count
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, FusedLoc, ModuleOp, NoneAttr, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, FusedLoc, ModuleOp, NoneAttr, StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint
 
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.functions import PREPARE, compute_functions, functions, make_function, referenced_functions
+from fxdnn.dialects.functions import (
+    PREPARE,
+    compute_functions,
+    functions,
+    make_function,
+    redirect,
+    referenced_functions,
+)
 from fxdnn.dialects.support.blocks import stamp_phases
-from fxdnn.dialects.support.literals import FunctionRef, LiteralAttr, map_leaves
 from fxdnn.passes.analysis.structure import region_key
 from fxdnn.passes.engine.dependencies import DependencyGraph
 from fxdnn.passes.engine.rewriting import apply_at, body_of, replace_ops
@@ -103,16 +109,6 @@ def _outline(repeat: Repeat, name: str, rewriter: PatternRewriter) -> func.FuncO
     return function
 
 
-def _redirect(op: Operation, names: dict[str, str]) -> None:
-    def renamed(leaf: object) -> object:
-        return FunctionRef(names.get(leaf.name, leaf.name)) if isinstance(leaf, FunctionRef) else leaf
-
-    if isinstance(op, func.CallOp):
-        op.callee = SymbolRefAttr(names[op.callee.root_reference.data])
-    elif isinstance(arguments := op.properties["args"], LiteralAttr):
-        op.properties["args"] = LiteralAttr.of(map_leaves(arguments.value, renamed))
-
-
 class MergeEqualFunctions(RewritePattern):
     """At a module's first function, keeps the first of each set of identical private functions."""
 
@@ -126,7 +122,7 @@ class MergeEqualFunctions(RewritePattern):
         while previous is None and (names := self._erase_twins(module, rewriter)):
             for user in module.walk():
                 if not names.keys().isdisjoint(referenced_functions(user)):
-                    _redirect(user, names)
+                    redirect(user, names)
                     rewriter.notify_op_modified(user)
 
     @staticmethod

@@ -10,7 +10,7 @@ from xdsl.ir import Block, SSAValue
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.onednn.algorithms import POST_OPS
 from fxdnn.dialects.pointwise import FUNCTIONS
-from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.base import SignatureOp, rebuilt
 from fxdnn.dialects.support.literals import Term
 from fxdnn.dialects.support.types import TensorType
 from fxdnn.runtime.executor.commands import CommandList, Kind
@@ -41,7 +41,7 @@ class ExactPath:
     def _commands(self, op: onednn.PostOpsOp, site: Site) -> CommandList:
         """That of the product alone, if it is one that keeps NaN."""
         stand_ins = Block(arg_types=[self._types[value] for value in op.operands]).args
-        twin = op.create(operands=stand_ins, result_types=[self._types[op.result]], properties=dict(op.properties))
+        twin = rebuilt(op, stand_ins, [self._types[op.result]])
         if op.keep_nan:
             twin = twin.changed(post_ops=(), keep_nan=False)
         twin.location = op.location

@@ -53,3 +53,14 @@ def double_angle(x):
 @rule(ops.mul(ops.sin(X), ops.cos(X)))
 def crashing(x):
     return [][0]
+
+
+@rule(ops.abs(ops.abs(X)))
+def abs_twice(x):
+    return fx.pointwise("abs", x)
+
+
+@rule(ops.abs(ops.neg(X)))
+def abs_of_negative(x):
+    """Wrong."""
+    return fx.pointwise("neg", x)

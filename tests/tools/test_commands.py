@@ -258,3 +258,12 @@ def test_imported_text_refuses_the_small_sizes_at_which_it_would_be_wrong(tmp_pa
         assert "the program is right only where" in failure(fxdnn("run", text, "-i", shape))
     output(fxdnn("import", saved, "-i", "f32[1, 3]", "-o", text))
     assert "float32[3]" in output(fxdnn("run", text, "-i", "f32[1, 3]"))
+
+
+def test_check_names_the_one_wrong_rewrite_among_right_ones(tmp_path):
+    lines = [f"%v{n + 1} = fx.{name}(%v{n}) : !t" for n, name in enumerate(["abs", "abs", "neg", "abs", "abs", "abs"])]
+    lines = ["!t = !fx.tensor<f32[9]>", "func.func @main(%v0: !t) -> !t {", *lines, "func.return %v6 : !t }"]
+    rules = (word for name in ("abs_twice", "abs_of_negative") for word in ("--rule", f"command_models:{name}"))
+    path = written(tmp_path, "\n".join(lines).replace("fx.abs(%v4)", "fx.exp(%v4)"), "six.mlir")
+    message = failure(fxdnn("run", path, "--check", "-p", "extra-rules", *rules))
+    assert "six.mlir:6:1: error: the rule 'abs-of-negative' in the pass 'extra-rules' (number 1) changes" in message

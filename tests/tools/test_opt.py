@@ -5,8 +5,10 @@ import os
 import re
 import subprocess
 import sys
+from collections import OrderedDict
 
 import pytest
+import torch
 from command_support import failure, fxdnn_opt, output, written
 
 from fxdnn import Options
@@ -32,6 +34,7 @@ def clean(tmp_path):
 def test_it_loads_no_torch_unless_it_lowers_for_the_host(clean):
     script = f"""
 import sys
+from collections import OrderedDict
 from fxdnn.tools.opt.main import main
 assert main([{str(clean)!r}]) == 0 and "fxdnn.pipeline" not in sys.modules
 assert main([{str(clean)!r}, "-p", "O2-fixed,kernel-to-llvm"]) == main(["--list-passes"]) == 0
@@ -61,12 +64,11 @@ def test_line_ends_and_byte_order_marks_do_not_matter(tmp_path, clean, variant, 
         (CLEAN.encode().replace(b"%dead", b"%d\xe9ad"), "3:5", "0xe9 is not UTF-8"),
         (CLEAN.encode("utf-16"), "1:1", "not UTF-8"),
         (CLEAN.replace("%dead", "\0\x1b[2J"), "3:3", "Unexpected character"),
-        ("// nothing\n", "1:1", "holds no IR"),
         ("builtin.module {" * 100_000, "1:1040", "nest at most 64 deep"),
         ("builtin.module attributes {fx.symbols = 1} {}", "1:1", "fx.symbols must be"),
         (CLEAN.replace("[2, 3]", f"[2, {'9' * 5000}]"), "1:5023", "digits"),
     ],
-    ids=range(14),
+    ids=range(13),
 )
 def test_bad_text_gets_its_place_its_cause_and_one_line(tmp_path, source, place, cause):
     path = written(tmp_path, source)
@@ -208,3 +210,42 @@ def test_annotations_are_required_of_every_part(tmp_path):
     path = written(tmp_path, f"// expected-error @below {{{{never}}}}\n{CLEAN}// -----\n{INVALID}")
     errors = failure(fxdnn_opt(path, "--verify-diagnostics", "--split-input-file"))
     assert 'expected error "never" was not produced' in errors and "do not broadcast" in errors
+
+
+@pytest.mark.parametrize("source", ["", "\n// nothing\n"])
+def test_an_empty_input_is_an_empty_module(tmp_path, source):
+    assert output(fxdnn_opt(written(tmp_path, source), "-p", "O2-fixed")).split() == ["builtin.module", "{", "}"]
+
+
+def test_reads_an_exported_program_by_its_extension_or_by_name(tmp_path, monkeypatch):
+    model = torch.nn.Sequential(OrderedDict(encode=torch.nn.Linear(3, 4), act=torch.nn.ReLU()))
+    torch.export.save(torch.export.export(model, (torch.randn(2, 3),)), path := tmp_path / "model.pt2")
+    expected, saved = output(fxdnn_opt(path)), path.read_bytes()
+    assert "%act = fx.relu(%encode)" in expected
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(saved)))
+    assert output(fxdnn_opt("-f", "pt2")) == expected
+    assert "not UTF-8" in failure(fxdnn_opt(path, "-f", "mlir"))
+    failure(fxdnn_opt(path, "-o", path))
+    assert path.read_bytes() == saved
+
+
+def test_takes_xdsls_targets_with_their_options(clean, tmp_path):
+    assert '"fx.exp"(%x)' in output(fxdnn_opt(clean, "-t", "mlir{print_generic_format=true}"))
+    function = "func.func @f() { func.return }"
+    riscv = written(tmp_path, "%0 = rv32.li 5 : !riscv.reg<a0>", "riscv.mlir")
+    assert output(fxdnn_opt(riscv, "-t", "riscv-asm")).split() == ["li", "a0,", "5"]
+    assert "@f" in output(fxdnn_opt(written(tmp_path, function, "named.pt2"), "--frontend", "mlir"))
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (("-t", "mlr"), "did you mean 'mlir'"),
+        (("-t", "mlir{colour=true}"), "cannot read mlir{colour=true}"),
+        (("-t", "asm{isa=neon}"), "--isa names the CPU"),
+        (("-f", "onnx"), "-f takes mlir, pt2, not 'onnx'"),
+        (("-f", "pt2"), "is not a program saved by torch.export.save"),
+    ],
+)
+def test_refuses_a_format_that_does_not_fit(clean, words, cause):
+    assert cause in failure(fxdnn_opt(clean, *words))

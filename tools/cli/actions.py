@@ -27,6 +27,7 @@ from fxdnn.report.explaining import make_report
 from fxdnn.report.tables import one_line
 from fxdnn.runtime.openmp import team_size
 from fxdnn.support.files import replacing
+from fxdnn.support.pretty import pretty_text
 from fxdnn.support.runner import Pipeline
 from fxdnn.support.text import module_text, verify
 from fxdnn.tools.cli.checking import check, fault_in, in_order, is_lowered, observe
@@ -88,7 +89,7 @@ def _save(path: str, values: list[Any]) -> None:
 
 def import_model(args: Namespace) -> None:
     runnable = _runnable(args, new_context())
-    text = module_text(runnable.module, locations=True)
+    text = (pretty_text if args.pretty else module_text)(runnable.module, locations=True)
     if args.save_inputs:
         _save(args.save_inputs, runnable.arguments)
     write_text(args.output_file, text)

@@ -93,6 +93,7 @@ def _parser(command: str) -> ArgumentParser:
     add(loading, "--trust-llvm", action="store_true", help="accept kernels whose loops or LLVM code were edited")
     add("import explain reduce", "-o", "--output-file", **text, help="instead of standard output")
     add("import", "--save-inputs", **binary, help="also save the weights and the example, for --input")
+    add("import", "--pretty", action="store_true", help="wrap long signatures, and print repeated types by alias")
     add("run", "-o", "--output-file", **binary, help="save the list of results with torch.save")
     add("run", "--check", action="store_true", help="run after every pass, and name the first that changes the result")
     add("run", "--reference", metavar="FILE", help="check against this earlier stage, not the input itself")

@@ -8,7 +8,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import numpy
 import torch
@@ -26,24 +26,23 @@ _TYPE = re.compile(r"\w+\[.*\]")
 
 
 @contextmanager
-def _reading(path: str, what: str) -> Iterator[None]:
+def _reading(name: str, what: str) -> Iterator[None]:
     # torch.export logs a traceback of its own before it raises.
     logger = logging.getLogger("torch.export")
     disabled, logger.disabled = logger.disabled, True
     try:
-        open(path, "rb").close()
-        try:
-            yield
-        except Exception as error:
-            raise FxdnnError(f"{path} is not {what}: {cause_of(error)[:200]}") from error
+        yield
+    except Exception as error:
+        raise FxdnnError(f"{name} is not {what}: {cause_of(error)[:200]}") from error
     finally:
         logger.disabled = disabled
 
 
-def read_program(path: str) -> ExportedProgram:
-    with _reading(path, "a program saved by torch.export.save"):
-        zipfile.ZipFile(path).close()
-        return torch.export.load(path)
+def read_program(stream: IO[bytes], name: str) -> ExportedProgram:
+    with _reading(name, "a program saved by torch.export.save"):
+        zipfile.ZipFile(stream).close()
+        stream.seek(0)
+        return torch.export.load(stream)
 
 
 def _read_values(word: str, context: Context, generator: torch.Generator) -> Any:
@@ -57,10 +56,10 @@ def _read_values(word: str, context: Context, generator: torch.Generator) -> Any
             raise FxdnnError(f"the input {word} must have numbers as its sizes")
         return seeded_tensor(type, generator)
     if word.endswith(".npy"):
-        with _reading(word, "an array saved by numpy.save"):
-            return torch.from_numpy(numpy.load(word))
-    with _reading(word, "a tensor, list or dict saved by torch.save"):
-        return torch.load(word, map_location="cpu", weights_only=True)
+        with open(word, "rb") as stream, _reading(word, "an array saved by numpy.save"):
+            return torch.from_numpy(numpy.load(stream))
+    with open(word, "rb") as stream, _reading(word, "a tensor, list or dict saved by torch.save"):
+        return torch.load(stream, map_location="cpu", weights_only=True)
 
 
 def read_inputs(words: Sequence[str], context: Context, seed: int) -> tuple[list[Any], dict[str, Any]]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 import torch
 from torch.export import ExportedProgram
@@ -26,6 +26,7 @@ from fxdnn.dialects.support.types import symbols_of
 from fxdnn.extensions import load_torch_modules
 from fxdnn.frontend.capture import export, exported
 from fxdnn.importing import import_for
+from fxdnn.passes.schedule.names import NameAfterModules
 from fxdnn.runtime.arguments import Signature
 from fxdnn.saved import archive
 from fxdnn.saved.contents import Saved, most_general
@@ -110,8 +111,7 @@ def _require_bound_symbols(module: ModuleOp, function: func.FuncOp) -> None:
             raise FxdnnError(f"{op.name} uses the symbol {min(unbound)}, which no argument gives and no op binds")
 
 
-def _call_of(name: str) -> Call:
-    made = read_program(name) if name.endswith(".pt2") else call_factory(name)
+def _call_of(made: Any, name: str) -> Call:
     model, args, kwargs, *rest = (*made, None, None) if isinstance(made, tuple | list) and made else (made, None, None)
     if not (callable(model) or isinstance(model, ExportedProgram)) or not isinstance(kwargs, dict | None) or any(rest):
         raise FxdnnError(f"{name} must return a model, (model, args) or (model, args, kwargs)")
@@ -129,7 +129,14 @@ def _imported(call: Call) -> Runnable:
     interface = Interface(program)
     flat = interface.flatten(call.args, call.kwargs)
     imported, inputs = import_for(program, flat), interface.inputs(flat)
+    NameAfterModules().apply(Context(), imported.module)
     return Runnable(imported.module, MAIN, [*exported.state_of(program).values(), *inputs, *imported.held], call=call)
+
+
+def imported_program(stream: IO[bytes], name: str) -> ModuleOp:
+    """Of a `.pt2` file, for its own example."""
+    load_torch_modules()
+    return _imported(_call_of(read_program(stream, name), name)).module
 
 
 def _require_known_symbols(function: func.FuncOp, sizes: Mapping[str, int]) -> None:
@@ -174,7 +181,8 @@ def load_call(name: str, context: Context, inputs: Sequence[str], sizes: Mapping
             return Call(pretrained.model, (), *inputs_for(pretrained, positional, named, sizes, seed))
     if sizes:
         raise FxdnnError("--size is not for a .pt2 file or a factory; give it other inputs with --input")
-    call = _call_of(name)
+    with open(name, "rb") if name.endswith(".pt2") else nullcontext() as stream:
+        call = _call_of(read_program(stream, name) if stream else call_factory(name), name)
     return Call(call.model, tuple(positional) or call.args, call.kwargs | named)
 
 

@@ -13,14 +13,17 @@ from importlib.metadata import version
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.targets.mlir import MLIRTarget
+from xdsl.utils.arg_spec import ArgSpec
 
 from fxdnn.dialects.kernel.isa import ISAS
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.passes.engine.rules import RuleLog
-from fxdnn.support.text import STDIN, Source, UnparsableError, verify
+from fxdnn.support.pretty import pretty_text
+from fxdnn.support.text import STDIN, UnparsableError, verify
 from fxdnn.tools.command import ArgumentParser, new_context, report, run_command, write_text
 from fxdnn.tools.digests import add_digests, has_edited_kernel
 from fxdnn.tools.opt.expectations import disagreements, expectations
+from fxdnn.tools.opt.formats import MLIR, emitted, frontend_of, read_source, target_of
 from fxdnn.tools.overwriting import protect
 from fxdnn.tools.pipelines import (
     NAMED,
@@ -42,6 +45,7 @@ _SWITCHES = {
     "--disable-verify": "verify neither the input nor the result of a pass",
     "--print-op-generic --mlir-print-op-generic": "print ops in the generic form",
     "--print-debuginfo --mlir-print-debuginfo": "print each op's location",
+    "--pretty": "wrap long signatures, and print repeated tensor types by alias",
     "--syntax-highlight": "print in colour",
     "--print-ir-after-all --mlir-print-ir-after-all": "print the IR after each pass, to standard error",
     "--print-between-passes": "print the IR after each pass but the last, to standard output",
@@ -66,7 +70,8 @@ def _parser() -> ArgumentParser:
         help="passes and pipelines, as in 'fx-cse,fx-order{strategy=memory}' or O2",
     )
     parser.add_argument("--isa", choices=ISAS, help="lower for such a CPU, in place of this machine")
-    parser.add_argument("-t", "--target", choices=("mlir", "asm"), default="mlir", help="print IR, or machine code")
+    parser.add_argument("-f", "--frontend", help="mlir, pt2 or one of xDSL's; by default the file's extension, or mlir")
+    parser.add_argument("-t", "--target", default=MLIR, help="mlir, asm for machine code, or one of xDSL's")
     for flags, text in _SWITCHES.items():
         parser.add_argument(*flags.split(), action="store_true", help=text)
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {version('fxdnn')}")
@@ -92,17 +97,21 @@ def _parts(text: str) -> Iterator[tuple[int, int]]:
 
 
 class _Driver:
-    def __init__(self, args: argparse.Namespace) -> None:
+    def __init__(self, args: argparse.Namespace, frontend: ArgSpec) -> None:
         self.args, self.context = args, new_context()
         self.context.allow_unregistered = args.allow_unregistered_dialect
         self.pipeline = pipeline_from(",".join(filter(None, args.passes)), options_of(args), args.isa)
-        self.source = Source.read(args.input)
+        self.target, self.source = target_of(args.target), read_source(args.input, frontend, self.context)
         self.log = RuleLog()
         self.seconds: dict[int, float] = defaultdict(float)
         self.output: list[str] = []
 
     def text_of(self, module: ModuleOp) -> str:
         args, stream = self.args, io.StringIO()
+        if args.pretty:
+            return pretty_text(
+                module, generic=args.print_op_generic, locations=args.print_debuginfo, colours=args.syntax_highlight
+            )
         MLIRTarget(
             print_generic_format=args.print_op_generic,
             print_debuginfo=args.print_debuginfo,
@@ -129,12 +138,10 @@ class _Driver:
                 verify(module)
             is_edited = bool(self.pipeline.passes) and has_edited_kernel(module)
             self.pipeline.apply(module, self.context, verify_each=verifies, after_pass=after_pass, log=self.log)
-            if args.target == "asm":
-                from fxdnn.tools.opt.assembly import assembly_of  # It imports llvmlite.
-
-                self.output.append(assembly_of(module, args.isa))
-            else:
-                self.output.append(self.text_of(module))
+            is_plain = self.target.name == MLIR and not self.target.parameters
+            self.output.append(
+                self.text_of(module) if is_plain else emitted(module, self.target, self.context, args.isa)
+            )
 
     def failures(self) -> Iterator[Exception]:
         """Processes each part of the input, and yields what went wrong against expectation."""
@@ -169,12 +176,14 @@ def _main(argv: Sequence[str]) -> int:
     args = parser.parse_all(list(_respelled(argv, parser.flags, passes)), [f"--{name}" for name in passes])
     protect([args.input], [], dump_dir_of(args))
     # IR may be rewritten in place, but not replaced by a list or by an error's text.
-    is_ir = args.target == "mlir" and not (args.list_passes or args.verify_diagnostics or args.parsing_diagnostics)
+    frontend = frontend_of(args.input, args.frontend)
+    is_ir = args.target == frontend.name == MLIR
+    is_ir &= not (args.list_passes or args.verify_diagnostics or args.parsing_diagnostics)
     protect([None if is_ir else args.input, *args.rule], [args.output_file])
     if args.list_passes:
         write_text(args.output_file, describe_passes())
         return 0
-    driver = _Driver(args)
+    driver = _Driver(args, frontend)
     failures = list(driver.failures())
     for failure in failures:
         report(PROGRAM, failure)

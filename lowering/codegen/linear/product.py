@@ -78,14 +78,17 @@ class Product:
     def prefetch(self, function: KernelFunction, row: Index, column: Index, count: int) -> None:
         """Asks for what `finish` will read and write."""
         for position, type in enumerate(self._types):
-            if position >= self._first_matrix and 1 not in type.shape:
+            if position >= self._first_matrix and type.rank == 2 and 1 not in type.shape:
                 self._view(function, position).prefetch(count, row, column)
 
     def finish(
         self, function: KernelFunction, sums: Value, row: Index, column: Index, count: Index, multiple: int, unroll: int
     ) -> None:
         """Applies the tail to `count` sums of one row, and stores them. The count is a multiple of `multiple`."""
-        result, tail = self._view(function, len(self._types) - 1).at(row), tail_at(function, self._tail, [row])
+        result, tail = (
+            self._view(function, len(self._types) - 1).at(row),
+            tail_at(function, self._tail, [row], (-2, -1)),
+        )
 
         def step(offset: Index, active: Lanes) -> None:
             value, output = sums.advanced(4 * offset).load("f32", active.width), column + offset
