@@ -224,6 +224,11 @@ def greatest(a: Index, b: Index) -> Index:
     return greatest(b, a) if isinstance(b, Value) else max(a, b)
 
 
+def share_of(count: Index, thread: Value, threads: Value) -> tuple[Value, Value]:
+    """The begin and the end of a thread's part of some items."""
+    return count * thread // threads, count * (thread + 1) // threads
+
+
 def both(a: Value | bool, b: Value | bool) -> Value | bool:
     if isinstance(a, bool):
         return a and b

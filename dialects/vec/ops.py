@@ -486,10 +486,20 @@ define(
     threaded=option(I1),
 )
 define(
+    "thread",
+    "Which of the threads of its `vec.parallel` this is, from 0. Their scratch memories lie in that order, end to end.",
+    lambda type: type == Type("i64"),
+)
+define(
+    "threads",
+    "How many threads run its `vec.parallel`. Outside one, there is one thread.",
+    lambda type: type == Type("i64"),
+)
+define(
     "barrier",
     """Waits until every thread of the `vec.parallel` has come here, and then sees what they wrote.
 
-    All must come equally often, even those with an empty range. A range that holds all items must skip it.
+    All must come equally often, even those with an empty range. A thread that runs alone must skip it.
     """,
 )
 define(

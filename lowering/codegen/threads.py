@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fxdnn.dialects.kernel.schedules import Schedule
-from fxdnn.dialects.native.builder import Function, Index, Value, Values, expansion, least
+from fxdnn.dialects.native.builder import Function, Index, Type, Value, Values, expansion, least
 from fxdnn.dialects.support.sizes import Size
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import covering
@@ -26,6 +26,23 @@ def split(
     frame.parallel(lambda function: covering(count(function), grain), cost, in_grains, schedule["parallel_from"])
 
 
+def team(function: Function) -> tuple[Value, Value]:
+    """In the work of `split`: which thread this is, and how many there are."""
+    return function.step("thread", (), Type("i64"), is_pure=True), function.step(
+        "threads", (), Type("i64"), is_pure=True
+    )
+
+
+@expansion("thread")
+def _thread(function: Any, _: Type) -> Value:
+    return function.team[0]
+
+
+@expansion("threads")
+def _threads(function: Any, _: Type) -> Value:
+    return function.team[1]
+
+
 def barrier(function: Function) -> None:
     function.step("barrier", ())
 
@@ -36,7 +53,7 @@ def _barrier(function: Function, _: None) -> None:
 
 
 def runs(
-    begin: Value, end: Value, length: Index, body: Callable[[Value, Value, Value], None], most: int | None = None
+    begin: Value, end: Value, length: Index, body: Callable[[Value, Value, Value], object], most: int | None = None
 ) -> None:
     """Covers a range of items, which lie in lines of `length`, with `body(line, first, count)`."""
     begin.function.around("runs", (begin, end, length, most), ("i64",) * 3, body)
@@ -46,11 +63,16 @@ def runs(
 def _runs(
     function: Function, _: None, begin: Index, end: Index, length: Index, most: int | None, body: Callable[..., Any]
 ) -> None:
-    def run(item: Value) -> tuple[Value, Values]:
-        first = item % length
+    # The place is carried along: LLVM keeps no running pointer to an address that comes of a division by a variable.
+    def run(item: Value, line: Value, first: Value) -> tuple[Value, Values]:
         count: Any = least(end - item, length - first)
         count = count if most is None else covering(count, covering(count, most))
-        body(item // length, first, count)
-        return item + count < end, [item + count]
+        body(line, first, count)
+        wraps = (first + count).eq(length)
+        return item + count < end, [item + count, wraps.select(line + 1, line), wraps.select(0, first + count)]
 
-    function.repeat(function.index(begin) < end, run, [function.index(begin)])
+    def all_runs() -> None:
+        function.repeat(None, run, [start, start // length, start % length])
+
+    start = function.index(begin)
+    function.when(start < end, all_runs)

@@ -14,7 +14,7 @@ from fxdnn.dialects import kernel, vec
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.native.assembly import assembly
 from fxdnn.dialects.native.basic_blocks import flattened
-from fxdnn.dialects.native.builder import Function, Index, Value, both
+from fxdnn.dialects.native.builder import Function, Index, Value, both, share_of
 from fxdnn.dialects.support.sizes import Expr
 from fxdnn.dialects.vec.reading import read
 from fxdnn.lowering.codegen.to_loops import KernelToLoops
@@ -30,6 +30,8 @@ class _NativeFunction(Function):
         self._loops, self.isa, self._numbers = loops, isa, numbers
         self._buffers = len(loops.body.block.args)
         self._slots: dict[int, Value] = {}
+        self.team = self.index(0), self.index(1)
+        """What `vec.thread` and `vec.threads` give."""
 
     def helper(self, name: str, parameters: Sequence[str]) -> _NativeFunction:
         self.helpers.append(function := _NativeFunction(name, parameters, self._loops, self.isa, self._numbers))
@@ -52,19 +54,20 @@ class _NativeFunction(Function):
     def scratch(self) -> Value:
         return self.parameters[3]
 
-    def _call_worker(self, name: str, begin: Index, end: Index, thread: Index) -> None:
+    def _call_worker(self, name: str, begin: Index, end: Index, thread: Index, threads: Index) -> None:
         size = self._loops.scratch_bytes
         scratch = self.buffer(self._buffers).advanced(thread * size) if size else self.parameters[0]
-        self.call(name, (self.parameters[0], self.index(begin), self.index(end), scratch))
+        team = self.index(thread), self.index(threads)
+        self.call(name, (self.parameters[0], self.index(begin), self.index(end), scratch, *team))
 
     def parallel(self, count: Callable[[Function], Index], threaded: Value | bool, work: Callable[..., None]) -> None:
         number = len(self.helpers) or ""
-        worker = self.helper(f"work{number}", ("i64", "i64", "ptr"))
+        worker = self.helper(f"work{number}", ("i64", "i64", "ptr", "i64", "i64"))
+        worker.team = worker.parameters[4], worker.parameters[5]
         work(worker, *worker.parameters[1:3])
 
         def share(function: _NativeFunction, thread: Value, threads: Value) -> None:
-            total = count(function)
-            function._call_worker(worker.name, total * thread // threads, total * (thread + 1) // threads, thread)
+            function._call_worker(worker.name, *share_of(count(function), thread, threads), thread, threads)
 
         def on_all_threads() -> None:
             # No more threads may come than have scratch memory.
@@ -75,7 +78,7 @@ class _NativeFunction(Function):
         worthwhile = both(threaded, items > 1)
         self.when(worthwhile, on_all_threads)
         alone = not worthwhile if isinstance(worthwhile, bool) else ~worthwhile
-        self.when(alone, lambda: self._call_worker(worker.name, 0, items, 0))
+        self.when(alone, lambda: self._call_worker(worker.name, 0, items, 0, 1))
 
 
 def to_native(loops: vec.KernelOp, isa: Isa, *, as_text: bool) -> kernel.NativeOp:

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from fxdnn.dialects.fx.weight_only import INT4_GROUP
-from fxdnn.dialects.native.builder import Index, Value, Values
+from fxdnn.dialects.native.builder import Index, Value, Values, share_of
 from fxdnn.dialects.native.dtypes import convert, pack
 from fxdnn.runtime.jit import compiler
-from fxdnn.runtime.jit.jobs import job_function, share_of, word
+from fxdnn.runtime.jit.jobs import job_function, word
 from fxdnn.runtime.torch_internals import read_address
 
 _THREADS, _GROUPS, _GROUPS_IN_ROW, _WEIGHTS, _EMPHASIS, _VALUES, _SCALES, _OFFSETS = range(8)

@@ -15,11 +15,6 @@ def word(words: Value, position: Index, kind: str = "i64") -> Value:
     return words.advanced(position * 8).load(kind)
 
 
-def share_of(count: Value, thread: Value, threads: Value) -> tuple[Value, Value]:
-    """The begin and the end of a thread's part of some items."""
-    return count * thread // threads, count * (thread + 1) // threads
-
-
 def job_function(
     name: str, part: Callable[[Value, Value, Value], None], threads: int, status: int | None = None
 ) -> Function:

@@ -8,10 +8,10 @@ from typing import Any
 from xdsl.ir import Operation
 
 from fxdnn.dialects import fx, onednn
-from fxdnn.dialects.native.builder import Index, Value, Values, bits, least
+from fxdnn.dialects.native.builder import Index, Value, Values, bits, least, share_of
 from fxdnn.dialects.support.types import DTYPES, FLOATS, TensorType, tensor
 from fxdnn.runtime.jit import compiler
-from fxdnn.runtime.jit.jobs import job_function, share_of, word
+from fxdnn.runtime.jit.jobs import job_function, word
 from fxdnn.runtime.jit.launcher import words_of
 from fxdnn.runtime.native import NativeCall
 

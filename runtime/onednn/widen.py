@@ -4,12 +4,12 @@ import ctypes
 from functools import cache
 
 from fxdnn.dialects import onednn
-from fxdnn.dialects.native.builder import Index, Value
+from fxdnn.dialects.native.builder import Index, Value, share_of
 from fxdnn.dialects.native.dtypes import STORAGE, unpack
 from fxdnn.dialects.support.sizes import evaluate
 from fxdnn.dialects.support.types import tensor
 from fxdnn.runtime.jit import compiler
-from fxdnn.runtime.jit.jobs import job_function, share_of, word
+from fxdnn.runtime.jit.jobs import job_function, word
 from fxdnn.runtime.native import NativeCall, Site
 
 _PARALLEL_ELEMENTS = 1 << 15

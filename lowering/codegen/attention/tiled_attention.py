@@ -265,6 +265,12 @@ def _each_text(plan: _Plan, function: KernelFunction, head: Value, first_tile: V
     function.repeat(None, run, [first_tile * plan.rows])
 
 
+def _by_area(item: Value, tiles: Index) -> Value:
+    """Moves the edge of a thread's range so as to divide a head's triangle of scores, and not its queries."""
+    within = item % greatest(tiles, 1)
+    return item - within + (within * tiles).to("f64").intrinsic("sqrt").to("i64")
+
+
 @generates(kernel.AttentionOp)
 def generate(definition: kernel.AttentionOp, isa: Isa, schedule: Schedule) -> vec.KernelOp:
     plan = _Plan(definition, isa, schedule)
@@ -280,6 +286,8 @@ def generate(definition: kernel.AttentionOp, isa: Isa, schedule: Schedule) -> ve
         if isinstance(plan.op, fx.PackedAttentionOp):
             runs(begin, end, plan.tiles(function), packed)
         else:
+            if plan.op.causal:
+                begin, end = (_by_area(item, plan.tiles(function)) for item in (begin, end))
             runs(begin, end, plan.tiles(function), run, plan.run)
 
     cost: Size = product((heads, plan.queries + 16, plan.keys, plan.size + plan.value_size))

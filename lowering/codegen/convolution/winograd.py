@@ -4,6 +4,9 @@ A thread takes a block of tiles and a range of one group's output channels. It t
 each position in a tile, multiplies each matrix by that position's weights, and transforms the products back. The
 weights stream by once a block, in the order in which they lie, and each product replaces the matrix before its own.
 Where the guard doubts a panel of a tile, the direct convolution replaces it before the bias and the tail.
+
+Where that would leave many threads idle, all work on the same blocks. They divide the tiles to transform and the
+positions to multiply, and wait for each other in between.
 """
 
 from __future__ import annotations
@@ -19,7 +22,7 @@ from fxdnn.dialects.kernel.convolutions import PANEL
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.kernel.toom_cook import POINTS, polynomial
-from fxdnn.dialects.native.builder import LINE, Index, Value, Values, least
+from fxdnn.dialects.native.builder import LINE, Index, Value, Values, greatest, least, share_of
 from fxdnn.dialects.support.sizes import evaluate
 from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.codegen.convolution import winograd_guard as guard
@@ -27,9 +30,12 @@ from fxdnn.lowering.codegen.frame import Frame, KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply, store
 from fxdnn.lowering.codegen.registry import generates
 from fxdnn.lowering.codegen.tails import CHANNELS_LAST, argument, tail_at
-from fxdnn.lowering.codegen.threads import runs, split
+from fxdnn.lowering.codegen.threads import barrier, runs, split, team
 from fxdnn.lowering.codegen.vectors import Lanes, first_lanes, vector_loop
 from fxdnn.lowering.codegen.views import View
+
+_FEW_THREADS = 2
+"""So many do better to transform the same tiles each than to read each other's."""
 
 
 def _combination(factors: Sequence[float], values: Values) -> Value:
@@ -91,6 +97,16 @@ class _Pixel(NamedTuple):
     exists: Value
     address: Value
     """In the padding, that of zeros."""
+
+
+class _Block(NamedTuple):
+    """Some tiles of one group, and the scratch memories that hold their matrices. Those may be one and the same."""
+
+    group: Index
+    start: Index
+    tiles: Index
+    inputs: Value
+    products: Value
 
 
 class _Generator:
@@ -191,8 +207,17 @@ class _Generator:
         tile_peak, *probe_peaks = function.loop(0, self.inputs, self.lanes, step, zeros)
         return guard.is_faint(tile_peak, probe_peaks)
 
-    def _multiply(self, function: KernelFunction, group: Index, rows: Index, first: Index, last: Index) -> None:
-        """The products of `rows` rows of each matrix with the panels from `first` up to `last`."""
+    def _multiply(
+        self,
+        function: KernelFunction,
+        block: _Block,
+        rows: Index,
+        first: Index,
+        panels: Index,
+        begin: Value,
+        end: Value,
+    ) -> None:
+        """Products of `rows` rows. The range counts the `panels` from `first` on, for one position after the other."""
         tile, weights = self.registers, argument(function, self.conv.weights).base
         line, unroll = 4 * PANEL, self.schedule["unroll"]
         panel_bytes, parts = self.inputs * line, PANEL // tile.columns
@@ -203,25 +228,30 @@ class _Generator:
         fewest = tiles // covering(tiles, self.block) if isinstance(tiles, int) else 1
         streams = covering(unroll * covering(line, covering(fewest, tile.rows) * parts), LINE)
 
-        def one_panel(position: Index, panel: Index) -> None:
-            products = function.scratch.advanced(position * self.matrix_bytes)
-            current = weights.advanced((position * self.all_panels + group * self.panels + panel) * panel_bytes)
-            skipped = (function.index(panel + 1) < last).select(function.index(0), self.all_panels - (last - first))
+        def one_panel(position: Index, offset: Index) -> None:
+            panel, matrix = first + offset, position * self.matrix_bytes
+            inputs, products = (
+                block.inputs.advanced(matrix + self.matrix_bytes),
+                block.products.advanced(matrix + panel * line),
+            )
+            current = weights.advanced((position * self.all_panels + block.group * self.panels + panel) * panel_bytes)
+            skipped = (function.index(offset + 1) < panels).select(function.index(0), self.all_panels - panels)
             following = current.advanced((skipped + 1) * panel_bytes)
 
             def one_tile(turn: Index) -> None:
-                top = products.advanced(turn // parts * (tile.rows * self.row_bytes))
-                column = turn % parts * (4 * tile.columns)
-                left = [Stream(top.advanced(self.matrix_bytes + n * self.row_bytes), 4) for n in range(tile.rows)]
+                column, down = turn % parts * (4 * tile.columns), turn // parts * (tile.rows * self.row_bytes)
+                left = [Stream(inputs.advanced(down).advanced(n * self.row_bytes), 4) for n in range(tile.rows)]
                 share = following.advanced(turn * pace * self.inputs)
                 ahead = [Stream(share.advanced(n * LINE), pace) for n in range(streams)]
                 right = Stream(current.advanced(column), line)
                 sums = multiply(self.isa, tile.zeros(function), left, right, self.inputs, ahead=ahead, unroll=unroll)
-                store(sums, top.advanced(panel * line + column), self.row_bytes)
+                store(sums, products.advanced(down + column), self.row_bytes)
 
             function.loop(0, turns, 1, one_tile)
 
-        function.loop(0, self.positions, 1, lambda p: function.loop(first, last, 1, lambda n: one_panel(p, n)))
+        runs(
+            begin, end, panels, lambda p, n, count: function.loop(n, n + count, 1, lambda offset: one_panel(p, offset))
+        )
 
     def _convolve_directly(
         self, function: KernelFunction, group: Index, tile: Index, row: Value, channel: Index
@@ -315,29 +345,60 @@ class _Generator:
         blocks, zero = covering(tiles, self.block), function.constant(0, "f32", self.lanes)
         function.loop(0, self.row_bytes, 4 * self.lanes, lambda n: scratch.advanced(self.zeros_offset + n).store(zero))
 
-        def one_block(number: Value, first: Value, panels: Value) -> None:
-            group, block = (0, number) if self.conv.groups == 1 else (number // blocks, number % blocks)
-            last, start = first + panels, block * tiles // blocks
-            count = (block + 1) * tiles // blocks - start
-            rows = covering(count, self.registers.rows) * self.registers.rows
+        (thread, threads), all_blocks = team(function), blocks * self.conv.groups
+        is_shared = (threads > _FEW_THREADS) & (all_blocks % threads).ne(0) & (all_blocks * self.panels < 8 * threads)
+        member, members = is_shared.select(thread, 0), is_shared.select(threads, 1)
+        # Shared blocks take two threads' scratch memory each, since their products come in any order.
+        size, at_once = self.frame.scratch_bytes, threads // 2
+        home, apart = scratch.advanced(0 - member * size), is_shared.select(size, 0)
+        most, height = covering(tiles, greatest(blocks, 1)), self.registers.rows
+        is_even = isinstance(tiles, int) and covering(tiles // greatest(blocks, 1), height) == covering(most, height)
 
-            def transform_input(n: Index) -> None:
-                # Spare rows repeat the last tile: what the memory held before might be slow denormals.
-                row = scratch.advanced(self.matrix_bytes + n * self.row_bytes)
-                is_faint = self._transform_input(function, group, start + least(n, count - 1), row)
-                scratch.advanced(self.faint_offset + n).store(is_faint.to("i8", unsigned=True))
+        def meet() -> None:
+            function.when(is_shared, lambda: barrier(function))
 
-            def transform_output(n: Index) -> None:
-                channels = first * PANEL, least(last * PANEL, self.outputs)
-                is_faint = scratch.advanced(self.faint_offset + n).load("i8").ne(0)
-                row = scratch.advanced(n * self.row_bytes)
-                self._transform_output(function, group, start + n, row, *channels, is_faint)
+        def some_blocks(line: Value, first: Value, count: Value) -> None:
+            def block_at(n: Index) -> _Block:
+                number, inputs = is_shared.select(line * at_once, line) + n, home.advanced(n * (2 * size))
+                group, block = (0, number) if self.conv.groups == 1 else (number // blocks, number % blocks)
+                start = block * tiles // blocks
+                return _Block(group, start, (block + 1) * tiles // blocks - start, inputs, inputs.advanced(apart))
 
-            function.loop(0, rows, 1, transform_input)
-            self._multiply(function, group, rows, first, last)
-            function.loop(0, count, 1, transform_output)
+            def transform_inputs(number: Value, begin: Value, count: Value) -> None:
+                def transform(n: Index) -> None:
+                    # Spare rows repeat the last tile: what the memory held before might be slow denormals.
+                    tile, row = block.start + least(n, block.tiles - 1), self.matrix_bytes + n * self.row_bytes
+                    is_faint = self._transform_input(function, block.group, tile, block.inputs.advanced(row))
+                    block.inputs.advanced(self.faint_offset + n).store(is_faint.to("i8", unsigned=True))
 
-        runs(begin, end, self.panels, one_block)
+                block = block_at(number)
+                function.loop(begin, begin + count, 1, transform)
+
+            def multiply_some(number: Value, begin: Value, count: Value) -> None:
+                self._multiply(function, block_at(number), rows, first, panels, begin, begin + count)
+
+            def transform_output(tile: Value, begin: Value, count: Value) -> None:
+                def transform() -> None:
+                    channels = (first + begin) * PANEL, least((first + begin + count) * PANEL, self.outputs)
+                    is_faint = block.inputs.advanced(self.faint_offset + n).load("i8").ne(0)
+                    row = block.products.advanced(n * self.row_bytes)
+                    self._transform_output(function, block.group, block.start + n, row, *channels, is_faint)
+
+                block, n = block_at(tile // most), tile % most
+                function.when(n < block.tiles, transform)
+
+            taken, panels = is_shared.select(count, 1), is_shared.select(self.panels, count)
+            rows = covering(most if is_even else is_shared.select(most, block_at(0).tiles), height) * height
+            products = self.positions * panels
+            function.when(line > 0, meet)
+            runs(*share_of(taken * rows, member, members), rows, transform_inputs)
+            meet()
+            runs(*share_of(taken * products, member, members), products, multiply_some)
+            meet()
+            runs(*share_of(taken * most * panels, member, members), panels, transform_output)
+
+        own = is_shared.select(0, begin), is_shared.select(all_blocks, end), is_shared.select(at_once, self.panels)
+        runs(*own, some_blocks)
 
     def generate(self) -> vec.KernelOp:
         cost = self.conv.type.numel * (2 * self.inputs)

@@ -29,6 +29,8 @@ from fxdnn.lowering.codegen.micro_kernels import (
 from fxdnn.lowering.codegen.threads import split
 from fxdnn.lowering.codegen.vectors import Lanes
 
+_MANY_PANELS = 1024
+
 
 def panels_in_registers(isa: Isa) -> int:
     """For how many rows, times panels, the sums fit beside a panel's weights and a broadcast. More would not pay."""
@@ -56,14 +58,25 @@ def scratch_bytes(product: Product) -> int:
 
 
 def stream(frame: Frame, product: Product, height: int) -> None:
-    """Makes the entry compute the product, which has from 1 to `height` rows."""
-    isa, schedule, inputs = product.isa, product.schedule, product.inputs
-    in_integers = _has_fixed_point(product) and height <= fixed_point.MOST_ROWS
+    """Makes the entry compute the product, which has from 1 to `height` rows. An item is a panel."""
+    isa, schedule, panels = product.isa, product.schedule, covering(product.outputs, PANEL)
     streams = min(schedule["streams"], max(panels_in_registers(isa) // height, 1))
-    panels, sums_in_chain = covering(product.outputs, PANEL), height * streams
-    run = covering(panels, streams)
     # One turn of a sweep has inputs for no more chains than this.
-    chains = min(4, max(1, schedule["streamed_sums"] * isa.lanes // (sums_in_chain * PANEL)))
+    chains = min(4, max(1, schedule["streamed_sums"] * isa.lanes // (height * streams * PANEL)))
+
+    def work(function: KernelFunction, begin: Value, end: Value) -> None:
+        rest = end - (end - begin) % streams if has_rest else end
+        function.when(begin < rest, lambda: _work(product, height, streams, chains)(function, begin, rest))
+        function.when(has_rest and rest < end, lambda: _work(product, height, 1, chains)(function, rest, end))
+
+    # Spare streams repeat a panel. Where a thread may have only one or two, code for a single stream pays.
+    has_rest = height == 1 and streams > 1 and panels < _MANY_PANELS
+    split(frame, schedule, lambda _: panels, product.cost, work)
+
+
+def _work(product: Product, height: int, streams: int, chains: int) -> Callable[[KernelFunction, Value, Value], None]:
+    isa, schedule, inputs, sums_in_chain = product.isa, product.schedule, product.inputs, height * streams
+    in_integers = _has_fixed_point(product) and height <= fixed_point.MOST_ROWS
     k_block, ahead = min(schedule["streamed_k_block"], inputs), schedule["prefetch"]
     kernel, integers = MICRO_KERNELS[isa, "f32", "f32"], product.integers(k_block)
 
@@ -74,21 +87,23 @@ def stream(frame: Frame, product: Product, height: int) -> None:
         """`add_up` leaves in scratch memory the sums of the panels at some columns."""
 
         def finish(panel: Index, item: Index) -> None:
-            column = (panel + item % streams * run) * PANEL
+            own = panel + item % streams * run
+            column = own * PANEL
             multiple = math.gcd(product.outputs, PANEL)
             count = PANEL if multiple == PANEL else least(product.outputs - column, PANEL)
             function.when(
-                panels % streams == 0 or column < product.outputs,
+                own < end,
                 lambda: product.finish(
                     function, function.scratch.advanced(item * LINE), item // streams, column, count, multiple, 1
                 ),
             )
 
         def compute(panel: Index) -> None:
-            add_up([least(panel + n * run, panels - 1) * PANEL for n in range(streams)])
+            add_up([least(panel + n * run, end - 1) * PANEL for n in range(streams)])
             function.loop(0, function.size(product.rows) * streams, 1, lambda item: finish(panel, item))
 
-        function.loop(begin, end, 1, compute)
+        run = covering(end - begin, streams)
+        function.loop(begin, begin + run, 1, compute)
 
     def work_on_integers(function: KernelFunction, begin: Value, end: Value) -> None:
         assert integers is not None
@@ -160,4 +175,4 @@ def stream(frame: Frame, product: Product, height: int) -> None:
 
         each_item(function, begin, end, compute)
 
-    split(frame, schedule, lambda _: run, product.cost, work_on_integers if integers else work)
+    return work_on_integers if integers else work
