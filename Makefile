@@ -5,7 +5,7 @@ VENV := .venv$(addprefix -,$(filter-out 2.13.0,$(TORCH)))
 BIN := $(VENV)/bin
 SOURCE := dialects passes lowering frontend runtime tools
 
-.PHONY: demo test test-models conformance fuzz lint bench clean
+.PHONY: demo test test-no-libdnnl test-models conformance fuzz lint bench clean
 
 demo: $(VENV)/.models
 	$(BIN)/python examples/resnet50.py
@@ -14,6 +14,9 @@ demo: $(VENV)/.models
 test: $(VENV)/.installed
 	$(BIN)/lit -sv tests/filecheck
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n auto --maxprocesses 8
+
+test-no-libdnnl:
+	FXDNN_LIBDNNL=none $(MAKE) test
 
 test-models: $(VENV)/.models
 	$(BIN)/pytest -q -m download

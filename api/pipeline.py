@@ -64,7 +64,7 @@ from fxdnn.support.runner import Pipeline
 OFF_BY_DEFAULT = ("pointwise-convs", "patch-convs", "pad-channels", "batched-linears")
 IN_PLACE = "in-place-buffers"
 WINOGRAD = "winograd"
-FUSED_DEPTHWISE = "fused-depthwise"
+FUSED_DEPTHWISE, DIRECT_WINDOWS = "fused-depthwise", "direct-windows"
 TILED_ATTENTION, TILED_PRODUCTS = "tiled-attention", "tiled-products"
 REQUIRED = {ResolveAutocast.name: "later passes take each op's dtypes as written"}
 """The passes without which results could be wrong, and why."""
@@ -173,6 +173,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         tiled_products=generates and TILED_PRODUCTS not in options.disable,
         winograd=generates and WINOGRAD not in options.disable,
         fused_depthwise=generates and FUSED_DEPTHWISE not in options.disable,
+        direct_windows=generates and DIRECT_WINDOWS not in options.disable,
     )
     added_rules = [
         *rule_pass("extra-rules", options.rules, "Applies the rules of the option `rules`."),
@@ -227,7 +228,7 @@ def check_names(options: Options) -> None:
         Options(enable=OFF_BY_DEFAULT, rules=options.rules, skip_padding=True, **more) for more in _LOWER_PRECISIONS
     )
     passes = [step for each in widest if options.disable for step in default_pipeline(each)]
-    can_be_off = [IN_PLACE, WINOGRAD, FUSED_DEPTHWISE, TILED_ATTENTION, TILED_PRODUCTS, *OFF_BY_DEFAULT]
+    can_be_off = [IN_PLACE, WINOGRAD, FUSED_DEPTHWISE, DIRECT_WINDOWS, TILED_ATTENTION, TILED_PRODUCTS, *OFF_BY_DEFAULT]
     can_be_off += [name for step in passes for name in (step.name, *rule_names(step))]
     for option, names, known in (("enable", options.enable, OFF_BY_DEFAULT), ("disable", options.disable, can_be_off)):
         for name in names:

@@ -1,11 +1,13 @@
 """The ways to run a model. Each takes the model and its input, and returns a call without arguments."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
+from unittest.mock import patch
 
 import torch
 
@@ -46,6 +48,11 @@ def fxdnn_backend(model: torch.nn.Module, x: torch.Tensor) -> Call:
 def fxdnn_compile(model: torch.nn.Module, x: torch.Tensor, **options: object) -> Call:
     compiled = fxdnn.compile(model, (x,), **options)
     return lambda: compiled(x)
+
+
+def fxdnn_without_libdnnl(model: torch.nn.Module, x: torch.Tensor) -> Call:
+    with patch.dict(os.environ, FXDNN_LIBDNNL="none"):
+        return fxdnn_compile(model, x)
 
 
 @cache
@@ -106,6 +113,7 @@ CONTENDERS: dict[str, Callable[[torch.nn.Module, torch.Tensor], Call]] = {
     "eager": eager,
     "fxdnn": fxdnn_compile,
     "fxdnn-backend": fxdnn_backend,
+    "fxdnn-no-libdnnl": fxdnn_without_libdnnl,
     "fxdnn-no-dedup": lambda model, x: fxdnn_compile(model, x, dedup=False),
     "fxdnn-autotune": lambda model, x: fxdnn_compile(model, x, autotune=True),
     "inductor": inductor,

@@ -103,6 +103,9 @@ def report(results: dict[str, Results], contenders: list[str]) -> None:
     table("Seconds to the first result", cold, lambda row, c: f"{row[c]['first_result']:.1f}")
     table("Resident MB added by the first result", cold, lambda row, c: f"{row[c]['resident'] / 1e6:.0f}")
     table("fxdnn", list(own), lambda row, column: own[column](row))
+    if "fxdnn-no-libdnnl" in contenders:
+        kept = {name: row["fxdnn"]["median"] / row["fxdnn-no-libdnnl"]["median"] for name, row in results.items()}
+        print("\nspeed kept without libdnnl:", ", ".join(f"{name} {share:.0%}" for name, share in kept.items()))
     rows = [row for name, row in results.items() if not name.startswith("lstm")]
     for peers, figure in ((PEERS, "median"), (["inductor"], "median"), (["inductor"], "first_result")):
         if rows and set(peers) <= set(contenders):
@@ -114,9 +117,8 @@ def report(results: dict[str, Results], contenders: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", default=list(ZOO), help=f"any of {', '.join(ZOO)}")
-    parser.add_argument(
-        "--against", default=",".join(("fxdnn-backend", *PEERS)), help="besides eager; default: %(default)s"
-    )
+    usual = ",".join(("fxdnn-backend", "fxdnn-no-libdnnl", *PEERS))
+    parser.add_argument("--against", default=usual, help="besides eager; default: %(default)s")
     parser.add_argument("--batch", type=int, nargs="+", default=[1, 4])
     parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()

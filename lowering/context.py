@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp, UnknownLoc
@@ -73,6 +74,8 @@ class Settings:
     """Whether f32 3x3 convolutions use Winograd's algorithm, where that should be faster."""
     fused_depthwise: bool = False
     """Whether a depthwise convolution of a large image shares one kernel with its 1x1 neighbours."""
+    direct_windows: bool = False
+    """Whether any other f32 convolution or pooling becomes a generated kernel, where that should be faster."""
 
     def make_isa(self) -> Isa:
         """The CPU whose micro-kernels will read the packed weights."""
@@ -131,6 +134,15 @@ class Lowering:
     def choose(self, op: Operation, offer: Offer) -> str | None:
         """Which of a lowering's ways to take for the op; None if what would be tried next is faster."""
         return self.chooser(op, offer, self)
+
+    @cached_property
+    def has_onednn(self) -> bool:
+        return self.onednn_multiplies("f32")
+
+    def onednn_multiplies(self, dtype: str) -> bool:
+        square = TensorType.of(dtype, (64, 64))
+        trial = onednn.InnerProductOp(*Block(arg_types=[square, square]).args, type=square)
+        return self.target.packed_weights(trial, {}) is not None
 
     def is_bound(self, value: SSAValue) -> bool:
         return value in self._versions

@@ -4,6 +4,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.effects import Effects
+from fxdnn.dialects.fx.memory import PlacedConcat
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
 from fxdnn.dialects.support.literals import Term
 from fxdnn.dialects.support.types import tensor
@@ -79,7 +80,7 @@ def accumulate_in_place(block: Block, ctx: Lowering) -> None:
             and last_user[memory] is op
             and [effects.memory(operand) for operand in op.operands].count(memory) == 1
             and not (effects.is_pinned(value) or effects.is_constant(value) or effects.is_exposed(op.result))
-            and not any(isinstance(use.operation, onednn.ConcatOp) for use in (*value.uses, *op.result.uses))
+            and not any(isinstance(use.operation, PlacedConcat) for use in (*value.uses, *op.result.uses))
         )
 
     for op in block.ops:

@@ -83,6 +83,7 @@ class Tuner:
         if way in offer.ways:
             ctx.schedules[op] = schedule
             return way
+        best = "PyTorch's kernel" if best == LAST_RESORT and not ctx.has_onednn else best
         offer.refused(op, f"{best} was faster when both were timed")
         return None
 
@@ -93,7 +94,7 @@ class Tuner:
             if ctx.is_bound(value):
                 return tensor(ctx.strided(value)).bound(ctx.sizes)
             type = tensor(value).bound(ctx.sizes)
-            return type.channels_last() if isinstance(ops[0], fx.ConvolutionBase) else type.dense()
+            return type.channels_last() if isinstance(ops[0], fx.ConvolutionBase | fx.PoolOp) else type.dense()
 
         module = excerpt(ops, type_of, lambda value: ctx.is_bound(value) and ctx.is_constant(ctx.strided(value)))
         if any(getattr(op, "symbols", None) for op in module.walk()):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from fxdnn.dialects import onednn
+from fxdnn.dialects.fx.memory import PlacedConcat
 from fxdnn.dialects.support.sizes import Bindings
 from fxdnn.dialects.support.types import TensorType, tensor
 
@@ -91,7 +91,7 @@ NATIVE: dict[type[Operation], NativeBuilder] = {}
 
 
 def is_native(op: Operation) -> bool:
-    return type(op) in NATIVE or isinstance(op, onednn.ConcatOp)
+    return type(op) in NATIVE or isinstance(op, PlacedConcat)
 
 
 def native(*op_types: type[Operation]) -> Callable[[NativeBuilder], NativeBuilder]:

@@ -1,5 +1,6 @@
 """Between the IR's types and literals and PyTorch's tensors and objects."""
 
+import ctypes
 from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
@@ -17,6 +18,11 @@ TORCH_DTYPES: dict[str, torch.dtype] = {
     name: getattr(torch, info.torch_name) for name, info in DTYPES.items() if hasattr(torch, info.torch_name)
 }
 DTYPE_NAMES: dict[torch.dtype | None, str] = {dtype: name for name, dtype in TORCH_DTYPES.items()}
+
+
+def tensor_at(address: int, type: Any) -> torch.Tensor:
+    memory = (ctypes.c_char * type.nbytes).from_address(address)
+    return torch.frombuffer(memory, dtype=TORCH_DTYPES[type.dtype]).as_strided(type.shape, type.strides)
 
 
 def operator_named(name: str) -> Any:

@@ -36,6 +36,14 @@ def disk(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture
+def without_onednn(monkeypatch):
+    """Compiles as on a machine without libdnnl, for inference."""
+    monkeypatch.setenv("FXDNN_LIBDNNL", "none")
+    with torch.no_grad():
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _fresh_state():
     torch.manual_seed(0)

@@ -138,6 +138,8 @@ def make_report(
             place, implementation = ONEDNN, planned.get(op, "")
         elif isinstance(op, onednn.PrimitiveOp):
             place, implementation = ONEDNN, planned.get(op) or HostTarget().implementation(op, sizes) or "ref"
+        elif isinstance(op, kernel.ConcatOp):
+            place, implementation = KERNEL, planned.get(op, "")
         elif is_native(op):
             place, implementation = KERNEL, _narrow_weights(op, build)
         else:

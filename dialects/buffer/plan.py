@@ -18,6 +18,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.buffer.ops import WRITTEN, AllocOp, DeallocOp, MaterializeOp, ViewOp
 from fxdnn.dialects.functions import WEIGHT, argument_attribute, is_prepare_call, returned
+from fxdnn.dialects.fx.memory import PlacedConcat
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.blocks import MisplacedOp
 from fxdnn.dialects.support.errors import FxdnnError, at
@@ -70,7 +71,7 @@ def depends_on_data(op: SignatureOp) -> bool:
     return any(map(is_data_dependent, op.symbols.union(*map(symbols_of, op.operand_types))))
 
 
-def concat_slots(op: onednn.ConcatOp) -> list[tuple[TensorType, Size]]:
+def concat_slots(op: PlacedConcat) -> list[tuple[TensorType, Size]]:
     """The type of each part's slice of the result, and its offset in elements."""
     result, parts = op.type, [tensor(part) for part in op.parts]
     starts = accumulate((part.shape[op.dim] for part in parts), initial=0)
@@ -261,7 +262,7 @@ class MemoryPlan:
         """Notes the operands that lie in place, and pairs what the op writes with all else of its in that buffer."""
         (buffer, start), type = self.places[result], tensor(result)
         slots: dict[int, _Span] = {}
-        if isinstance(op, onednn.ConcatOp):
+        if isinstance(op, PlacedConcat):
             width = DTYPES[type.dtype].bytes
             slots = {index: (slot, start + offset * width) for index, (slot, offset) in enumerate(concat_slots(op))}
         elif isinstance(op, onednn.PostOpsOp) and op.accumulator is not None:
@@ -272,7 +273,7 @@ class MemoryPlan:
             if op.operands[index].type == slot and self.places[op.operands[index]] == (buffer, offset)
         )
         written = [(type, start)]
-        if isinstance(op, onednn.ConcatOp):
+        if isinstance(op, PlacedConcat):
             written = [slot for index, slot in slots.items() if index not in in_place]
         others = [v for index, value in enumerate(op.operands) if index not in in_place for v in self._reached(value)]
         others += [other for other in op.results if other is not result and other in self.places]

@@ -168,6 +168,16 @@ def check_concat(values: Sequence[SSAValue], dim: int, result: TensorType) -> No
     require(not differ(total, result.shape[dim]), f"the parts add up to {total}")
 
 
+class PlacedConcat(SignatureOp):
+    """A lowered concat. `bufferize` has a part that has the strides of its slice produced there."""
+
+    parts = Param(TENSOR.list())
+    dim = option(INDEX)
+
+    def check(self) -> None:
+        check_concat(self.parts, self.dim, self.type)
+
+
 @irdl_op_definition
 class ConcatOp(SignatureOp):
     """Joins tensors of one dtype along axis `dim`."""

@@ -5,6 +5,7 @@ from xdsl.ir import Dialect
 from fxdnn.dialects.kernel.bags import BagsOp
 from fxdnn.dialects.kernel.convolutions import DepthwiseOp, WinogradConvOp, WinogradOp
 from fxdnn.dialects.kernel.custom import CustomOp, GeneratedOp
+from fxdnn.dialects.kernel.matmul import MatmulOp
 from fxdnn.dialects.kernel.ops import (
     BAD_INDEX,
     BAD_INDEX_IN_BAG,
@@ -12,6 +13,7 @@ from fxdnn.dialects.kernel.ops import (
     CAUSES,
     NO_STEPS,
     AssemblyOp,
+    ConcatOp,
     DefinitionOp,
     InstructionOp,
     LaunchOp,
@@ -25,6 +27,7 @@ from fxdnn.dialects.kernel.ops import (
 from fxdnn.dialects.kernel.recurrence import RecurrenceOp
 from fxdnn.dialects.kernel.row_attention import RowAttentionOp
 from fxdnn.dialects.kernel.schedules import ScheduleAttr
+from fxdnn.dialects.kernel.sliding import ChannelwiseOp, ConvOp, DirectConvOp
 from fxdnn.dialects.kernel.tiled import AttentionOp, LinearOp, UnpackOp
 
 __all__ = [
@@ -37,14 +40,19 @@ __all__ = [
     "AssemblyOp",
     "AttentionOp",
     "BagsOp",
+    "ChannelwiseOp",
+    "ConcatOp",
+    "ConvOp",
     "CustomOp",
     "DefinitionOp",
     "DepthwiseOp",
+    "DirectConvOp",
     "GeneratedOp",
     "InstructionOp",
     "LaunchOp",
     "LinearOp",
     "LoopOp",
+    "MatmulOp",
     "NativeOp",
     "ReadableOp",
     "RecurrenceOp",
@@ -61,14 +69,19 @@ KERNEL = Dialect(
     "kernel",
     [
         LaunchOp,
+        ConcatOp,
         LoopOp,
         AttentionOp,
         RowAttentionOp,
         LinearOp,
         UnpackOp,
+        MatmulOp,
         WinogradOp,
         WinogradConvOp,
         DepthwiseOp,
+        ConvOp,
+        DirectConvOp,
+        ChannelwiseOp,
         BagsOp,
         RecurrenceOp,
         CustomOp,

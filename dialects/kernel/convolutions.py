@@ -26,7 +26,7 @@ _KNOWN = "the numbers of channels must be known"
 
 
 def has_adjacent_channels(type: TensorType) -> bool:
-    return type.rank == 4 and (type.shape[1] == 1 or type.strides[1] == 1)
+    return 3 <= type.rank <= 5 and (type.shape[1] == 1 or type.strides[1] == 1)
 
 
 class Stage(NamedTuple):
@@ -54,24 +54,30 @@ class StagedOp(ReadableOp):
                 stages.append(Stage(op, []))
         return stages
 
-    def check_stages(self, conv_type: type[Operation]) -> None:
+    @property
+    def reads_any_layout(self) -> bool:
+        """Whether the channels of its source need not be adjacent."""
+        return False
+
+    def check_stages(self, *kinds: type[Operation]) -> None:
         super().check()
         members = self.members
-        require(members and isinstance(members[0], conv_type), f"the region must begin with {conv_type.name}")
+        names = " or ".join(kind.name for kind in kinds)
+        require(members and isinstance(members[0], kinds), f"the region must begin with {names}")
         values = [*self.body.block.args, *(result for op in members for result in op.results)]
         require(all(tensor(value).dtype == "f32" for value in values), "takes f32 only")
         chain: list[SSAValue] = []
         for op in members:
             inner = [value for value in op.operands if not isinstance(value, BlockArgument)]
             require(inner == chain, f"{op.name} must take the result before it once, and otherwise arguments")
-            if isinstance(op, conv_type):
+            if isinstance(op, kinds):
                 require(inner in ([], [op.operands[0]]), "weights must be arguments")
                 require(all(isinstance(tensor(v).shape[1], int) for v in (op.operands[0], *op.results)), _KNOWN)
             else:
                 _check_tail_op(op, chain[0])
             chain = [op.results[0]]
         require(list(self.yielded) == chain, "must yield the last result alone")
-        source = [] if isinstance(self, DepthwiseOp) and is_stem(members[0]) else [tensor(members[0].operands[0])]
+        source = [] if self.reads_any_layout else [tensor(members[0].operands[0])]
         for type in (*source, *self.outputs):
             require(has_adjacent_channels(type), f"the channels of {type.text} must be adjacent")
 
@@ -79,8 +85,9 @@ class StagedOp(ReadableOp):
 def _check_tail_op(op: Operation, chain: SSAValue) -> None:
     require((obstacle := tail_obstacle(op, chain)) is None, str(obstacle))
     for type in (tensor(value) for value in op.operands if value is not chain):
-        fits = has_adjacent_channels(type) and surely_broadcasts(type.shape, tensor(chain).shape)
-        require(fits, f"{type.text} must have four axes and adjacent channels, and broadcast to the result")
+        shape = tensor(chain).shape
+        fits = type.rank == len(shape) and has_adjacent_channels(type) and surely_broadcasts(type.shape, shape)
+        require(fits, f"{type.text} must have the result's axes and adjacent channels, and broadcast to the result")
 
 
 @irdl_op_definition
@@ -197,6 +204,10 @@ class DepthwiseOp(StagedOp):
             "unroll": UNROLL,
             **THREAD_SPLIT,
         }
+
+    @property
+    def reads_any_layout(self) -> bool:
+        return is_stem(self.members[0])
 
     @property
     def parts(self) -> tuple[Stage | None, Stage, Stage | None]:

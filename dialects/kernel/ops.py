@@ -24,6 +24,7 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, NoTerminator, Pure, SymbolOpInterface, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
+from fxdnn.dialects.fx.memory import PlacedConcat
 from fxdnn.dialects.fx.structure import ValueListOp
 from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, Fields, Schedule, ScheduleAttr, among, between
 from fxdnn.dialects.kernel.spaces import Space, common_space
@@ -316,6 +317,17 @@ class LaunchOp(SignatureOp):
             for index, (ours, theirs) in enumerate(zip(given, declared, strict=True)):
                 if ours != theirs:
                     raise VerifyException(f"{side} {index} is {ours}, but {name} was made for {theirs}")
+
+
+@irdl_op_definition
+class ConcatOp(PlacedConcat):
+    """Joins tensors. A part that has the strides of its slice is produced in place; PyTorch copies the others."""
+
+    name = "kernel.concat"
+
+    def check(self) -> None:
+        super().check()
+        require(self.type.dtype in ORDINARY and 0 not in self.type.strides, f"cannot write {self.type.text}")
 
 
 _FLOAT_COMPARISONS = ("oeq", "une", "olt", "ole", "ogt", "oge")

@@ -6,7 +6,7 @@ from xdsl.ir import Dialect, SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects.fx.layers import PoolingBase, check_product, require_shape
-from fxdnn.dialects.fx.memory import check_concat
+from fxdnn.dialects.fx.memory import PlacedConcat
 from fxdnn.dialects.onednn.algorithms import BINARY, ELTWISE, LOSE_NAN
 from fxdnn.dialects.onednn.magnitudes import LARGEST, safe_magnitude
 from fxdnn.dialects.support import flop_counts
@@ -344,15 +344,10 @@ class WidenOp(SignatureOp):
 
 
 @irdl_op_definition
-class ConcatOp(PrimitiveOp):
+class ConcatOp(PrimitiveOp, PlacedConcat):
     """Joins tensors. A part that has the strides of its slice is produced in place; the others are reordered."""
 
     name = "onednn.concat"
-    parts = Param(TENSOR.list())
-    dim = option(INDEX)
-
-    def check(self) -> None:
-        check_concat(self.parts, self.dim, self.type)
 
 
 @irdl_op_definition

@@ -50,7 +50,10 @@ class Bufferize(ModulePass):
             op.body.block.erase_op(table[name])
 
     def _is_native(self, op: Operation) -> bool:
-        return isinstance(op, onednn.PrimitiveOp | kernel.LaunchOp | fx.FusedOp) or op.name in self.native
+        return (
+            isinstance(op, onednn.PrimitiveOp | kernel.LaunchOp | kernel.ConcatOp | fx.FusedOp)
+            or op.name in self.native
+        )
 
     def _rewrite(self, function: func.FuncOp, placement: Placement) -> None:
         block = function.body.block

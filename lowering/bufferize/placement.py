@@ -7,6 +7,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from fxdnn.dialects import buffer, fx, kernel, onednn
 from fxdnn.dialects.effects import Effects
+from fxdnn.dialects.fx.memory import PlacedConcat
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.sizes import Size
 from fxdnn.dialects.support.types import tensor
@@ -53,7 +54,7 @@ class Placement:
                 self.places[result] = (Allocation(result, in_arena, max(step, last.get(effects.memory(result), 0))), 0)
         # Outer concats first, so that the parts of an inner one follow it.
         for op in reversed(self.steps):
-            if isinstance(op, onednn.ConcatOp) and not effects.is_written(op.result):
+            if isinstance(op, PlacedConcat) and not effects.is_written(op.result):
                 self._place_parts(op)
         for step, op in enumerate(self.steps):
             if isinstance(op, onednn.PostOpsOp) and (accumulator := op.accumulator) is not None:
@@ -80,7 +81,7 @@ class Placement:
         allocation.last = max(allocation.last, self.places[result][0].last)
         self.places[result] = (allocation, offset)
 
-    def _place_parts(self, op: onednn.ConcatOp) -> None:
+    def _place_parts(self, op: PlacedConcat) -> None:
         """A part moves if it has its slice's strides, and is all of an arena buffer that nothing writes again."""
         whole, start = self.places[op.result]
         for part, (slot, offset) in zip(op.parts, buffer.concat_slots(op), strict=True):

@@ -15,11 +15,14 @@ from xdsl.passes import ModulePass
 from fxdnn.dialects import kernel
 from fxdnn.dialects.kernel.isa import ISAS, Isa, IsaName
 from fxdnn.dialects.kernel.schedules import Schedule, ScheduleAttr
+from fxdnn.dialects.kernel.sliding import SlidingOp
 from fxdnn.dialects.kernel.tiled import PANEL
 from fxdnn.dialects.support.sizes import Size, evaluate
 from fxdnn.dialects.support.types import DTYPES, tensor
 from fxdnn.lowering.codegen.attention.row_attention import even_tiles
 from fxdnn.lowering.codegen.attention.shared import KEY, Attention
+from fxdnn.lowering.codegen.convolution.bands import Band, axes_of
+from fxdnn.lowering.codegen.convolution.direct import run_length
 from fxdnn.lowering.codegen.convolution.winograd import row_bytes
 from fxdnn.lowering.codegen.frame import PARALLEL_COST
 from fxdnn.lowering.codegen.linear.streamed import panels_in_registers
@@ -97,6 +100,18 @@ def _linear(definition: kernel.LinearOp, isa: Isa, chosen: Choices) -> None:
     chosen.setdefault("block_tiles", min(max(room // (inputs * height), 16), 32))
     # With more, LLVM computes products of integers ahead and spills them. A group is short, and takes few turns.
     chosen.setdefault("unroll", 2 if definition.quantized and not definition.segment else 4)
+
+
+@schedules(kernel.MatmulOp)
+def _matmul(definition: kernel.MatmulOp, isa: Isa, chosen: Choices) -> None:
+    *_, rows, columns = definition.product.type.shape
+    depth, vectors = tensor(definition.product.a).shape[-1], _fitting_vectors(isa, columns)
+    most = _most_rows(isa, vectors)
+    chosen.setdefault("tile", (_even_blocks(rows, most, 1) if rows and isinstance(rows, int) else most, vectors))
+    # As in a linear. Each block of rows packs the right operand again.
+    chosen.setdefault("k_block", _even_blocks(depth, 256, 16) if depth and isinstance(depth, int) else 256)
+    chosen.setdefault("block_tiles", 48)
+    chosen.setdefault("unroll", 4)
 
 
 @schedules(kernel.AttentionOp)
@@ -178,6 +193,55 @@ def _depthwise(definition: kernel.DepthwiseOp, isa: Isa, chosen: Choices) -> Non
             shape: Any = stage.conv.type.shape
             chosen.setdefault(name, _overlapping_tile(isa, shape[3], shape[1]))
             chosen.setdefault("unroll", 2)
+
+
+def _block(definition: SlidingOp, channels: int, pixels: int, nbytes: int) -> tuple[int, ...]:
+    """A block of at most so many pixels, whose band takes at most so many bytes unless one window does."""
+    axes = axes_of(definition, [1] * (definition.outputs[0].rank - 1))
+    block: list[int] = []
+    left = pixels
+    for n, axis in reversed(list(enumerate(axes))):
+        # Where the windows of several rows overlap, a flat block would copy each row many times.
+        most = min(left, 16 if n > 1 and axes[n - 1].taps > axes[n - 1].stride else left)
+        block.insert(0, _even_blocks(axis.result, most, 1) if isinstance(axis.result, int) and axis.result else most)
+        left //= block[0]
+    if pixels > 1 and Band(definition, block, channels, 1).nbytes > nbytes:
+        return _block(definition, channels, pixels * 3 // 4, nbytes)
+    return tuple(block)
+
+
+@schedules(kernel.ConvOp)
+def _conv(definition: kernel.ConvOp, isa: Isa, chosen: Choices) -> None:
+    groups, *_, inputs, width = packed = definition.anchor.weights.type.shape
+    vectors = covering(definition.anchor.type.shape[1] // groups, min(isa.lanes, width))
+    # A band takes a part of the second-level cache. Too few pixels would not pay for reading the weights again.
+    blocks = _block(definition, inputs, 256, 128 << 10), _block(definition, inputs, 112, 2 << 20)
+    band = Band(definition, chosen.setdefault("block", max(blocks, key=math.prod)), inputs, isa.lanes)
+
+    def cost(tile: tuple[int, int]) -> float:
+        # Fewer than 8 sums wait for each other, and a vector comes from further away than a broadcast.
+        step = max(math.prod(tile), 8) + tile[0] / 2 + tile[1] * 1.5
+        return covering(band.pixels, tile[0]) * covering(vectors, tile[1]) * step
+
+    shapes = product(range(min(band.pixels, 8), 0, -1), range(1, min(vectors, 4) + 1))
+    chosen.setdefault("tile", min((tile for tile in shapes if isa.holds(*tile)), key=cost))
+    # The weights of one pass over a column block stay in a near cache.
+    run, runs = run_length(band), math.prod(packed[2:-1]) // run_length(band)
+    chosen.setdefault("k_block", _even_blocks(run, 288, 4) if run > 288 else run * _even_blocks(runs, 288 // run, 1))
+    length = min(run, chosen["k_block"])
+    chosen.setdefault("unroll", length if length <= 8 else next((n for n in (4, 3, 5, 7) if length % n == 0), 4))
+
+
+@schedules(kernel.ChannelwiseOp)
+def _channelwise(definition: kernel.ChannelwiseOp, isa: Isa, chosen: Choices) -> None:
+    total = definition.anchor.type.shape[1]
+    # A band stays in the first-level cache. With a large window it is better wide than deep, as less is copied twice.
+    counts = (16,) if math.prod(definition.taps) > 9 else (32, 48, 16)
+    # The last channels overlap those before them.
+    channels = chosen.setdefault("channels", min(counts, key=lambda count: covering(total, count) * (count + 2)))
+    block = chosen.setdefault("block", _block(definition, min(channels, total), 256, 36 << 10))
+    # Fewer than 8 sums wait for each other, and the widest window takes the other registers.
+    chosen.setdefault("windows", _even_blocks(block[-1], 8, 1))
 
 
 @schedules(kernel.BagsOp)

@@ -12,9 +12,9 @@ from fxdnn.dialects import kernel
 from fxdnn.dialects.kernel.isa import ISAS, Isa
 from fxdnn.lowering.codegen import bags, recurrence  # noqa: F401
 from fxdnn.lowering.codegen.attention import row_attention, tiled_attention  # noqa: F401
-from fxdnn.lowering.codegen.convolution import depthwise, winograd  # noqa: F401
+from fxdnn.lowering.codegen.convolution import channelwise, depthwise, direct, winograd  # noqa: F401
 from fxdnn.lowering.codegen.cost_rules import schedule_for
-from fxdnn.lowering.codegen.linear import tiled  # noqa: F401
+from fxdnn.lowering.codegen.linear import matmul, tiled  # noqa: F401
 from fxdnn.lowering.codegen.loop import nest  # noqa: F401
 from fxdnn.lowering.codegen.registry import GENERATORS, registered
 

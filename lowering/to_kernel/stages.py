@@ -75,7 +75,7 @@ class StagedKernel:
         self._members += [anchor, *tail]
         return result
 
-    def add_conv(self, conv: fx.ConvolutionBase, inner: SignatureOp, tail: Sequence[fx.PointwiseOp]) -> SSAValue:
+    def add_conv(self, conv: SignatureOp, inner: SignatureOp, tail: Sequence[fx.PointwiseOp]) -> SSAValue:
         natural = conv.type.channels_last()
         return self.add(conv, [inner], tail, lambda value: broadcast_operand(value, natural, self._ctx))
 

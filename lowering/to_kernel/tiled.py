@@ -6,7 +6,7 @@ from typing import Any
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from fxdnn.dialects import fx, kernel, onednn
+from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.fx.weight_only import MOST_INTEGER_INPUTS, PRODUCT_DTYPES, inputs_in_step
 from fxdnn.dialects.kernel.row_attention import has_few_queries
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
@@ -65,16 +65,10 @@ def _obstacle(op: Product, ctx: Lowering) -> str | None:
     return None
 
 
-def _onednn_multiplies(dtype: str, ctx: Lowering) -> bool:
-    square = TensorType.of(dtype, (64, 64))
-    trial = onednn.InnerProductOp(*Block(arg_types=[square, square]).args, type=square)
-    return ctx.target.packed_weights(trial, {}) is not None
-
-
 def _objection(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> str | None:
     """The kernel gains most where oneDNN waits for weights, and a little from the tail."""
     dtype, weight = op.type.dtype, tensor(op.weight)
-    if not _onednn_multiplies(dtype, ctx):
+    if not ctx.has_onednn or (dtype != "f32" and not ctx.onednn_multiplies(dtype)):
         return None
     weights, outputs, results = (evaluate(n, ctx.sizes) for n in (weight.numel, weight.shape[0], op.type.numel))
     rows = results // outputs

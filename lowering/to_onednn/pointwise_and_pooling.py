@@ -4,12 +4,13 @@ import math
 
 from xdsl.ir import Operation, SSAValue
 
-from fxdnn.dialects import fx, onednn
+from fxdnn.dialects import fx, kernel, onednn
 from fxdnn.dialects.support.base import SignatureOp
-from fxdnn.dialects.support.types import FLOATS, TensorType, tensor
+from fxdnn.dialects.support.types import FLOATS, ORDINARY, TensorType, tensor
 from fxdnn.lowering.context import LONG_SUM, NO_IMPLEMENTATION, Lowering, is_plannable, lowers
 from fxdnn.lowering.operands import broadcast_operand
 from fxdnn.lowering.to_kernel.launch import copy_by_kernel, lower_rest_of_tail
+from fxdnn.lowering.to_kernel.sliding import lower_to_sliding
 from fxdnn.passes.engine.rules import Decline
 from fxdnn.passes.fuse.tails import has_post_op, post_ops_for
 
@@ -32,6 +33,8 @@ def _dense(value: SSAValue, ctx: Lowering) -> SSAValue:
 
 @lowers(fx.PoolOp)
 def _pool(op: fx.PoolOp, ctx: Lowering) -> Decline | None:
+    if lower_to_sliding(op, ctx):
+        return None
     arguments = op.arguments
     arguments["x"] = ctx.laid_out(op.x, tensor(op.x).channels_last())
     return _bind_if_supported(op, onednn.PoolingOp(**arguments, type=op.type.channels_last()), ctx)
@@ -66,7 +69,7 @@ def _softmax(op: fx.SoftmaxOp, ctx: Lowering) -> Decline | None:
 
 @lowers(fx.PointwiseOp)
 def _pointwise(op: fx.PointwiseOp, ctx: Lowering) -> Decline | None:
-    if not has_post_op(op) and lower_rest_of_tail(op, ctx):
+    if not (has_post_op(op) and ctx.has_onednn) and lower_rest_of_tail(op, ctx):
         return None
     chain = next((value for value in op.operands if tensor(value).shape == op.type.shape), None)
     if chain is None or op.type.dtype not in FLOATS:
@@ -100,12 +103,17 @@ def _concat(op: fx.ConcatOp, ctx: Lowering) -> Decline | None:
     physical = [ctx.strided(part) for part in op.parts]
     model = next((tensor(part) for part in physical if not ctx.is_constant(part)), op.type)
     layout: TensorType = ctx.layouts.of_concat(op, model)
+    can_place = ctx.settings.in_place and not ctx.effects.is_written(op.result)
+    if can_place and ctx.settings.generated_kernels and not ctx.has_onednn and layout.dtype in ORDINARY:
+        if not all(map(is_plannable, (layout, *map(tensor, physical)))):
+            return Decline("a stride depends on data")
+        ctx.bind(op.result, kernel.ConcatOp(_in_their_slots(physical, layout, ctx), dim=op.dim, type=layout).result)
+        return None
     if not onednn.can_describe(layout):
         return NO_IMPLEMENTATION
     parts = [part if onednn.can_describe(tensor(part)) else ctx.copy(part, tensor(part).dense()) for part in physical]
     if not ctx.supports(ctx.emit(onednn.ReorderOp(parts[0], type=tensor(parts[0]).dense()))):
         return NO_IMPLEMENTATION
-    can_place = ctx.settings.in_place and not ctx.effects.is_written(op.result)
     if can_place and layout.symbols and len(parts) <= _MAX_PARTS_BY_KERNEL:
         parts = _in_their_slots(parts, layout, ctx)
     ctx.bind(op.result, onednn.ConcatOp(parts, dim=op.dim, type=layout).result)

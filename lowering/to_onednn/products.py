@@ -15,6 +15,8 @@ from fxdnn.lowering.operands import as_matrix, broadcast_operand, convolution_we
 from fxdnn.lowering.tails import Tail, lower_with_tail
 from fxdnn.lowering.to_kernel import tiled
 from fxdnn.lowering.to_kernel.depthwise import lower_around_depthwise
+from fxdnn.lowering.to_kernel.matmul import lower_to_matmul
+from fxdnn.lowering.to_kernel.sliding import lower_to_sliding
 from fxdnn.lowering.to_kernel.winograd import lower_to_winograd
 from fxdnn.passes.engine.rules import Decline
 
@@ -37,6 +39,8 @@ def _is_long(op: fx.ConvOp | fx.LinearOp, terms: Size) -> bool:
 @lowers(fx.ConvOp, fx.ConvTransposeOp)
 def _convolution(op: fx.ConvolutionBase, ctx: Lowering) -> Decline | None:
     if lower_to_winograd(op, ctx) or lower_around_depthwise(op, ctx) or tiled.lower_product(op, ctx):
+        return None
+    if lower_to_sliding(op, ctx):
         return None
     weights = convolution_weights(op, ctx)
     if weights is None:
@@ -64,7 +68,7 @@ def _convolution(op: fx.ConvolutionBase, ctx: Lowering) -> Decline | None:
 
 @lowers(fx.LinearOp)
 def _linear(op: fx.LinearOp, ctx: Lowering) -> Decline | None:
-    if tiled.lower_product(op, ctx):
+    if tiled.lower_product(op, ctx) or lower_to_matmul(op, ctx):
         return None
     *leading, columns = op.type.shape
     rows, natural = product(leading), op.type.dense()
@@ -105,6 +109,8 @@ def _linear(op: fx.LinearOp, ctx: Lowering) -> Decline | None:
 
 @lowers(fx.MatmulOp)
 def _matmul(op: fx.MatmulOp, ctx: Lowering) -> Decline | None:
+    if lower_to_matmul(op, ctx):
+        return None
     natural, batch_axes = op.type.dense(), range(op.type.rank - 2)
     a, b = (unexpanded(ctx.strided(value), ctx, batch_axes) for value in (op.a, op.b))
     if broadcast_shape(tensor(a).shape[:-2], tensor(b).shape[:-2]) != natural.shape[:-2]:

@@ -62,8 +62,9 @@ def lower_widened(op: SignatureOp, ctx: Lowering) -> Decline | None:
         block.add_op(twin)
         twin_of.update(zip(member.results, twin.results, strict=True))
     first, *tail = twins = list(block.ops)
-    # These kernels would keep weights of their own in f32.
-    inner = ctx.nested(block, replace(ctx.settings, tiled_products=False, winograd=False, fused_depthwise=False))
+    # These kernels would keep weights of their own in f32. Without oneDNN, the plainest of them must do.
+    alone = {name: getattr(ctx.settings, name) and not ctx.has_onednn for name in ("tiled_products", "direct_windows")}
+    inner = ctx.nested(block, replace(ctx.settings, winograd=False, fused_depthwise=False, **alone))
     inner.tails = {first: tail}
     for value in inputs:
         inner.bind(twin_of[value], _widened(value, ctx, as_image=isinstance(op, WindowOp) and value is op.operands[0]))

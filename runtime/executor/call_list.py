@@ -14,6 +14,7 @@ from xdsl.ir import SSAValue
 
 from fxdnn.dialects import kernel, onednn
 from fxdnn.dialects.buffer import Buffer, Home, MemoryPlan
+from fxdnn.dialects.fx.memory import PlacedConcat
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.types import DTYPES, tensor
 from fxdnn.runtime.executor.commands import Kind
@@ -125,7 +126,7 @@ class CallList:
                 slots.append((buffer.register, start))
         kind = Kind(op, frozenset(weights), self._memory_plan.in_place.get(op, frozenset()))
         # What an extension's op runs may depend on more than its text.
-        is_ours = isinstance(op, kernel.LaunchOp | onednn.PrimitiveOp | onednn.ConcatOp)
+        is_ours = isinstance(op, kernel.LaunchOp | onednn.PrimitiveOp | PlacedConcat)
         twins = tuple(map(list(op.operands).index, op.operands))
         text = (op.name, op.bound, tuple(op.operand_types), tuple(op.result_types), twins) if is_ours else op
         number = self._kinds.setdefault((text, kind.weights, kind.in_place), len(self.kinds))

@@ -11,11 +11,13 @@ import torch
 
 from fxdnn.dialects import kernel, onednn
 from fxdnn.dialects.buffer import concat_slots
+from fxdnn.dialects.fx.memory import PlacedConcat
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import FxdnnError, at
 from fxdnn.dialects.support.sizes import Expr, Size, evaluate
 from fxdnn.dialects.support.types import DTYPES, TensorType, symbols_of
 from fxdnn.runtime.arena import aligned
+from fxdnn.runtime.executor.torch_copy import TorchCopy
 from fxdnn.runtime.jit.kernels import run_time_sizes
 from fxdnn.runtime.jit.launcher import COMMAND_WORDS, can_launch_natively, command_of, words_of
 from fxdnn.runtime.native import NATIVE, NativeCall, Site
@@ -66,7 +68,7 @@ class Kind:
     @property
     def is_generated(self) -> bool:
         """Whether it runs generated code or nothing. All else may start a parallel region of its own."""
-        is_done = isinstance(self.op, onednn.ConcatOp) and len(self.in_place) == len(self.op.operands)
+        is_done = isinstance(self.op, PlacedConcat) and len(self.in_place) == len(self.op.operands)
         return is_done or isinstance(self.op, kernel.LaunchOp)
 
     @cached_property
@@ -75,7 +77,7 @@ class Kind:
 
     @cached_property
     def parts(self) -> list[tuple[TensorType, Size]]:
-        return concat_slots(self.op) if isinstance(self.op, onednn.ConcatOp) else []
+        return concat_slots(self.op) if isinstance(self.op, PlacedConcat) else []
 
 
 class CommandList:
@@ -108,9 +110,13 @@ class CommandList:
 
         def copy(operand: int, type: TensorType, destination: Where) -> None:
             if operand not in kind.in_place and 0 not in (bound := type.bound(site.symbols)).shape:
-                self._add(reorder_call(site.type(op.operands[operand]), bound, site), [(operand, 0), destination])
+                source = site.type(op.operands[operand])
+                call = (
+                    TorchCopy(source, bound) if isinstance(op, kernel.ConcatOp) else reorder_call(source, bound, site)
+                )
+                self._add(call, [(operand, 0), destination])
 
-        if isinstance(op, onednn.ConcatOp):
+        if isinstance(op, PlacedConcat):
             lengths = (evaluate(part.shape[op.dim], site.symbols) for part, _ in kind.parts)
             if sum(lengths) != evaluate(op.type.shape[op.dim], site.symbols):
                 raise FxdnnError(f"the parts of {op.name}{at(op.location)} do not add up to its result")

@@ -1,6 +1,5 @@
 """What runs in place of a primitive with `keep_nan` whose check has failed."""
 
-import ctypes
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,14 +15,9 @@ from fxdnn.dialects.support.types import TensorType
 from fxdnn.runtime.executor.commands import CommandList, Kind
 from fxdnn.runtime.native import Site
 from fxdnn.runtime.reference.eager import KERNELS, meaning
-from fxdnn.runtime.tensors import TORCH_DTYPES, empty
+from fxdnn.runtime.tensors import empty, tensor_at
 
 _ALGORITHMS = {name: each.formula or meaning(FUNCTIONS[each.function]) for name, each in POST_OPS.items()}
-
-
-def _tensor_at(address: int, type: Any) -> torch.Tensor:
-    memory = (ctypes.c_char * type.nbytes).from_address(address)
-    return torch.frombuffer(memory, dtype=TORCH_DTYPES[type.dtype]).as_strided(type.shape, type.strides)
 
 
 class ExactPath:
@@ -51,7 +45,7 @@ class ExactPath:
         addresses = dict(zip(self._values, slots, strict=False))
 
         def at(value: SSAValue) -> torch.Tensor:
-            return _tensor_at(addresses[value], self._types[value])
+            return tensor_at(addresses[value], self._types[value])
 
         def applied(terms: Sequence[Term], x: torch.Tensor) -> torch.Tensor:
             for term in terms:

@@ -193,10 +193,13 @@ def _packaged_path() -> str | None:
     return next(filter(os.path.isfile, paths), None)
 
 
-@cache
 def library() -> Library | None:
     """The libdnnl that `FXDNN_LIBDNNL` names, else the packaged one. None if it says `none`, or if there is none."""
-    named = os.environ.get("FXDNN_LIBDNNL")
+    return _load(os.environ.get("FXDNN_LIBDNNL", ""))
+
+
+@cache
+def _load(named: str) -> Library | None:
     if named == "none" or (path := named or _packaged_path()) is None:
         return None
     try:

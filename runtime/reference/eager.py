@@ -9,12 +9,13 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.grad import conv1d_weight, conv2d_weight, conv3d_weight
 
-from fxdnn.dialects import fx
+from fxdnn.dialects import fx, kernel
 from fxdnn.dialects.pointwise import PointwiseFunction
 from fxdnn.dialects.support.base import SignatureOp
 from fxdnn.dialects.support.errors import FxdnnError, at
 from fxdnn.dialects.support.sizes import Bindings, evaluate
 from fxdnn.dialects.support.types import FLOATS, ScalarType
+from fxdnn.dialects.support.windows import WindowOp
 from fxdnn.runtime.tensors import TORCH_DTYPES, empty, operator_named
 
 Kernel = Callable[..., Any]
@@ -161,7 +162,7 @@ def _write(destination: Tensor, source: Tensor, out: Any) -> Tensor:
     return destination.copy_(source)
 
 
-@runs(fx.ConcatOp)
+@runs(fx.ConcatOp, kernel.ConcatOp)
 def _concat(parts: Sequence[Tensor], dim: int, out: Any) -> Tensor:
     return torch.cat(list(parts), dim)
 
@@ -199,7 +200,7 @@ def _amax(x: Tensor, dims: Sequence[int], out: Any) -> Tensor:
     return x.amax(list(dims), keepdim=True)
 
 
-def _conv(op: fx.ConvOp) -> Kernel:
+def convolution(op: WindowOp) -> Kernel:
     stride, dilation, before, after = op.window().values()
     function = (F.conv1d, F.conv2d, F.conv3d)[len(stride) - 1]
 
@@ -270,7 +271,7 @@ def _pool(op: fx.PoolOp) -> Kernel:
     return pool
 
 
-KERNELS.update({fx.ConvOp: _conv, fx.ConvTransposeOp: _conv_transpose, fx.PoolOp: _pool})
+KERNELS.update({fx.ConvOp: convolution, fx.ConvTransposeOp: _conv_transpose, fx.PoolOp: _pool})
 KERNELS[fx.ConvWeightGradientOp] = _conv_weight_gradient
 
 

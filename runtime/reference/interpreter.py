@@ -19,10 +19,10 @@ from fxdnn.dialects.support.types import ScalarType, TensorType
 from fxdnn.runtime.arguments import Signature
 from fxdnn.runtime.jit.kernels import run_once
 from fxdnn.runtime.reference import (
+    packed_convolutions,  # noqa: F401  (they register how their ops run)
     quantized,  # noqa: F401  (they register how their ops run)
     recurrent,  # noqa: F401  (they register how their ops run)
     weight_only,  # noqa: F401  (they register how their ops run)
-    winograd,  # noqa: F401  (they register how their ops run)
 )
 from fxdnn.runtime.reference.eager import expected_result, flat_results, kernel_for
 from fxdnn.runtime.tensors import TORCH_DTYPES, bind_symbols, empty, mismatch, python_object, restride

@@ -221,10 +221,10 @@ def test_a_named_libdnnl_is_used_or_refused(monkeypatch, tmp_path):
 
     (tmp_path / "other.so").symlink_to(dnnl.library().path)
     monkeypatch.setenv("FXDNN_LIBDNNL", str(tmp_path / "other.so"))
-    assert dnnl.library.__wrapped__().path == str(tmp_path / "other.so")
+    assert dnnl.library().path == str(tmp_path / "other.so")
     monkeypatch.setenv("FXDNN_LIBDNNL", str(tmp_path / "missing.so"))
     with pytest.raises(fxdnn.FxdnnError, match=r"cannot use FXDNN_LIBDNNL=.*missing\.so"):
-        dnnl.library.__wrapped__()
+        dnnl.library()
 
 
 def test_the_backend_needs_no_import_and_obeys_set_num_threads():

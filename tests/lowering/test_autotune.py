@@ -26,7 +26,7 @@ def favour(monkeypatch, way, gain=2):
 
 
 def chosen(graph):
-    kinds = ("kernel.winograd", "kernel.depthwise", "kernel.linear", "onednn.matmul")
+    kinds = ("kernel.winograd", "kernel.depthwise", "kernel.linear", "kernel.conv", "kernel.window", "onednn.matmul")
     return {op.name for op in graph.walk() if op.name in kinds}
 
 
@@ -35,6 +35,7 @@ WAYS = {
     "winograd 2x4": {"kernel.winograd"},
     "fused-depthwise": {"kernel.depthwise"},
     "tiled-products": {"kernel.linear"},
+    "direct-windows": {"kernel.conv", "kernel.window"},
     "matmul": {"onednn.matmul"},
 }
 

@@ -1,4 +1,4 @@
-"""What `kernel.winograd_conv` computes, on PyTorch's kernels."""
+"""What `kernel.winograd_conv` and `kernel.direct_conv` compute, on PyTorch's kernels."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fxdnn.dialects.kernel import WinogradConvOp
+from fxdnn.dialects.kernel import DirectConvOp, WinogradConvOp
 from fxdnn.dialects.kernel.toom_cook import input_matrix, output_matrix
-from fxdnn.runtime.reference.eager import runs
+from fxdnn.runtime.reference.eager import KERNELS, Kernel, convolution, runs
 
 
 @runs(WinogradConvOp)
@@ -45,3 +45,17 @@ def _winograd_conv(
     outputs = x.new_tensor(output_matrix(rows)) @ products @ x.new_tensor(output_matrix(columns)).T
     result = outputs.transpose(3, 4).flatten(4, 5).flatten(2, 3)[..., :height, :width]
     return result if bias is None else result + bias[:, None, None]
+
+
+def _direct_conv(op: DirectConvOp) -> Kernel:
+    conv = convolution(op)
+
+    def packed_conv(x: Tensor, weights: Tensor, bias: Tensor | None, out: Any, **_: Any) -> Tensor:
+        groups = weights.shape[0]
+        filters = weights.movedim((-1, -2), (2, 3)).flatten(1, 2)[:, : out.shape[1] // groups]
+        return conv(x=x, weight=filters.flatten(0, 1), bias=bias, groups=groups)
+
+    return packed_conv
+
+
+KERNELS[DirectConvOp] = _direct_conv
