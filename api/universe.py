@@ -25,9 +25,18 @@ def _loaded(items: Iterable[Any]) -> dict[str, Callable[[], Any]]:
     return {item.name: partial(lambda loaded: loaded, item) for item in items}
 
 
+def _with_llvm_vectors(load: Callable[[], Any]) -> Any:
+    """Only text needs the `llvm` dialect, so the kernel dialect does not import it itself."""
+    from fxdnn.dialects.kernel.llvm_vectors import allow_vectors
+
+    allow_vectors()
+    return load()
+
+
 @cache
 def _universe() -> Universe:
     dialects, passes = _loaders(DIALECTS), _loaders(PASSES)
+    dialects["kernel"] = partial(_with_llvm_vectors, dialects["kernel"])
     try:
         for found in installed():
             dialects |= _loaded(found.extension.dialects)

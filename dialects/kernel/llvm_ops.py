@@ -9,16 +9,21 @@ from functools import cache
 from typing import Any
 
 from xdsl.dialects import builtin, llvm
-from xdsl.dialects.builtin import DenseArrayBase, DenseIntOrFPElementsAttr, IntegerAttr, StringAttr, VectorType
+from xdsl.dialects.builtin import DenseArrayBase, DenseIntOrFPElementsAttr, IntegerAttr, VectorType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from fxdnn.dialects.kernel.ops import InstructionOp
+from fxdnn.dialects.kernel.llvm_vectors import allow_vectors
+from fxdnn.dialects.kernel.ops import ExtractElementOp, FloatToIntegerOp, InstructionOp
 from fxdnn.dialects.native.assembly import BINARY, CASTS
 from fxdnn.dialects.native.basic_blocks import BasicBlock, FlatFunction, Instruction, external_calls
 from fxdnn.dialects.native.builder import Function, Value, bits
 from fxdnn.dialects.support.errors import FxdnnError
 
+allow_vectors()
+
 _OPS: dict[str, Any] = {op.name.removeprefix("llvm."): op for op in llvm.LLVM.operations}
+_OPS |= {"extractelement": ExtractElementOp, "fptosi": FloatToIntegerOp}
+_PREDICATES: dict[str, Any] = {"icmp": llvm.ICmpPredicateFlag, "fcmp": llvm.FCmpPredicateFlag}
 _NAMED: dict[str, Any] = {"f16": builtin.f16, "f32": builtin.f32, "f64": builtin.f64, "ptr": llvm.LLVMPointerType()}
 _EXTERNAL = llvm.LinkageAttr("external")
 _NO_FLAGS = IntegerAttr(0, 32)
@@ -63,19 +68,15 @@ def _op(instruction: Instruction, operands: list[SSAValue]) -> Operation:
             return llvm.CallIntrinsicOp(detail, operands, types)
         case ["call"]:
             return llvm.CallOp(detail, *operands, return_type=_type(result))
-        case ["icmp", predicate]:
-            opcode, properties["predicate"] = "icmp", IntegerAttr(llvm.ICmpPredicateFlag(predicate).to_int(), 64)
+        case [comparison, predicate]:
+            opcode, properties["predicate"] = comparison, IntegerAttr(_PREDICATES[comparison](predicate).to_int(), 64)
         case ["load" | "store"]:
             properties = {"alignment": IntegerAttr(detail, 64), "ordering": IntegerAttr(0, 64)}
         case ["shufflevector"]:
             properties["mask"] = DenseArrayBase.from_list(builtin.i32, detail)
-        case ["getelementptr"] if not isinstance(types[0], VectorType):
+        case ["getelementptr"]:
             indices = DenseArrayBase.from_list(builtin.i32, [llvm.GEP_USE_SSA_VAL])
             properties = {"rawConstantIndices": indices, "elem_type": _llvm_type(detail), "noWrapFlags": _NO_FLAGS}
-        case ["fcmp" | "select" | "fptosi" | "extractelement" | "getelementptr", *_]:
-            return InstructionOp.create(
-                operands=operands, result_types=types, properties={"opcode": StringAttr(opcode)}
-            )
         case _ if issubclass(_OPS[opcode], llvm.ArithmeticBinOpOverflow):
             properties["overflowFlags"] = _NO_FLAGS
     return _OPS[opcode].create(operands=operands, result_types=types, properties=properties)
@@ -134,8 +135,8 @@ def _instruction(op: Any, values: dict[SSAValue, Value], blocks: dict[Block, Bas
     operands = [values[value] for value in op.operands]
     detail: Any = None
     match opcode:
-        case "icmp":
-            opcode = f"icmp {llvm.ICmpPredicateFlag.from_int(op.predicate.value.data).value}"
+        case "icmp" | "fcmp":
+            opcode += " " + _PREDICATES[opcode].from_int(op.predicate.value.data).value.lstrip("_")
         case _ if isinstance(op, InstructionOp):
             detail = "i8"
         case "getelementptr" if (

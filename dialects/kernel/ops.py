@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, SymbolNameConstraint, i32
+from xdsl.dialects.builtin import FunctionType, IntegerType, ModuleOp, StringAttr, SymbolNameConstraint, VectorType, i32
 from xdsl.ir import Attribute, Operation, Region
 from xdsl.irdl import (
+    AnyAttr,
     IRDLOperation,
+    VarConstraint,
     irdl_op_definition,
+    operand_def,
     opt_prop_def,
     prop_def,
     region_def,
@@ -203,7 +206,7 @@ def entry_name(signature: FunctionType, numbers: Sequence[Number], scratch: int 
 
 @irdl_op_definition
 class NativeOp(DefinitionOp):
-    """A kernel as functions of the `llvm` dialect, or as one `kernel.assembly`.
+    """A kernel as a module of functions of the `llvm` dialect, or as one `kernel.assembly`.
 
     Its entry takes the address of an array of 8-byte slots and returns a status. The slots hold the addresses
     of the operands and of the results, then the values of `numbers`. If it needs `scratch` bytes for each thread,
@@ -242,6 +245,12 @@ class NativeOp(DefinitionOp):
         first = self.body.block.first_op
         return first.text.data if isinstance(first, AssemblyOp) and first.next_op is None else None
 
+    @property
+    def code(self) -> list[Operation]:
+        """Its functions. MLIR finds their addresses only within a module, which older text does not have."""
+        first = self.body.block.first_op
+        return list(first.ops if isinstance(first, ModuleOp) and first.next_op is None else self.body.ops)
+
     def check(self) -> None:
         require(_NUMBERS.accepts(self.numbers.value), f"'numbers' must be {_NUMBERS.description}")
         require(self.scratch is None or COUNT.accepts(self.scratch.value), f"'scratch' must be {COUNT.description}")
@@ -250,8 +259,8 @@ class NativeOp(DefinitionOp):
             return
         from xdsl.dialects import llvm  # It takes long to import, and compiling a model does without it.
 
-        functions = {op.sym_name.data: op for op in self.body.ops if isinstance(op, llvm.FuncOp)}
-        require(len(functions) == len(self.body.ops), "holds nothing but llvm.func")
+        functions = {op.sym_name.data: op for op in self.code if isinstance(op, llvm.FuncOp)}
+        require(len(functions) == len(self.code), "holds nothing but llvm.func")
         entry = functions.get(self.entry)
         require(entry is not None and entry.body.blocks, "its code was generated for another signature")
         expected = llvm.LLVMFunctionType([llvm.LLVMPointerType()], i32)
@@ -330,6 +339,30 @@ class ConcatOp(PlacedConcat):
         require(self.type.dtype in ORDINARY and 0 not in self.type.strides, f"cannot write {self.type.text}")
 
 
+@irdl_op_definition
+class FloatToIntegerOp(IRDLOperation):
+    """MLIR's op of that name, which xDSL's `llvm` dialect lacks."""
+
+    name = "llvm.fptosi"
+    value = operand_def()
+    result = result_def()
+    traits = traits_def(Pure())
+    assembly_format = "$value attr-dict `:` type($value) `to` type($result)"
+
+
+@irdl_op_definition
+class ExtractElementOp(IRDLOperation):
+    """MLIR's op of that name, which xDSL's `llvm` dialect lacks."""
+
+    name = "llvm.extractelement"
+    ELEMENT: ClassVar = VarConstraint("ELEMENT", AnyAttr())
+    vector = operand_def(VectorType.constr(ELEMENT))
+    position = operand_def(IntegerType)
+    result = result_def(ELEMENT)
+    traits = traits_def(Pure())
+    assembly_format = "$vector `` `[` $position `:` type($position) `]` attr-dict `:` type($vector)"
+
+
 _FLOAT_COMPARISONS = ("oeq", "une", "olt", "ole", "ogt", "oge")
 _INSTRUCTIONS = {f"fcmp {predicate}": 2 for predicate in _FLOAT_COMPARISONS}
 _INSTRUCTIONS |= {"select": 3, "fptosi": 1, "extractelement": 2, "getelementptr": 2}
@@ -337,7 +370,7 @@ _INSTRUCTIONS |= {"select": 3, "fptosi": 1, "extractelement": 2, "getelementptr"
 
 @irdl_op_definition
 class InstructionOp(IRDLOperation):
-    """An LLVM instruction that xDSL's `llvm` dialect lacks, or has for scalars only. Offsets count bytes."""
+    """An LLVM instruction, in text that an earlier release stored. No pass makes it. Offsets count bytes."""
 
     name = "kernel.instruction"
     opcode = prop_def(StringAttr)

@@ -1,6 +1,6 @@
 """Spells basic blocks as LLVM's own assembly.
 
-xDSL's exporter knows neither `kernel.instruction` nor vectors of addresses, and takes longer than LLVM itself.
+xDSL's exporter lacks some instructions and vectors of addresses, and takes longer than LLVM itself.
 """
 
 import struct

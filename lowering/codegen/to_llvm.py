@@ -91,7 +91,7 @@ def to_native(loops: vec.KernelOp, isa: Isa, *, as_text: bool) -> kernel.NativeO
     else:
         from fxdnn.dialects.kernel.llvm_ops import to_ops  # The llvm dialect takes long to import.
 
-        ops = to_ops(flattened(entry))
+        ops = [ModuleOp(to_ops(flattened(entry)))]
     body = Region(Block(ops))
     native = kernel.NativeOp(loops.sym_name.data, loops.function_type, list(numbers), body, loops.scratch_bytes)
     native.location = loops.location

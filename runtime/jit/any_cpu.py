@@ -18,7 +18,7 @@ def llvm_assembly(definition: kernel.NativeOp) -> str:
         return definition.assembly
     from fxdnn.dialects.kernel.llvm_ops import from_ops  # The llvm dialect takes long to import.
 
-    return spelled(from_ops(definition.body.ops))
+    return spelled(from_ops(definition.code))
 
 
 def with_stand_ins(assembly: str, features: Container[str]) -> str:

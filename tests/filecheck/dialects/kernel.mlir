@@ -9,7 +9,7 @@
 // CHECK-NEXT:   %b = fx.layer_norm(%a, eps = 0.5) : !fx.tensor<f32[s0, 8]>
 // CHECK-NEXT:   kernel.yield(%a, %b)
 // NATIVE:     kernel.native @norm : (!fx.tensor<f32[s0, 8]>) -> ({{.*}}) numbers <{{.*}}["i64", s0]
-// NATIVE:       kernel.instruction "fcmp ogt"(%{{.*}}, %{{.*}}) : (vector<8xf32>, vector<8xf32>) -> vector<8xi1>
+// NATIVE:       llvm.fcmp "ogt" %{{.*}}, %{{.*}} : vector<8xf32>
 // NATIVE:       llvm.func @entry_{{.*}}(%{{.*}}: !llvm.ptr) -> i32
 kernel.loop @norm(%x: !t) -> !t, !gappy {
   %a = fx.relu(%x) : !t
