@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from xdsl.pattern_rewriter import RewritePattern
 
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
+
+_RULES = (RewritePattern, str, os.PathLike)
+
+
+def _rules_in(given: RewritePattern | str | os.PathLike[str]) -> Sequence[RewritePattern]:
+    if isinstance(given, RewritePattern):
+        return [given]
+    from fxdnn.rule_files import read_rules  # It imports passes, and a warm start does without them.
+
+    return read_rules(given)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +45,7 @@ class Options:
     disable: tuple[str, ...] = ()
     """Passes, rules and optimizations to turn off, by name."""
     rules: tuple[RewritePattern, ...] = ()
-    """More rules or xDSL rewrite patterns to apply, as the pass `extra-rules`."""
+    """More rules, xDSL rewrite patterns or paths of PDL files to apply, as the pass `extra-rules`."""
     dump_dir: str | os.PathLike[str] | None = None
     """A folder that receives the IR after each pass, as `NN-pass-name.mlir`."""
 
@@ -60,11 +70,11 @@ class Options:
             if not isinstance(names, tuple | list | set | frozenset) or not all(isinstance(n, str) for n in names):
                 raise FxdnnError(f"option '{name}' must be a list of names, not {given!r}")
             object.__setattr__(self, name, tuple(sorted(names)))
-        rules = (self.rules,) if isinstance(self.rules, RewritePattern) else self.rules
-        if not isinstance(rules, tuple | list) or not all(isinstance(rule, RewritePattern) for rule in rules):
-            kinds = "rules made with @rule(pattern), or of RewritePattern objects"
+        rules = (self.rules,) if isinstance(self.rules, _RULES) else self.rules
+        if not isinstance(rules, tuple | list) or not all(isinstance(rule, _RULES) for rule in rules):
+            kinds = "rules made with @rule(pattern), of RewritePattern objects, or of paths of PDL files"
             raise FxdnnError(f"option 'rules' must be a list of {kinds}, not {rules!r:.100}")
-        object.__setattr__(self, "rules", tuple(rules))
+        object.__setattr__(self, "rules", tuple(rule for given in rules for rule in _rules_in(given)))
         if self.dump_dir is not None:
             if not isinstance(self.dump_dir, str | os.PathLike) or not self.dump_dir:
                 raise FxdnnError(f"option 'dump_dir' must be the path of a folder, not {self.dump_dir!r}")

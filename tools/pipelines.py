@@ -40,7 +40,7 @@ def add_compiler_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--option", **repeated, metavar="NAME=VALUE", help="a field of fxdnn.Options")
     group.add_argument("--enable", **repeated, metavar="NAMES", help="turn on optimizations that are off by default")
     group.add_argument("--disable", **repeated, metavar="NAMES", help="turn off passes, rules or optimizations")
-    group.add_argument("--rule", **repeated, metavar="MODULE:NAME", help=f"add a rule to the pass {EXTRA_RULES}")
+    group.add_argument("--rule", **repeated, metavar="MODULE:NAME|FILE.mlir", help=f"add rules to {EXTRA_RULES}")
     group.add_argument("--dump-dir", metavar="FOLDER", help="write the IR after each pass there, as NN-pass-name.mlir")
 
 
@@ -52,6 +52,8 @@ def dump_dir_of(args: argparse.Namespace) -> str | None:
 
 
 def _rule(reference: str) -> Any:
+    if reference.endswith(".mlir"):
+        return reference
     found = find(reference)
     return call_factory(reference) if isinstance(found, type) and issubclass(found, RewritePattern) else found
 
@@ -63,6 +65,8 @@ def options_of(args: argparse.Namespace, **given: Any) -> Options:
     for setting in args.option:
         name, _, text = setting.partition("=")
         name = name.replace("-", "_")
+        if name == "rules":
+            raise FxdnnError("give rules with --rule, not with --option")
         number = int(text) if text.isdecimal() else text
         given[name] = given[name] + text.split(",") if name in _LISTS else _WORDS.get(text.lower(), number)
     options = parse_options(given)

@@ -130,11 +130,22 @@ def _has_outside_code() -> bool:
     return any(is_keyed(op_type) and not is_keyed(code) for op_type, code in pairs)
 
 
+def _rule_texts(options: Options) -> list[tuple[str, str]] | None:
+    """A rule in Python has no text that says all that it does."""
+    if not options.rules:
+        return []
+    from fxdnn.rule_files import FileRule
+
+    texts = [(rule.name, rule.text) for rule in options.rules if isinstance(rule, FileRule)]
+    return texts if len(texts) == len(options.rules) else None
+
+
 def compilation(options: Options, *, native: bool) -> str | None:
     """For what the passes make of a module. Whether the number of threads mattered is noted with the result."""
-    if options.rules or (common := software()) is None or _has_outside_code():
+    if (rules := _rule_texts(options)) is None or (common := software()) is None or _has_outside_code():
         return None
     chosen = {field.name: getattr(options, field.name) for field in fields(options) if field.name != "dump_dir"}
+    chosen["rules"] = rules
     variables = (item for item in os.environ.items() if item[0].startswith(_VARIABLES))
     settings = sorted(item for item in variables if item[0] not in _OF_NO_CONSEQUENCE)
     onednn = native and (found := library()) and found.identity

@@ -143,6 +143,8 @@ class Saved:
             if self._rules and "rules" not in given:
                 names = ", ".join(self._rules)
                 raise FxdnnError(f"it was compiled with the rules {names}; pass them again as `rules`, or `rules=()`")
+            if self._options.get("rules"):  # They would be paths, and an archive names no other file.
+                raise FxdnnError("a saved model may not set the option 'rules'")
             options = parse_options({**self._options, **given})
             if options.dump_dir is not None and "dump_dir" not in given:
                 raise FxdnnError("a saved model may not set the option 'dump_dir'")

@@ -49,6 +49,8 @@ class Matcher:
     builder: Builder
     guard: Callable[..., bool | Decline] | None = None
     benefit: float | Callable[..., float] | None = None
+    priority: int = 0
+    """Of two matches that overlap, that of higher priority wins under any strategy."""
 
     @cached_property
     def _parameters(self) -> dict[Any, list[str]]:

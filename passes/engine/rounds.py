@@ -101,7 +101,7 @@ class Round:
         return found
 
     def choose(self, found: list[tuple[Matcher, Match]], graph: DependencyGraph) -> list[Rewrite]:
-        def rank(item: tuple[Matcher, Match]) -> tuple[float, list[int], list[int]]:
+        def rank(item: tuple[Matcher, Match]) -> tuple[int, float, list[int], list[int]]:
             rule, match = item
             merit = {"largest": len(match.ops), "first": 0}.get(self.strategy)
             try:
@@ -109,6 +109,7 @@ class Round:
             except Exception as error:
                 raise failure(rule.name, match.ops[-1], error) from error
             return (
+                -rule.priority,
                 cost,
                 sorted(graph.index[op] for op in match.ops),
                 [graph.index[value.owner] for value in match.exits],  # type: ignore[index]
