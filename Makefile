@@ -5,7 +5,7 @@ VENV := .venv$(addprefix -,$(filter-out 2.13.0,$(TORCH)))
 BIN := $(VENV)/bin
 SOURCE := dialects passes lowering frontend runtime tools
 
-.PHONY: demo test test-no-libdnnl test-models conformance fuzz lint bench clean
+.PHONY: demo test test-no-libdnnl test-models test-mlir conformance fuzz lint bench clean
 
 demo: $(VENV)/.models
 	$(BIN)/python examples/resnet50.py
@@ -21,6 +21,14 @@ test-no-libdnnl:
 test-models: $(VENV)/.models
 	$(BIN)/pytest -q -m download
 	$(BIN)/pytest -q tests/tools/test_pretrained_commands.py tests/api/generation
+
+# No wheel has mlir-opt.
+CONDA ?= micromamba
+test-mlir: $(VENV)/.mlir build/mlir/bin/mlir-opt
+	PATH="$(abspath $(BIN)):$(abspath build/mlir/bin):$$PATH" $(BIN)/pytest -q -m mlir tests/lowering/to_linalg $(ARGS)
+
+build/mlir/bin/mlir-opt:
+	$(CONDA) create -y -q -p $(abspath build/mlir) --override-channels -c conda-forge 'mlir=21'
 
 conformance: $(VENV)/.models
 	OMP_WAIT_POLICY=passive PYTHONPATH=tests/helpers $(BIN)/python tests/conformance.py $(ARGS)
@@ -52,6 +60,6 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/pip install -q 'torch==$(TORCH)' -e '.[test,lint]'
 	touch $@
 
-$(VENV)/.models $(VENV)/.bench: $(VENV)/.%: $(VENV)/.installed
+$(VENV)/.models $(VENV)/.mlir $(VENV)/.bench: $(VENV)/.%: $(VENV)/.installed
 	$(BIN)/pip install -q 'torch==$(TORCH)' -e '.[$*]'
 	touch $@

@@ -45,6 +45,7 @@ PASSES = {
     "fx-skip-padding": "passes.padding.skip_padding:SkipPadding",
     "fx-split-attention": "lowering.to_kernel.split_attention:SplitAttention",
     "fx-split-recurrent": "lowering.to_kernel.split_recurrent:SplitRecurrent",
+    "fx-to-linalg": "lowering.to_linalg.convert:ToLinalg",
     "fx-update-in-place": "passes.simplify.update_in_place:UpdateInPlace",
     "int8-for-host": "pipeline:Int8ForHost",
     "int8-linears-for-host": "pipeline:Int8LinearsForHost",

@@ -88,7 +88,7 @@ def working_dtype(op: fx.PointwiseOp) -> str:
     return "f32" if not is_integer(others[0]) else "i64" if dtype == "bool" else dtype
 
 
-def _holds(dtype: str, number: Any) -> bool:
+def holds(dtype: str, number: Any) -> bool:
     if dtype in FLOATS:
         return isinstance(number, float | Expr) or (isinstance(number, int) and abs(number) < 2**63)
     if isinstance(number, Expr):
@@ -107,7 +107,7 @@ def _pointwise_obstacle(op: fx.PointwiseOp) -> str | None:
         known &= values[1] in (SIMPLE_POWERS if dtype == "f64" else WHOLE_POWERS)
     if not known:
         return f"there is no generated {function} for {dtype}"
-    unfit = [value for value in values if not isinstance(value, SSAValue) and not _holds(dtype, value)]
+    unfit = [value for value in values if not isinstance(value, SSAValue) and not holds(dtype, value)]
     return f"{dtype} cannot hold {unfit[0]}" if unfit else None
 
 
@@ -143,7 +143,7 @@ def obstacle(op: Operation) -> str | None:
     match op:
         case fx.PointwiseOp():
             return _pointwise_obstacle(op)
-        case fx.ConstantOp() if len(op.elements) != 1 or not _holds(dtype, op.elements[0]):
+        case fx.ConstantOp() if len(op.elements) != 1 or not holds(dtype, op.elements[0]):
             return "it is not a fill with one number of its dtype"
         case fx.ReductionOp() if dtype == "bool" or (isinstance(op, fx.MeanOp) and dtype not in FLOATS):
             return f"there is no generated {op.name} for {dtype}"
