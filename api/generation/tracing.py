@@ -50,7 +50,9 @@ class _Layer(DynamicLayer):
     def update(self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
         if self.slots:
             raise FxdnnError(f"it updates layer {self._index} of its cache twice")
-        self.keys, self.values = self._append("keys", key_states), self._append("values", value_states)
+        keys, values = self._append("keys", key_states), self._append("values", value_states)
+        # After both writes, so that attention can take the casts over: for all the compiler knows, the buffers overlap.
+        self.keys, self.values = keys.to(key_states.dtype), values.to(value_states.dtype)
         return self.keys, self.values
 
     def _append(self, kind: str, states: torch.Tensor) -> torch.Tensor:
@@ -63,7 +65,7 @@ class _Layer(DynamicLayer):
         most = torch.finfo(dtype).max
         narrow = states if dtype == states.dtype else states.clamp(-most, most).to(dtype)
         buffer.narrow(2, self._end - self._new, self._new).copy_(narrow)
-        return buffer.narrow(2, self._end - self._seen, self._seen).to(states.dtype)
+        return buffer.narrow(2, self._end - self._seen, self._seen)
 
     def get_seq_length(self) -> Any:
         return self._total if self.slots else self._total - self._new

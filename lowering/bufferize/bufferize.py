@@ -45,6 +45,7 @@ class Bufferize(ModulePass):
         callees, pending = Callees(op), [table[name] for name in kept if not buffer.is_bufferized(table[name])]
         for function, effects in [(function, Effects(function.body.block, callees)) for function in pending]:
             _mark(function, effects)
+            _sink_sources(effects)
             self._rewrite(function, Placement(effects, self._is_native))
         for name in table.keys() - kept:
             op.body.block.erase_op(table[name])
@@ -108,6 +109,14 @@ class Bufferize(ModulePass):
                     homes[op.result] = before(op, view, op.result)
                     op.result.replace_all_uses_with(view.result)
                 block.erase_op(op, safe_erase=False)
+
+
+def _sink_sources(effects: Effects) -> None:
+    """Puts a kernel that works only for a write just before it, where it may take the write's place."""
+    for write in [op for op in effects.block.ops if isinstance(op, fx.WriteOp) and op.source.has_one_use()]:
+        if isinstance(op := write.source.owner, kernel.LaunchOp) and len(op.results) == 1 and effects.is_pure(op):
+            op.detach()
+            effects.block.insert_op_before(op, write)
 
 
 def _mark(function: func.FuncOp, effects: Effects) -> None:

@@ -11,8 +11,9 @@ from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.kernel.spaces import is_integer
-from fxdnn.dialects.support.sizes import Size, is_data_dependent
+from fxdnn.dialects.kernel.spaces import is_integer, surely_broadcasts
+from fxdnn.dialects.support.sizes import Size, is_data_dependent, product
+from fxdnn.dialects.support.strides import dense_strides
 from fxdnn.dialects.support.types import ORDINARY, TensorType, tensor
 from fxdnn.passes.analysis.views import MAX_CHAIN
 from fxdnn.passes.engine.driver import RulePass
@@ -49,21 +50,37 @@ def _find_lookup(op: fx.CallOp, effects: Effects) -> Iterator[Match]:
         x, indices = op.args
         type = tensor(x)
         is_plain = type.dtype in ORDINARY and type.is_contiguous and 0 not in (*type.shape, *op.type.shape)
-        if is_plain and len(indices) == type.rank and all(map(_is_position, indices)):
+        are_numbers = all(isinstance(index, SSAValue) and tensor(index).dtype == "i64" for index in indices)
+        is_table = effects.is_constant(x) and len(indices) == 1
+        if is_plain and are_numbers and (is_table or all(map(_is_position, indices))):
             yield Match([op], op.results, {"x": x, "indices": indices})
 
 
 @search(_find_lookup, fx.CallOp)
-def index_by_positions(root: fx.CallOp, x: SSAValue, indices: tuple[SSAValue, ...]) -> SSAValue:
+def index_to_embedding(root: fx.CallOp, x: SSAValue, indices: tuple[SSAValue, ...]) -> SSAValue:
     apply, places, checks = fx.pointwise, [], []
-    for index, size, stride in zip(indices, tensor(x).shape, tensor(x).strides, strict=True):
+    indexed, width = tensor(x).shape[: len(indices)], product(tensor(x).shape[len(indices) :])
+    for index, size, stride in zip(indices, indexed, dense_strides(indexed), strict=True):
         index = apply("where", apply("lt", index, 0), apply("add", index, size), index)
-        checks += [apply("ge", index, 0), apply("lt", index, size)]
-        places.append(apply("mul", index, stride))
-    # One that is out of range stays so.
-    place = apply("where", _joined("bitwise_and", checks), _joined("add", places), -1)
-    column = TensorType.of(root.type.dtype, (*tensor(place).shape, 1))
-    return fx.reshape(fx.EmbeddingOp(fx.reshape(x, (tensor(x).numel, 1)), place, type=column).result, root.type.shape)
+        checks += [apply("ge", index, 0), apply("lt", index, size)] if len(indices) > 1 else []
+        places.append(index if stride == 1 else apply("mul", index, stride))
+    place = _joined("add", places)
+    if checks:  # One that is out of range stays so.
+        place = apply("where", _joined("bitwise_and", checks), place, -1)
+    rows = TensorType.of(root.type.dtype, (*tensor(place).shape, width))
+    table = fx.reshape(x, (product(indexed), width))
+    return fx.reshape(fx.EmbeddingOp(table, place, type=rows).result, root.type.shape)
+
+
+def _find_repeat(op: fx.CallOp, effects: Effects) -> Iterator[Match]:
+    is_repeat = op.target == "aten.repeat.default" and not effects.is_constant(op.result)
+    if is_repeat and _is_position(x := op.args[0]) and surely_broadcasts(tensor(x).shape, op.type.shape):
+        yield Match([op], op.results, {"x": x})
+
+
+@search(_find_repeat, fx.CallOp)
+def repeated_positions(root: fx.CallOp, x: SSAValue) -> SSAValue:
+    return fx.copy(fx.expand(x, root.type.shape), root.type)
 
 
 def _joined(function: str, values: list[SSAValue]) -> SSAValue:
@@ -72,7 +89,7 @@ def _joined(function: str, values: list[SSAValue]) -> SSAValue:
 
 @dataclass(frozen=True)
 class Positions(RulePass):
-    """Turns an `arange` of symbolic sizes into `fx.iota`, and elements that such counts pick into an embedding."""
+    """Turns a symbolic `arange` into `fx.iota`, and indexing by such counts, or of a table, into an embedding."""
 
     name = "fx-positions"
-    RULES = (arange_to_iota, index_by_positions)
+    RULES = (arange_to_iota, index_to_embedding, repeated_positions)

@@ -19,7 +19,7 @@ from fxdnn.runtime.native import NativeCall, Site, native
 from fxdnn.runtime.tensors import empty, evaluate_all
 
 _REFUSALS: dict[int, tuple[type[Exception], str]] = {
-    kernel.BAD_INDEX: (IndexError, "an embedding's index is out of range"),
+    kernel.BAD_INDEX: (IndexError, "an index is out of range"),
     kernel.BAD_INDEX_IN_BAG: (RuntimeError, "an embedding bag's index is out of range"),
     kernel.BAD_OFFSETS: (RuntimeError, "an embedding bag's offsets must rise from 0 to at most the number of indices"),
     kernel.NO_STEPS: (RuntimeError, "a recurrent layer needs at least one step"),

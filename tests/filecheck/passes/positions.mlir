@@ -17,16 +17,14 @@ func.func @symbolic(%x: !fx.tensor<bool[s1]>, %like: !flags) -> !flags {
   func.return %y : !flags
 }
 
-// Not a constant, floats, indices that are data, or whole rows.
+// Not a constant, floats, or indices that are data into what is no weight.
 // CHECK-LABEL: @others
 // CHECK-NEXT:    "aten.arange.default"(4)
 // CHECK-NEXT:    "aten.arange.default"(s0
 // CHECK-NEXT:    "aten.index.Tensor"(%x, [%given])
-// CHECK-NEXT:    "aten.index.Tensor"(%rows
-func.func @others(%x: !flags, %given: !counts, %rows: !fx.tensor<f32[s0, 2]>) -> (!fx.tensor<f32[s0]>, !flags, !fx.tensor<f32[4, 2]>) {
+func.func @others(%x: !flags, %given: !counts) -> (!fx.tensor<f32[s0]>, !flags, !fx.tensor<i64[4]>) {
   %fixed = fx.call "aten.arange.default"(4) : !fx.tensor<i64[4]>
   %floats = fx.call "aten.arange.default"(s0, dtype = f32) : !fx.tensor<f32[s0]>
   %y = fx.call "aten.index.Tensor"(%x, [%given]) : !flags
-  %z = fx.call "aten.index.Tensor"(%rows, [%fixed]) : !fx.tensor<f32[4, 2]>
-  func.return %floats, %y, %z : !fx.tensor<f32[s0]>, !flags, !fx.tensor<f32[4, 2]>
+  func.return %floats, %y, %fixed : !fx.tensor<f32[s0]>, !flags, !fx.tensor<i64[4]>
 }
