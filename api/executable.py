@@ -19,7 +19,8 @@ from fxdnn.dialects.support.locks import may_lock
 from fxdnn.frontend.python_state.tracing import is_tracing, tracing
 from fxdnn.options import Options
 from fxdnn.runtime.executor.counters import counts
-from fxdnn.runtime.executor.program import Program, fingerprint
+from fxdnn.runtime.executor.program import Program
+from fxdnn.runtime.executor.series import Series
 from fxdnn.runtime.onednn.primitives import noting_answers, uses_native_code
 from fxdnn.runtime.reference import interpreter
 from fxdnn.runtime.torch_internals import has_tangent, is_transforming
@@ -154,21 +155,8 @@ class Executable:
         _thread.build = weakref.ref(build)
         return results
 
-    def bind(self, args: Sequence[Any], varying: Sequence[int]) -> Callable[[Sequence[Any]], list[Any]]:
-        """A call, for one thread at a time, that takes the arguments at `varying` anew, as the steps of decoding do.
-
-        The others are checked only now. They must keep their shapes and strides, and a write to a weight may go unseen.
-        """
-        args, build = list(args), self.build()
-        held = build.program.hold(args, varying)
-        known: dict[int | None, Hashable] = {index: fingerprint(args[index]) for index in held.inputs[len(varying) :]}
-
-        def call(values: Sequence[Any]) -> list[Any]:
-            for index, value in zip(varying, values, strict=True):
-                args[index] = value
-            require_no_transform(values)
-            results = build.program(args, None, None, known, held)
-            _thread.build = weakref.ref(build)
-            return results
-
-        return call
+    def series(self, args: Sequence[Any], growth: Mapping[str, int], most: int) -> Series | None:
+        """See `Program.series`."""
+        require_no_transform(args)
+        _thread.build = weakref.ref(build := self.build())
+        return build.program.series(args, growth, most)

@@ -16,26 +16,50 @@ from torch import Tensor
 Processor = Callable[[Tensor, Tensor], Tensor]
 
 
-def _banning(tokens: Tensor, applies: Callable[[int], bool]) -> Processor:
-    def process(sequences: Tensor, scores: Tensor) -> Tensor:
-        if not applies(sequences.shape[1]):
-            return scores
-        return scores.index_fill(1, tokens[(tokens >= 0) & (tokens < scores.shape[1])].long(), -math.inf)
+class Sequences:
+    """The tokens so far. They become a tensor only when someone asks, since each op of PyTorch's slows a step."""
 
-    return process
+    def __init__(self, prompts: Tensor) -> None:
+        self._tensor, self.length = prompts, prompts.shape[1]
+        self._columns: list[list[int]] = []
+
+    def append(self, tokens: list[int]) -> None:
+        self._columns.append(tokens)
+        self.length += 1
+
+    @property
+    def tensor(self) -> Tensor:
+        if self._columns:
+            self._tensor = torch.cat([self._tensor, torch.tensor(self._columns, device="cpu").T], 1)
+            self._columns = []
+        return self._tensor
+
+
+class _Ban:
+    def __init__(self, tokens: Tensor, applies: Callable[[int], bool]) -> None:
+        self._tokens, self._applies, self._listed = tokens, applies, set(tokens.flatten().tolist())
+
+    def hits(self, tokens: list[int], length: int) -> bool:
+        return not self._listed.isdisjoint(tokens) and self._applies(length)
+
+    def __call__(self, sequences: Tensor, scores: Tensor) -> Tensor:
+        if not self._applies(sequences.shape[1]):
+            return scores
+        tokens = self._tokens
+        return scores.index_fill(1, tokens[(tokens >= 0) & (tokens < scores.shape[1])].long(), -math.inf)
 
 
 def _cheaper(given: Any) -> Processor:
     """These search the whole vocabulary for their few tokens, at every step."""
     kind = type(given)
     if kind is transformers.MinLengthLogitsProcessor:
-        return _banning(given.eos_token_id, lambda length: length < given.min_length)
+        return _Ban(given.eos_token_id, lambda length: length < given.min_length)
     if kind is transformers.MinNewTokensLengthLogitsProcessor:
-        return _banning(given.eos_token_id, lambda length: length - given.prompt_length_to_skip < given.min_new_tokens)
+        return _Ban(given.eos_token_id, lambda length: length - given.prompt_length_to_skip < given.min_new_tokens)
     if kind is transformers.SuppressTokensLogitsProcessor:
-        return _banning(given.suppress_tokens, lambda length: True)
+        return _Ban(given.suppress_tokens, lambda length: True)
     if kind is transformers.SuppressTokensAtBeginLogitsProcessor:
-        return _banning(given.begin_suppress_tokens, lambda length: length == given.begin_index)
+        return _Ban(given.begin_suppress_tokens, lambda length: length == given.begin_index)
     return given
 
 
@@ -52,6 +76,15 @@ class Chooser:
         split = next((start for start in starts if _only_filters(processors[start:])), len(processors))
         self._first, self._filters = list(map(_cheaper, processors[:split])), processors[split:]
         self._samples = samples
+        self._bans = [processor for processor in self._first if isinstance(processor, _Ban)]
+        self._only_bans = not samples and len(self._bans) == len(processors)
+
+    def likeliest(self, logits: Tensor, length: int) -> list[int] | None:
+        """The tokens for `[rows, positions, vocabulary]`, if the logits alone decide them."""
+        if not self._only_bans or logits.dtype != torch.float32:
+            return None
+        tokens: list[int] = logits.numpy()[:, -1].argmax(-1).tolist()
+        return None if any(ban.hits(tokens, length) for ban in self._bans) else tokens
 
     def __call__(self, sequences: Tensor, scores: Tensor) -> tuple[list[int], Tensor]:
         """A token for each row, and the scores after processing if they are kept."""
@@ -100,10 +133,10 @@ class Stopper:
             return tokens
         return [self._pad if finished else token for token, finished in zip(tokens, self._finished, strict=True)]
 
-    def stops(self, tokens: list[int], sequences: Tensor, scores: Any) -> bool:
+    def stops(self, tokens: list[int], sequences: Sequences, scores: Any) -> bool:
         """`tokens` are the last column of `sequences`."""
         finished = [was or token in self._ends for was, token in zip(self._finished, tokens, strict=True)]
-        for criterion in self._others + self._limits * (sequences.shape[1] >= self._first_limit):
-            finished = (torch.tensor(finished) | criterion(sequences, scores)).tolist()
+        for criterion in self._others + self._limits * (sequences.length >= self._first_limit):
+            finished = (torch.tensor(finished) | criterion(sequences.tensor, scores)).tolist()
         self._finished = finished
         return all(finished)

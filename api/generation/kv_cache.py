@@ -138,9 +138,24 @@ class Store:
 
     def rulers(self, new: int) -> dict[str, torch.Tensor]:
         """A program learns where a window lies from the lengths of these."""
-        windows = (group for group in self._groups.values() if group.window is not None)
-        sizes = ((name, group.sizes(new)[name]) for group in windows for name in size_names(group.window)[1:])
-        return {name: torch.empty(size, dtype=torch.bool, device="cpu") for name, size in sizes}
+        rulers = {}
+        for group in self._groups.values():
+            (_, capacity), *others = group.sizes(new).items()
+            for name, size in others if group.window is not None else ():
+                rulers[name] = torch.empty(capacity, dtype=torch.bool, device="cpu")[:size]
+        return rulers
+
+    def even_steps(self) -> tuple[int, dict[str, int]]:
+        """How many calls of one token from now on fit, with sizes that grow alike in each, and what they grow by."""
+        limits, growth = [], {}
+        for window, group in self._groups.items():
+            (capacity, end, seen), sizes = size_names(window), group.sizes(1)
+            limits.append(sizes[capacity] - sizes[end])
+            growth[end] = 1
+            if window is not None and sizes[seen] < window:
+                limits.append(window - sizes[seen] + 1)
+                growth[seen] = 1
+        return min(limits), growth
 
     def advance(self, new: int) -> None:
         self.total += new

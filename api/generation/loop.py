@@ -9,7 +9,7 @@ import torch
 from transformers import GenerationMixin
 from transformers.generation import GenerateDecoderOnlyOutput, GenerateEncoderDecoderOutput
 
-from fxdnn.generation.choosing import Chooser, Stopper
+from fxdnn.generation.choosing import Chooser, Sequences, Stopper
 from fxdnn.generation.forms import Unserved
 from fxdnn.generation.forward import Forward
 from fxdnn.generation.steps import Steps
@@ -21,6 +21,10 @@ def _is_usual(model: Any, method: str) -> bool:
     return getattr(getattr(model, method), "__func__", None) is getattr(GenerationMixin, method)
 
 
+def _is_known(callback: Any) -> bool:
+    return type(callback).__module__.startswith(("transformers.", "fxdnn."))
+
+
 def replaces_own(model: Any, processors: Any, config: Any, synced_gpus: bool, keywords: dict[str, Any]) -> bool:
     """Whether this loop does all that the model's own would. A processor of the user's may do anything to the model."""
     wants_more = config.output_attentions or config.output_hidden_states or config.compile_config or synced_gpus
@@ -29,7 +33,7 @@ def replaces_own(model: Any, processors: Any, config: Any, synced_gpus: bool, ke
         and keywords.get("cache") is not None
         and keywords["use_cache"]
         and all(_is_usual(model, method) for method in ("_sample", *_MAKE_INPUTS))
-        and all(type(processor).__module__.startswith("transformers.") for processor in processors)
+        and all(map(_is_known, processors))
     )
 
 
@@ -50,32 +54,35 @@ def sample(
     choose = Chooser(processors, config.do_sample, scores is not None)
     stopper = Stopper(criteria, config._pad_token_tensor, len(sequences))
     outputs = proxy._prefill(sequences, config, keywords, is_first_iteration=not config.is_assistant)
-    logits, steps = outputs.logits, None
+    logits, steps, so_far = outputs.logits, None, Sequences(sequences)
+    # These could change the model between two steps.
+    calls_back = not all(map(_is_known, (*criteria, *([] if streamer is None else [streamer]))))
     try:
         while True:
-            logits = logits[:, -1].float()
-            tokens, processed = choose(sequences, logits)
-            raw, scores = (None if kept is None else (*kept, new) for kept, new in ((raw, logits), (scores, processed)))
-            column = torch.tensor(tokens := stopper.padded(tokens), device="cpu").view(-1, 1)
-            sequences = torch.cat([sequences, column], 1)
-            stops = stopper.stops(tokens, sequences, scores)
+            tokens = choose.likeliest(logits, so_far.length) if raw is scores is None else None
+            if tokens is None:
+                tokens, processed = choose(so_far.tensor, logits := logits[:, -1].float())
+                pairs = (raw, logits), (scores, processed)
+                raw, scores = (None if kept is None else (*kept, new) for kept, new in pairs)
+            so_far.append(tokens := stopper.padded(tokens))
+            stops = stopper.stops(tokens, so_far, scores)
             if streamer is not None:
-                streamer.put(column[:, 0].clone())
+                streamer.put(torch.tensor(tokens, device="cpu"))
             if stops:
                 break
             if steps is None:
                 keywords = proxy._update_model_kwargs_for_generation(outputs, keywords, is_encoder_decoder=has_encoder)
-                inputs = proxy.prepare_inputs_for_generation(sequences, next_sequence_length=1, **keywords)
+                inputs = proxy.prepare_inputs_for_generation(so_far.tensor, next_sequence_length=1, **keywords)
                 inputs["return_dict"] = True
                 with suppress(Unserved):  # The call below then says why.
-                    steps = Steps(forward, inputs, caller)
-            logits = steps(column) if steps else (outputs := proxy(**inputs)).logits
+                    steps = Steps(forward, inputs, caller, watches_model=calls_back)
+            logits = steps(tokens) if steps else (outputs := proxy(**inputs)).logits
     finally:
         if steps:
             steps.close()
     if streamer is not None:
         streamer.end()
     if not is_full:
-        return sequences
+        return so_far.tensor
     kind = GenerateEncoderDecoderOutput if has_encoder else GenerateDecoderOnlyOutput
-    return kind(sequences=sequences, scores=scores, logits=raw, cache=keywords["cache"])
+    return kind(sequences=so_far.tensor, scores=scores, logits=raw, cache=keywords["cache"])

@@ -39,8 +39,11 @@ class Program:
     def executable(self) -> Executable:
         return Executable(self._module, self._options)
 
+    def by_symbol(self, sizes: Mapping[str, int]) -> dict[str, int]:
+        return {symbol: sizes[name] for symbol, name in self._symbols.items() if name in sizes}
+
     def admits(self, sizes: Mapping[str, int]) -> bool:
-        symbols = {symbol: sizes[name] for symbol, name in self._symbols.items()}
+        symbols = self.by_symbol(sizes)
         return (
             all(size > 1 or symbol in self._may_be_one for symbol, size in symbols.items())
             and all(evaluate(size, symbols) == sizes[name] for name, size in self._sizes.items())

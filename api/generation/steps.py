@@ -2,42 +2,101 @@
 
 from __future__ import annotations
 
+from operator import is_
 from typing import Any
 
 import torch
 
 from fxdnn.generation.forms import BATCH, TOTAL, Unserved, own_part
-from fxdnn.generation.forward import Forward, without_cache
+from fxdnn.generation.forward import Forward, Ready, without_cache
+from fxdnn.generation.programs import Program
+from fxdnn.runtime.executor.series import Series
 
 
 class Steps:
-    """The cache's layers are brought up to date only by `close`."""
+    """The cache's layers are brought up to date only by `close`.
 
-    def __init__(self, forward: Forward, keywords: dict[str, Any], caller: object) -> None:
+    While the cache has room, the steps are a `Series` on inputs that stay where they are, and make no tensor but the
+    logits. The weights and the model's Python state are looked at when one begins, and at each step only if asked.
+    """
+
+    def __init__(self, forward: Forward, keywords: dict[str, Any], caller: object, *, watches_model: bool) -> None:
         """`keywords` are those of the first step."""
         others, self._cache = without_cache(keywords)
         if "cache_position" in others:
             raise Unserved("its inputs follow the cache")
         ready = forward.prepare(others, self._cache, caller)
         assert ready.store is not None
-        if ready.call.tensors[forward.names.mask].dim() != 2 or not ready.program.layout.output_class:
+        names, tensors = forward.names, ready.call.tensors
+        if tensors[names.mask].dim() != 2 or not ready.program.layout.output_class:
             raise Unserved("its mask or its results are not the usual ones")
-        self._forward, self._names, self._store = forward, forward.names, ready.store
-        self._tensors, self._sizes, self._call = ready.call.tensors, ready.call.sizes, ready.call
-        self._one = self._tensors[self._names.mask].new_ones(self._sizes[BATCH], 1)
+        self._forward, self._store, self._call = forward, ready.store, ready.call
+        tensors |= {name: tensors[name].clone() for name in (names.ids, names.positions) if name in tensors}
+        self._ids = tensors[names.ids].numpy()[:, 0]
+        self._positions = tensors[names.positions].numpy() if names.positions in tensors else None
+        self._batch, self._total = ready.call.sizes[BATCH], ready.call.sizes[TOTAL]
+        self._first_mask = self._wide_mask = self._mask = tensors[names.mask]
+        self._ready, self._watches_model = ready, watches_model
+        self._series: Series | None = None
+        self._alone: Program | None = None
+        """One whose calls make no series."""
+        self._logits: int | None = None
+        """Where they stand among the results of the series."""
 
-    def __call__(self, tokens: torch.Tensor) -> torch.Tensor:
-        """The logits that follow a column of tokens."""
-        names, tensors, store = self._names, self._tensors, self._store
-        tensors[names.ids] = tokens
-        ready = self._forward.ready(self._call, self._cache, store)
-        logits = ready.program.assemble(ready.program.executable(ready.arguments))[0]["logits"]
-        store.advance(1)
-        self._sizes[TOTAL] += 1
-        tensors[names.mask] = torch.cat([tensors[names.mask], self._one], 1)
-        if names.positions in tensors:
-            tensors[names.positions] = tensors[names.positions] + 1
+    def __call__(self, tokens: list[int]) -> torch.Tensor:
+        """The logits that follow a token for each row."""
+        self._ids[:] = tokens
+        if self._watches_model and self._series is not None and not self._is_current(self._series):
+            self._catch_up()
+        if self._batch > 1 and self._series is not None:
+            self._laid_out_mask()
+        if self._series is not None and self._logits is not None and (values := self._series()) is not None:
+            logits = values[self._logits]
+        else:
+            logits = self._begin()
+        self._total += 1
+        if self._positions is not None:
+            self._positions += 1
         return logits
 
+    def _is_current(self, series: Series) -> bool:
+        weights = self._ready.program.state.weights()
+        return weights is not None and all(map(is_, weights, self._ready.arguments)) and series.has_same_weights()
+
+    def _laid_out_mask(self) -> torch.Tensor:
+        """Its rows follow each other, so they move as they grow."""
+        mask = self._mask[: self._batch * self._total].view(self._batch, self._total)
+        return mask.copy_(self._wide_mask[:, : self._total])
+
+    def _catch_up(self) -> None:
+        if self._series is not None:
+            self._series.close()
+        self._series, sizes = None, self._call.sizes
+        self._store.advance(self._total - sizes[TOTAL])
+        sizes[TOTAL] = self._total
+
+    def _begin(self) -> torch.Tensor:
+        """Runs a step with all checks, and if it can as the first of a series."""
+        self._catch_up()
+        first, (calls, growth) = self._first_mask, self._store.even_steps()
+        self._wide_mask = torch.cat([first, first.new_ones(self._batch, self._total + calls - first.shape[1])], 1)
+        self._mask = self._wide_mask.flatten().clone()
+        self._call.tensors[self._forward.names.mask] = self._laid_out_mask()
+        ready = self._ready = self._forward.ready(self._call, self._cache, self._store)
+        if ready.program is not self._alone and calls > 1:
+            self._series = self._series_from(ready, growth | {TOTAL: 1}, calls)
+            self._alone = None if self._series else ready.program
+        values = (self._series and self._series()) or ready.program.executable(ready.arguments)
+        logits = ready.program.assemble(values)[0]["logits"]
+        self._logits = next((index for index, value in enumerate(values) if value is logits), None)
+        return logits
+
+    def _series_from(self, ready: Ready, growth: dict[str, int], calls: int) -> Series | None:
+        sizes = self._call.sizes | self._store.sizes(1)
+        if not ready.program.admits({name: size + growth.get(name, 0) for name, size in sizes.items()}):
+            return None
+        return ready.program.executable.series(ready.arguments, ready.program.by_symbol(growth), calls)
+
     def close(self) -> None:
+        self._catch_up()
         self._store.publish(own_part(self._cache))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -14,9 +14,11 @@ from xdsl.ir import SSAValue
 
 from fxdnn.dialects import kernel, onednn
 from fxdnn.dialects.buffer import Buffer, Home, MemoryPlan
+from fxdnn.dialects.functions import referenced_functions
 from fxdnn.dialects.fx.memory import PlacedConcat
 from fxdnn.dialects.support.base import SignatureOp
-from fxdnn.dialects.support.types import DTYPES, tensor
+from fxdnn.dialects.support.sizes import Expr
+from fxdnn.dialects.support.types import DTYPES, symbols_of, tensor
 from fxdnn.runtime.executor.commands import Kind
 from fxdnn.runtime.executor.torch_steps import PLAN, Getter, Registers, Step, TorchSteps
 from fxdnn.runtime.jit.launcher import Words, ops_runner, words_of
@@ -90,6 +92,19 @@ class CallList:
         self.steps = merged([step for _, steps in self.by_op for step in steps])
         self.blank = [None] * sum(buffer.first >= 0 for buffer in memory_plan.buffers)
         self.table = self._encode()
+
+    @cached_property
+    def fixed_symbols(self) -> frozenset[str] | None:
+        """Those that a plan is made for: of primitives, and of what Python handles. None stands for all."""
+        memory_plan = self._memory_plan
+        in_python = [op for op in memory_plan.ops if not is_native(op)]
+        if any(map(referenced_functions, in_python)):
+            return None
+        values = [*memory_plan.results, *(value for op in in_python for value in _values(op))]
+        types = [*(value.type for value in values), *(b.type for b in memory_plan.buffers if b.home is Home.FRESH)]
+        offsets = (offset for value in values if isinstance(offset := memory_plan.places[value].offset, Expr))
+        parts = (*map(symbols_of, types), *(op.symbols for op in in_python), *(size.symbols for size in offsets))
+        return frozenset(self.kinds_fixing).union(*parts)
 
     def _address(self, value: SSAValue) -> tuple[Buffer, int]:
         """The value's buffer, and which of the sizes is its offset."""

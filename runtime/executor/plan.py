@@ -70,9 +70,6 @@ class Workspace:
         self._checked: object = None
         self._rooms: list[int] = []
 
-    def points_at(self, prepared: Prepared) -> bool:
-        return self.weights is not None and self.weights[0] is prepared.token and not prepared.has_lost_a_weight
-
     def shape_at(self, site: Site) -> _Shape:
         call_list, latest = self.call_list, self.latest
         sizes = call_list.sizes(site.symbols, latest.sizes if latest else None)
@@ -215,6 +212,23 @@ class Plan:
         self._workspace.weights = (prepared.token, self._repacked)
 
     def run(self, args: Sequence[Any], prepared: Prepared, observer: Observer | None = None) -> list[Any]:
+        return self.results(self.registers(args, prepared), observer)
+
+    def growing(self, steps: Mapping[int, int], calls: int) -> Callable[[], None]:
+        """Makes room for so many calls, and gives what takes the plan from one to the next. It then serves no other."""
+        self._needs = [max(size, size + steps.get(n, 0) * (calls - 1)) for n, size in enumerate(self._needs)]
+        self._workspace.make_room(self._needs)
+        sizes = self.sizes = self.sizes.copy()
+
+        def grow() -> None:
+            words = self._frame.sizes
+            for number, step in steps.items():
+                words[number] = sizes[number] = sizes[number] + step
+
+        return grow
+
+    def registers(self, args: Sequence[Any], prepared: Prepared) -> Registers:
+        """Points the workspace at the arguments."""
         call_list, workspace, bases = self._call_list, self._workspace, self.bases
         registers: Registers = [*args, *prepared.values, *call_list.blank, self, dict(self.site.symbols)]
         if workspace.arena is None:
@@ -231,8 +245,11 @@ class Plan:
             torch.autograd.graph.increment_version(written)
         for register in call_list.inputs:
             bases[register] = registers[register].const_data_ptr()
+        return registers
+
+    def results(self, registers: Registers, observer: Observer | None = None) -> list[Any]:
         self._run_steps(registers, observer)
-        return [result(registers) for result in call_list.results]
+        return [result(registers) for result in self._call_list.results]
 
     def _run_steps(self, registers: Registers, observer: Observer | None) -> None:
         if observer is None:

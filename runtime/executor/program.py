@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import cache, partial
+from functools import partial
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from xdsl.dialects.builtin import ModuleOp
@@ -28,6 +28,7 @@ from fxdnn.runtime.executor.commands import CommandList
 from fxdnn.runtime.executor.counters import counts
 from fxdnn.runtime.executor.guarded_plan import plan_classes
 from fxdnn.runtime.executor.plan import Observer, Plan
+from fxdnn.runtime.executor.series import Series, is_plain_state, look_ahead
 from fxdnn.runtime.jit import kernels  # noqa: F401  (some only register handlers or ops)
 from fxdnn.runtime.native import Site, is_native
 from fxdnn.runtime.onednn import side_by_side  # noqa: F401  (some only register handlers or ops)
@@ -56,16 +57,6 @@ def _selector(indices: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]
 def prepared_from(call: Operation | None) -> list[int] | None:
     """The positions of the arguments that a call of `@prepare` takes."""
     return None if call is None else [operand.index for operand in call.operands]  # type: ignore[attr-defined]
-
-
-class Held(NamedTuple):
-    """The checks that need not be repeated while only some arguments change from call to call."""
-
-    inputs: tuple[int, ...]
-    """Those that change, and then one for each type and fingerprint among the others."""
-    written: list[int]
-    """Of those that change."""
-    prepared: Prepared
 
 
 class _Caller:
@@ -103,7 +94,7 @@ class Program:
         typed = (i for i, type in enumerate(signature.types) if isinstance(type, TensorType | ScalarType))
         self._inputs = tuple(index for index in typed if index not in weights)
         self._written = [index for index in memory_plan.written if isinstance(signature.types[index], TensorType)]
-        self._reader = cache(partial(SizeReader, signature))
+        self._reader = SizeReader(signature, self._inputs)
         self._select_weights = _selector(memory_plan.weights)
         self._callers: list[_Caller] = []
         called = (name for op in memory_plan.ops for name in referenced_functions(op))
@@ -139,7 +130,6 @@ class Program:
         outer: dict[str, Any] | None = None,
         observer: Observer | None = None,
         known: Mapping[int | None, Hashable] = {},
-        held: Held | None = None,
     ) -> list[Any]:
         """The function's results. `outer` has the symbols of a calling function.
 
@@ -147,30 +137,24 @@ class Program:
         """
         if torch.is_autocast_enabled("cpu"):
             with internals.autocast_disabled():
-                return self(args, outer, observer, known, held)
+                return self(args, outer, observer, known)
         if openmp.may_grant_fewer():
             # oneDNN would leave the share of each missing thread unwritten.
             with openmp.using_threads(openmp.team_size()):
-                return self(args, outer, observer, known, held)
+                return self(args, outer, observer, known)
         if len(args) != len(self.signature.types):
             self.signature.bind(args, {})
         for symbol, name, measure, indices in self._measures:
             outer = {**(outer or {}), symbol: measured(name, measure([args[index] for index in indices]))}
-        key: Any = [torch.get_num_threads(), repr(outer) if outer else "", held and held.inputs]
-        for index in held.inputs if held else self._inputs:
+        key: Any = [torch.get_num_threads(), repr(outer) if outer else ""]
+        for index in self._inputs:
             key.append(known.get(index) or fingerprint(args[index]))
         key, caller, records_gradients = tuple(key), None, torch.is_grad_enabled()
         try:
             if records_gradients:
                 internals.set_grad_enabled(False)
-            try:
-                caller = self._callers.pop()
-            except IndexError:
-                caller = _Caller(self._call_list)
-            if held and caller.workspace.points_at(held.prepared):
-                prepared, written = held.prepared, held.written
-            else:
-                prepared, written = self.weights.lookup(self._select_weights(args)), self._written
+            prepared = self.weights.lookup(self._select_weights(args))
+            caller = self._take_caller()
             if (found := caller.plans.get(key)) is None:
                 found = self._plan(caller, key, args, outer or {})
             else:
@@ -179,8 +163,8 @@ class Program:
             plan, conform = found
             if observer is None and internals.is_profiling():
                 observer = _named_in_profiler
-            if written:
-                self._check_written(args, written, prepared)
+            if self._written:
+                self._check_written(args, prepared)
             if conform is None:
                 return plan.run(args, prepared, observer)
             with self.signature.conformed(args, conform) as conformed:
@@ -191,14 +175,36 @@ class Program:
             if caller is not None:
                 self._callers.append(caller)
 
-    def hold(self, args: Sequence[Any], varying: Sequence[int]) -> Held:
-        """For later calls in which all arguments but the `varying` ones are the same tensors, with the same sizes."""
-        fixed = [index for index in self._inputs if index not in varying]
-        with torch.no_grad():
-            prepared = self.weights.lookup(self._select_weights(args))
-        self._check_written(args, self._written, prepared)
-        inputs = (*varying, *self.signature.distinct(fixed, (fingerprint(args[index]) for index in fixed)))
-        return Held(inputs, [index for index in self._written if index in varying], prepared)
+    def series(self, args: Sequence[Any], growth: Mapping[str, int], most: int) -> Series | None:
+        """Up to `most` calls, from one on these arguments on, in which some symbols grow by so much each time.
+
+        None unless those reach only generated kernels and offsets. The weights are checked only now.
+        """
+        threads, fixed = torch.get_num_threads(), self._call_list.fixed_symbols
+        if self._measures or fixed is None or not fixed.isdisjoint(growth) or not is_plain_state(threads):
+            return None
+        if (symbols := self._reader.read([fingerprint(args[index]) for index in self._inputs])) is None:
+            return None
+        look_up = partial(self.weights.lookup, self._select_weights(args))
+        self._check_written(args, prepared := look_up())
+        caller = self._take_caller()
+        with may_lock():
+            plan = Plan(caller.workspace, Site(self._module, symbols, threads))
+        inputs = {index: args[index] for index in self._inputs}
+        calls, steps = look_ahead(self._call_list, self.signature, inputs, symbols, growth, most)
+        if calls < 2 or caller.plan_class is not Plan:
+            self._callers.append(caller)
+            return None
+        counts.misses += self._is_counted
+        caller.plans.pop(None, None)
+        caller.plans[None] = plan, None  # For reports.
+        return Series(plan, args, look_up, prepared, calls, steps, partial(self._callers.append, caller))
+
+    def _take_caller(self) -> _Caller:
+        try:
+            return self._callers.pop()
+        except IndexError:
+            return _Caller(self._call_list)
 
     def prepare(self, weights: Sequence[Any]) -> list[Any]:
         """Runs as `@prepare` does: it keeps no plan or arena, and shares the results that another program has too."""
@@ -216,8 +222,8 @@ class Program:
                 with suppress(FxdnnError):  # It may be of these sizes alone, and a call that has them raises it.
                     CommandList(kind, site)
 
-    def _check_written(self, args: Sequence[Any], written: Sequence[int], prepared: Prepared) -> None:
-        for index in written:
+    def _check_written(self, args: Sequence[Any], prepared: Prepared) -> None:
+        for index in self._written:
             if storage_address(args[index]) in prepared.storages:
                 name = self.signature.names[index]
                 raise FxdnnError(f"argument '{name}' may be written, but shares memory with a weight; pass a copy")
@@ -225,11 +231,11 @@ class Program:
     def _plan(
         self, caller: _Caller, key: tuple[Any, ...], args: Sequence[Any], outer: dict[str, Any]
     ) -> tuple[Plan, dict[str, Any] | None]:
-        inputs, fingerprints, conform = key[2] or self._inputs, key[3:], None  # The weights are checked already.
-        if (symbols := self._reader(inputs).read(fingerprints)) is not None and not outer.keys() & symbols.keys():
+        fingerprints, conform = key[2:], None  # The weights are checked already.
+        if (symbols := self._reader.read(fingerprints)) is not None and not outer.keys() & symbols.keys():
             symbols = outer | symbols
         else:
-            distinct = self.signature.distinct(inputs, fingerprints)
+            distinct = self.signature.distinct(self._inputs, fingerprints)
             symbols = self.signature.bind(args, outer, distinct)
             conform = None if self.signature.fits_exactly(args, symbols, distinct) else symbols
         if (outer or conform is not None) and (guard := self.signature.unmet_guard(symbols)):

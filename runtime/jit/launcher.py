@@ -141,7 +141,8 @@ class Frame:
     """The tables that `ops_runner` reads."""
 
     def __init__(self, table: Words, command_lists: list[int], sizes: list[int], bases: Words) -> None:
-        self._tables = (table, words_of(command_lists), words_of(sizes), bases)
+        self.sizes = words_of(sizes)
+        self._tables = (table, words_of(command_lists), self.sizes, bases)
         self._team = (ctypes.c_int64 * (3 + len(table) // 3))()
         self._words = words_of([*map(ctypes.addressof, self._tables), 0, 0, ctypes.addressof(self._team)])
         self.address = ctypes.addressof(self._words)

@@ -1,6 +1,7 @@
 """A step that writes its cache in place is one native call, and a new length costs next to nothing."""
 
-import gc
+import operator
+from itertools import product
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ import fxdnn
 from fxdnn.live.model import LiveModel
 from fxdnn.options import Options
 from fxdnn.runtime.executor import plan, program
+from fxdnn.runtime.executor.growing import Growing, Horizon
 
 HEADS, SHARED, SIZE, CAPACITY, WINDOW = 4, 2, 8, 40, 9
 LAYERS = 2
@@ -75,43 +77,58 @@ def test_a_new_length_makes_no_commands_and_binds_no_signature(step, monkeypatch
     decode(model, lambda *given: compiled(*given, caches), range(5, CAPACITY), caches)
 
 
-def bound_call(compiled, caches):
-    executable, arguments = compiled._prepared((*tokens(2, 2), caches), {})
-    first = len(arguments) - 2 * LAYERS - 2
-    call = executable.bind(arguments, [first, first + 1])
-    return lambda *given: call(given)[0]
+def series_of(compiled, caches, first, most=100, room=CAPACITY + 5):
+    """The series from a length on, its tokens, and the padding of its one row."""
+    ids, padding = torch.zeros(1, 1, dtype=torch.int64), (torch.arange(room) != 1)[None]
+    executable, arguments = compiled._prepared((ids, padding[:, :first], caches), {})
+    length = executable.build().program.signature.types[-2 * LAYERS - 1].shape[1]
+    return executable.series(arguments, {str(length): 1}, most), ids, padding
 
 
-def test_a_bound_call_reads_only_what_varies(step, monkeypatch):
-    (model, compiled), caches = step, empty_caches(2)
-    bound = bound_call(compiled, caches)
-    decode(model, bound, [2], caches)
-    monkeypatch.setattr(program.WeightCache, "lookup", None)
-    version = caches[1][0]._version
-    decode(model, bound, range(3, CAPACITY), caches)
-    assert caches[1][0]._version > version
+@torch.no_grad()
+@pytest.mark.parametrize(("most", "room", "calls"), [(100, 50, CAPACITY - 3), (7, 50, 7), (100, 12, 10)])
+def test_a_series_ends_before_a_guard_or_an_arguments_memory_does(step, most, room, calls):
+    (model, compiled), caches, expected = step, empty_caches(1), empty_caches(1)
+    series, ids, padding = series_of(compiled, caches, 3, most, room)
+    for total in range(3, 3 + calls):
+        ids.random_(50)
+        torch.testing.assert_close(series()[0], model(ids, padding[:, :total], expected), rtol=2e-3, atol=2e-3)
+        compiled(*tokens(1, 4), empty_caches(1))  # Another caller's arena is its own.
+    torch.testing.assert_close(caches, expected, rtol=2e-3, atol=2e-3)
+    assert series() is None and caches[0][0]._version > 0
+    series.close()
 
 
-def test_a_bound_call_refuses_what_an_ordinary_one_does(step):
-    (model, compiled), caches = step, empty_caches(2)
-    bound = bound_call(compiled, caches)
-    decode(model, bound, [2, 3], caches)
-    ids, padding = tokens(2, 4)
-    for wrong in tokens(3, 4), (ids.float(), padding), (ids, None), tokens(2, CAPACITY + 1):
-        with pytest.raises(fxdnn.FxdnnError):
-            bound(*wrong)
+@torch.no_grad()
+def test_a_series_stops_at_a_bad_index_and_when_what_it_relies_on_changes(step):
+    model, compiled = step
+    series, ids, _ = series_of(compiled, empty_caches(1), 3)
     with pytest.raises(IndexError):
-        bound(ids + 50, padding)
-    decode(model, bound, [4, 5], caches)
-
-
-def test_a_bound_call_lets_go_of_a_weight_whose_memory_is_freed(step):
-    (model, compiled), caches = step, empty_caches(2)
-    bound = bound_call(compiled, caches)
-    decode(model, bound, [2, 3], caches)
+        ids.fill_(50), series()
+    ids.zero_()
+    for state in torch.enable_grad(), torch.autocast("cpu"):
+        with state:
+            assert series() is None
+    assert series() is not None
     model.words.weight.data = torch.randn(50, HEADS * SIZE)
-    gc.collect()
-    decode(model, bound, [4, 5], caches)
+    assert series() is None
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("function", [lambda x: x.exp(), lambda x: x.cumsum(0).sum(), lambda x: x[::2].sum()])
+def test_no_series_has_a_growing_result_an_op_of_pytorchs_or_a_quotient(function):
+    compiled = LiveModel(function, (x := torch.randn(40)[:6],), {}, ({0: Dim.DYNAMIC},), Options())
+    executable, arguments = compiled._prepared((x,), {})
+    assert executable.series(arguments, dict.fromkeys(executable.build().program.signature.ranges, 1), 9) is None
+
+
+def test_growing_numbers_answer_for_exactly_the_calls_that_agree():
+    comparisons = operator.le, operator.lt, operator.ge, operator.gt, operator.eq, operator.ne
+    for compare, start, step, other in product(comparisons, range(-7, 8), range(-3, 4), (0, 2)):
+        answer = compare(3 - 2 * Growing(start, step, horizon := Horizon(20)) + 1, other)
+        answers = [compare(3 - 2 * (start + step * n) + 1, other) for n in range(20)]
+        assert horizon.calls > 0 and set(answers[: horizon.calls]) == {answer}
+        assert compare in comparisons[4:] or horizon.calls == answers.count(answer)
 
 
 def test_writes_to_arguments_that_overlap_keep_their_order():
@@ -128,6 +145,20 @@ def test_writes_to_arguments_that_overlap_keep_their_order():
     ours, theirs = torch.ones(5, 5), torch.ones(5, 5)
     torch.testing.assert_close(compiled(ours[1:], ours[:-1], x), update(theirs[1:], theirs[:-1], x))
     torch.testing.assert_close(ours, theirs)
+
+
+def test_a_table_is_indexed_as_in_eager():
+    table = torch.randn(5, 2, 3)
+
+    def pick(at):
+        return table[at] + table[torch.arange(at.shape[1])[None].repeat(at.shape[0], 1)]
+
+    compiled = fxdnn.compile(pick, (at := torch.tensor([[0, -5, 4], [-1, 2, 2]]),), dynamic_shapes=True)
+    assert {row.runs_on for row in compiled.explain().rows} == {"kernel"}
+    torch.testing.assert_close(compiled(at), pick(at))
+    for wrong in at + 1, at - 1:
+        with pytest.raises(IndexError):
+            compiled(wrong)
 
 
 def test_positions_match_eager_also_where_they_wrap_or_leave_the_tensor():

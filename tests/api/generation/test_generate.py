@@ -126,6 +126,37 @@ def test_a_streamer_sees_the_same_and_an_interrupt_leaves_the_same_cache():
     assert_close(*map(cached, caches))
 
 
+def test_a_weight_that_a_streamer_writes_counts_from_the_next_token():
+    (fast, model), given = pair("Llama"), prompt(2, 5)
+
+    class Negating(Streamer):
+        def put(self, value):
+            super().put(value)
+            if len(self.seen) in (3, 6):
+                model.lm_head.weight.neg_()
+
+    got, want = (each.generate(**given, streamer=Negating(), max_new_tokens=8) for each in (fast, model))
+    assert got.tolist() == want.tolist() != model.generate(**given, max_new_tokens=8).tolist()
+
+
+def test_greedy_steps_make_no_plans_and_respect_a_ban():
+    (fast, model), given = pair("Llama"), prompt(1, 5)
+    given |= {"eos_token_id": int(model.generate(**given, max_new_tokens=3)[0, -1]), "min_new_tokens": 20}
+    fast.generate(**given, max_new_tokens=30)
+    before = fxdnn.cache_info()
+    assert fast.generate(**given, max_new_tokens=30).tolist() == model.generate(**given, max_new_tokens=30).tolist()
+    after = fxdnn.cache_info()
+    assert (after.hits - before.hits, after.misses - before.misses) == (1, 1)
+
+
+def test_a_narrow_cache_is_neither_copied_nor_written_by_pytorch():
+    fast = fxdnn.compile(tiny("Llama", num_hidden_layers=4), precision="int8")
+    fast.generate(**prompt(1, 5), max_new_tokens=3)
+    rows = fast.explain().rows
+    assert "PyTorch" not in {row.runs_on for row in rows}
+    assert not [row for row in rows if row.result.startswith("f32") and ", 2, s" in row.result]
+
+
 def test_concurrent_calls_have_their_own_caches():
     model = tiny("Llama", num_hidden_layers=1)
     fast, prompts = fxdnn.compile(model), [prompt(1 + index % 2, 3 + index) for index in range(6)]
