@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 import traceback
@@ -59,6 +60,9 @@ def report(program: str, error: Exception) -> None:
 
 def run_command(program: str, body: Callable[[Sequence[str]], int], argv: Sequence[str] | None) -> int:
     """The exit status of a command, which shows a traceback only if `FXDNN_TRACEBACK` is set."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As files and standard input are. On Windows, a pipe has a code page.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         status = body(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()

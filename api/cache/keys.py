@@ -80,7 +80,8 @@ def _source_files() -> list[str]:
 def _was_edited(statuses: Iterable[os.stat_result]) -> bool:
     """If so, the code that this process has imported may not be that in the files."""
     start, now = sys.modules["fxdnn"]._IMPORTED_AT, time.time()
-    return any(start <= status.st_ctime <= now for status in statuses)
+    # On Windows, `st_ctime` is when the file was made.
+    return any(start <= status.st_ctime <= now or start <= status.st_mtime <= now for status in statuses)
 
 
 @cache

@@ -55,7 +55,7 @@ def any_layer(source: str) -> str:
 
 def _brief(source: str) -> str:
     """A source without the folders of its file."""
-    file, colon, rest = source.partition(":")
+    file, colon, rest = os.path.splitdrive(source)[1].partition(":")
     return os.path.basename(file) + colon + rest if colon else source
 
 

@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import psutil
+
 from fxdnn.dialects.support.errors import FxdnnError
 
 _MEMBERSHIPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -25,7 +27,7 @@ def _group_limits() -> Iterator[int]:
 
 @cache
 def _limit() -> tuple[int, str]:
-    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    machine = psutil.virtual_memory().total
     group = min(_group_limits(), default=machine)
     return (group, "this container allows") if group < machine else (machine, "this machine has")
 
