@@ -14,6 +14,7 @@ from fxdnn.runtime.jit.compiler import host_lanes
 from fxdnn.runtime.reference.interpreter import interpret
 
 HEADS = "f32[1, 3, 83, 8]"
+LONG, PIXELS = "f32[1, 32768]", "f32[1, 20, 60, 61] strides [73200, 1, 1220, 20]"
 MORE = {
     "one row": (linear(1, {"w": "f32[75, 192]"}, "linear(%x, %w)"), {}),
     "one row of int8": (
@@ -24,6 +25,10 @@ MORE = {
         (dict.fromkeys("qkv", HEADS), f"out = attention(%q, %k, %v, scale = 0.3, causal = true) : {HEADS}"),
         {},
     ),
+    "loop of one long row": (({"x": LONG}, f"out = softmax(%x, 1) : {LONG}"), {}),
+    "loop of long rows": (({"x": "f32[3, 32771]"}, "out = layer_norm(%x, eps = 1.0e-05) : f32[3, 32771]"), {}),
+    "loop of long columns": (({"x": "f32[4099, 64]"}, "out = amax(%x, dims = [0]) : f32[1, 64]"), {}),
+    "loop of long groups": (({"x": PIXELS}, f"out = group_norm(%x, groups = 4, eps = 1.0e-05) : {PIXELS}"), {}),
     # Its blocks are of unequal sizes, and take 3 and 8 threads several turns.
     "winograd in groups": (
         ({"x": image(6), "w": "f32[80, 3, 3, 3]"}, f"out = conv(%x, %w, {PADDED}, groups = 2) : {image(80)}"),
@@ -45,6 +50,8 @@ def test_results_at_each_count(case, monkeypatch):
     monkeypatch.setitem(CASES, case, (program,))
     reference, module = lowered(case)
     native = generated(module, {**schedule, "parallel_from": 0}, host_lanes())
+    if case.startswith("loop of") and case in MORE:
+        assert "GOMP_barrier" in str(native)
     for threads in 1, 2, 3, 8, 32, 64:
         # New values each time, since a part that is left unwritten may hold an earlier result.
         arguments = seeded_arguments(reference, seed=threads)
