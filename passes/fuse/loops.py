@@ -25,7 +25,6 @@ _ROW_OP_SIZE = 8
 """How many pointwise ops make as much code as a row op."""
 _REACH = 32
 """How many ops an op may move up to join a group."""
-_LARGEST_LONE_ROW = 1 << 16
 
 
 def _size(ops: Sequence[Operation]) -> int:
@@ -96,10 +95,6 @@ class _Partition:
         problem = obstacle(op)
         if 0 in op.type.strides:
             problem = "the result is a broadcast"
-        elif isinstance(op, fx.ReductionOp) and op.type.numel == 1:
-            count = tensor(op.x).numel
-            if isinstance(count, int) and count > _LARGEST_LONE_ROW and not _finds_range(op):
-                problem = "a loop would reduce this one long row on a single thread"
         if problem:
             self.verdicts[op] = Decline(problem)
         return problem is None

@@ -65,7 +65,10 @@ def test_a_call_from_inside_a_parallel_region(many_threads):
     assert outcomes == [1]
 
 
-@pytest.fixture(scope="module", params=[pytest.param("llvm", marks=pytest.mark.slow), pytest.param("intel", marks=pytest.mark.download)])
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param("llvm", marks=pytest.mark.slow), pytest.param("intel", marks=pytest.mark.download)],
+)
 def other_runtime(request, tmp_path_factory):
     if request.param == "llvm":
         return ctypes.util.find_library("omp") or pytest.skip("LLVM's libomp is not installed")

@@ -19,7 +19,7 @@ from eager_oracle import close, mlp
 
 model, x = mlp(), torch.randn(16, 64)
 with tempfile.TemporaryDirectory() as folder, torch.no_grad():
-    fxdnn.save(fxdnn.compile(model, (x,)), f"{folder}/model.fxdnn")
+    fxdnn.compile(model, (x,)).save(f"{folder}/model.fxdnn")
     for _ in range(2):  # The second maps its weights from the cache.
         close(fxdnn.load(f"{folder}/model.fxdnn")(x), model(x))
 """

@@ -157,13 +157,18 @@ func.func @not_across_a_write(%x: !t, %y: !t) -> !t {
 // CHECK-LABEL: @left_alone
 // CHECK-NOT:     fx.fused
 // CHECK:         func.return
-func.func @left_alone(%w: !t {fx.weight = "w"}, %x: !t, %d: !fx.tensor<f64[8]>, %long: !fx.tensor<f32[70000]>)
-    -> (!t, !t, !fx.tensor<f64[8]>, !fx.tensor<f32[1]>) {
+func.func @left_alone(%w: !t {fx.weight = "w"}, %x: !t, %d: !fx.tensor<f64[8]>) -> (!t, !t, !fx.tensor<f64[8]>) {
   %constant = fx.exp(%w) : !t
   %clone = fx.copy(%x) : !t
   %double = fx.erf(%d) : !fx.tensor<f64[8]>
+  func.return %constant, %clone, %double : !t, !t, !fx.tensor<f64[8]>
+}
+
+// CHECK-LABEL: @one_long_row
+// CHECK-NEXT:    %total = fx.fused(%long, kind = "loop")
+func.func @one_long_row(%long: !fx.tensor<f32[70000]>) -> !fx.tensor<f32[1]> {
   %total = fx.sum(%long, dims = [0]) : !fx.tensor<f32[1]>
-  func.return %constant, %clone, %double, %total : !t, !t, !fx.tensor<f64[8]>, !fx.tensor<f32[1]>
+  func.return %total : !fx.tensor<f32[1]>
 }
 
 // CHECK-LABEL: @symbolic_sizes
