@@ -165,6 +165,20 @@ def sigmoid(x: Value) -> Value:
     return (x < 0).select(small, 1.0) / (small + 1.0)
 
 
+def silu(x: Value) -> Value:
+    """As eager has it: `x / (1 + exp(-x))`, where the exponential may overflow."""
+    format = _FORMATS[x.kind]
+    # A NaN comes out through the numerator. Half the power of two and twice the rest reach the largest numbers.
+    lowest, highest = -(format.bias + 1.25) * math.log(2), (format.mantissa + 3) * math.log(2)
+    word, r = _reduce_by_ln2(-_at_most((x < lowest).select(lowest, x), highest), lift=-1)
+    # Pairs of terms do not wait for each other. In a tail, few vectors are there to hide a long chain.
+    square, terms = r * r, [2 * coefficient for coefficient in (1.0, 1.0, *format.exp)]
+    total, *pairs = [polynomial(r, terms[n : n + 2]) for n in range(0, len(terms), 2)][::-1]
+    for pair in pairs:
+        total = total.mul_add(square, pair)
+    return x / total.mul_add(_power_of_two(word, x.kind), 1.0)
+
+
 def tanh(x: Value) -> Value:
     word, r = _reduce_by_ln2(_at_most(abs(x), 20.0) * -2.0)
     scale = _power_of_two(word, x.kind)

@@ -76,7 +76,7 @@ define("round", lambda x: x.intrinsic("roundeven"), aten=["round"], in_tails=Tru
 define("relu", lambda x: maximum(x, x.like(0)), aten=["relu"], dtypes=NUMBERS, in_tails=True)
 define("sigmoid", elementary.sigmoid, aten=["sigmoid"], cost=24, in_tails=True)
 define("tanh", elementary.tanh, aten=["tanh"], cost=24, in_tails=True)
-define("silu", lambda x: x * elementary.sigmoid(x), aten=["silu"], cost=24, in_tails=True)
+define("silu", elementary.silu, aten=["silu"], cost=24, in_tails=True)
 define("hardswish", lambda x: x * _ramp(x), aten=["hardswish"], cost=5, in_tails=True)
 define("hardsigmoid", _ramp, aten=["hardsigmoid"], cost=4, in_tails=True)
 define(
