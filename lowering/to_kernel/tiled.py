@@ -73,6 +73,9 @@ def _objection(op: fx.LinearOp | fx.ConvOp, ctx: Lowering) -> str | None:
     weights, outputs, results = (evaluate(n, ctx.sizes) for n in (weight.numel, weight.shape[0], op.type.numel))
     rows = results // outputs
     least_work = _LEAST_WORK_ON_SMALL_WEIGHTS if weights <= _SMALL_WEIGHTS else _LEAST_WORK
+    if isinstance(op, fx.ConvOp) and dtype == "f32":
+        # oneDNN's convolution starts slowly, which shows most on the single pixel of a squeeze-and-excitation.
+        least_work = _LEAST_WORK if rows > _FEW_NARROW_ROWS else 0
     if rows * weights < least_work or outputs < PANEL // 2:
         return "the product is small"
     if dtype != "f32" and rows > _FEW_NARROW_ROWS:
