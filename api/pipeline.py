@@ -103,9 +103,9 @@ class Int8ForHost(Int8Products):
     name = "int8-for-host"
 
     def objection(self) -> str | None:
-        from fxdnn.runtime.onednn.primitives import has_vnni, uses_onednn
+        from fxdnn.runtime.onednn.primitives import has_vnni
 
-        return None if uses_onednn() and has_vnni() else "without VNNI, oneDNN's int8 products can saturate"
+        return None if has_vnni() else "without VNNI, oneDNN's int8 products can saturate"
 
 
 @dataclass(frozen=True)
@@ -127,9 +127,9 @@ class Bf16ForHost(Bf16Products):
     name = "bf16-for-host"
 
     def objection(self) -> str | None:
-        from fxdnn.runtime.onednn.primitives import has_bf16, uses_onednn
+        from fxdnn.runtime.onednn.primitives import has_bf16
 
-        return None if uses_onednn() and has_bf16() else "oneDNN cannot multiply in bf16 on this CPU"
+        return None if has_bf16() else "oneDNN cannot multiply in bf16 on this CPU"
 
 
 @dataclass(frozen=True)

@@ -252,11 +252,11 @@ def uses_onednn() -> bool:
 
 
 def has_bf16() -> bool:
-    return not _ISA_FOR["bf16"] & ~required_library().c.dnnl_get_effective_cpu_isa()
+    return uses_onednn() and not _ISA_FOR["bf16"] & ~required_library().c.dnnl_get_effective_cpu_isa()
 
 
 def has_vnni() -> bool:
-    return bool(required_library().c.dnnl_get_effective_cpu_isa() & _VNNI)
+    return uses_onednn() and bool(required_library().c.dnnl_get_effective_cpu_isa() & _VNNI)
 
 
 def _implementation(operation: OpDescriptor) -> str | None:
