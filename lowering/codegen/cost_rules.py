@@ -215,7 +215,7 @@ def _conv(definition: kernel.ConvOp, isa: Isa, chosen: Choices) -> None:
     groups, *_, inputs, width = packed = definition.anchor.weights.type.shape
     vectors = covering(definition.anchor.type.shape[1] // groups, min(isa.lanes, width))
     # A band takes a part of the second-level cache. Too few pixels would not pay for reading the weights again.
-    blocks = _block(definition, inputs, 256, 128 << 10), _block(definition, inputs, 112, 2 << 20)
+    blocks = _block(definition, inputs, 256, isa.cache // 4), _block(definition, inputs, 112, 2 << 20)
     band = Band(definition, chosen.setdefault("block", max(blocks, key=math.prod)), inputs, isa.lanes)
 
     def cost(tile: tuple[int, int]) -> float:
@@ -230,6 +230,13 @@ def _conv(definition: kernel.ConvOp, isa: Isa, chosen: Choices) -> None:
     chosen.setdefault("k_block", _even_blocks(run, 288, 4) if run > 288 else run * _even_blocks(runs, 288 // run, 1))
     length = min(run, chosen["k_block"])
     chosen.setdefault("unroll", length if length <= 8 else next((n for n in (4, 3, 5, 7) if length % n == 0), 4))
+
+
+@tunes(kernel.ConvOp)
+def _other_conv_blocks(definition: kernel.ConvOp, isa: Isa) -> Iterator[Schedule]:
+    usual, inputs = schedule_for(definition, isa), definition.anchor.weights.type.shape[-2]
+    blocks = dict.fromkeys(_block(definition, inputs, pixels, 2 << 20) for pixels in (56, 112, 256))
+    return ({"block": block} for block in blocks if block != usual["block"])
 
 
 @schedules(kernel.ChannelwiseOp)

@@ -40,7 +40,8 @@ def reduced(worker, text, outcome):
 
 def described(name, isa, text, outcome):
     level = "" if outcome.level is None else f", opt_level={outcome.level}"
-    return f"# {name}, {isa}{level}: {outcome.kind}: {' '.join(outcome.detail.split())}\n{text}"
+    alone = ", FXDNN_LIBDNNL=none" * (os.environ.get("FXDNN_LIBDNNL") == "none")
+    return f"# {name}, {isa}{alone}{level}: {outcome.kind}: {' '.join(outcome.detail.split())}\n{text}"
 
 
 def _arguments():

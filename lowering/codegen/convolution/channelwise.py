@@ -1,6 +1,6 @@
 """The code of a `kernel.window`: a pooling, or a depthwise convolution.
 
-An item is some channels of one block. Vectors run along the channels, and neighbouring windows of a row share their
+An item is some channels of one row of a block. Vectors run along the channels, and neighbouring windows share their
 loads from the band.
 """
 
@@ -32,6 +32,7 @@ class _Generator:
         self.lanes = lanes_within(self.channels, isa.lanes)
         self.band = band = Band(definition, schedule["block"], self.channels, isa.lanes)
         self.row = row = band.axes[-1]
+        self.items_in_block = covering(self.all_channels, self.channels) * band.axes[1].block
         self.windows = min(schedule["windows"], row.block)
         self.unrolled = row.taps if row.taps <= MAX_TAPS else 1
         """The taps that one turn of the loop over a window takes."""
@@ -108,20 +109,24 @@ class _Generator:
         band.each_window(function, block, len(band.axes) - 1, one_row)
 
     def _work(self, function: KernelFunction, begin: Value, end: Value) -> None:
+        height = self.band.axes[1].block
+
         def one_block(number: Value, start: Value, items: Value) -> None:
-            block = self.band.block(function, number)
+            firsts, counts = self.band.block(function, number)
 
-            def some_channels(n: Index) -> None:
-                # The last ones overlap those before them.
-                first = named("channel", least(n * self.channels, self.all_channels - self.channels))
-                self._compute(function, block, first)
+            def some_rows(n: Value, top: Value, rows: Value) -> None:
+                # The last channels overlap those before them.
+                channel = named("channel", least(n * self.channels, self.all_channels - self.channels))
+                count = named("rows", least(rows, counts[1] - top))
+                part = Block([firsts[0], firsts[1] + top, *firsts[2:]], [counts[0], count, *counts[2:]])
+                function.when(count > 0, lambda: self._compute(function, part, channel))
 
-            function.loop(start, start + items, 1, some_channels)
+            runs(start, start + items, height, some_rows)
 
-        runs(begin, end, covering(self.all_channels, self.channels), one_block)
+        runs(begin, end, self.items_in_block, one_block)
 
     def generate(self) -> vec.KernelOp:
-        in_block, cost = covering(self.all_channels, self.channels), self.op.type.numel * (self.taps + 6)
+        in_block, cost = self.items_in_block, self.op.type.numel * (self.taps + 6)
         split(self.frame, self.schedule, lambda function: self.band.blocks(function) * in_block, cost, self._work)
         return self.frame.finish(self.frame.entry.constant(0, "i32"))
 

@@ -5,12 +5,10 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from kernel_support import assert_matches, generate_for
-from support import run_passes
+from kernel_support import generate_for
 
 import fxdnn
 from fxdnn.dialects import kernel
-from fxdnn.dialects.kernel.schedules import ScheduleAttr
 
 pytestmark = pytest.mark.usefixtures("without_onednn")
 
@@ -66,15 +64,6 @@ def test_one_kernel_serves_every_size(transposes):
         assert_close(compiled(*(given := inputs(*sizes))), model(*given))
     (definition,) = matmuls(compiled.graph_for(*inputs(2, 5, 7, 9)))
     assert len(definition.inputs[0].symbols | definition.inputs[1].symbols) == 4
-
-
-def test_any_schedule_gives_what_the_region_says():
-    a, b = torch.randn(2, 31, 20), torch.randn(2, 50, 20)
-    readable = fxdnn.compile(Of(lambda a, b: a @ b.mT), (a, b)).graph_for(a, b).clone()
-    schedule = {"tile": (9, 3), "k_block": 7, "block_tiles": 2, "unroll": 3, "grain": 5, "parallel_from": 0}
-    matmuls(readable)[0].schedule = ScheduleAttr.of(schedule)
-    readable.verify()
-    assert_matches(run_passes(readable.clone(), "kernel-to-llvm"), readable, a, b)
 
 
 @pytest.mark.parametrize(("returns_a_part", "copies"), [(False, ""), (True, "PyTorch's copy")])

@@ -19,7 +19,7 @@ from fxdnn.lowering.to_kernel import depthwise, winograd
 from fxdnn.runtime.jit.compiler import host_isa
 
 LOWER = "fx-fuse-tails,lower-to-onednn{target=none generated_kernels=true " + (
-    "tiled_attention=true tiled_products=true winograd=true fused_depthwise=true}"
+    "tiled_attention=true tiled_products=true winograd=true fused_depthwise=true direct_windows=true}"
 )
 PADDED = "pad_before = [1, 1], pad_after = [1, 1]"
 
@@ -83,6 +83,24 @@ CASES = {
         ),
         {"tile_before": (6, 4), "windows": 2, "tile_after": (12, 1), "unroll": 3, "grain": 4, "parallel_from": 0},
         {"tile_before": (1, 1), "windows": 16, "tile_after": (2, 8), "unroll": 1, "grain": 1, "parallel_from": 1 << 40},
+    ),
+    "direct convolution": (
+        (
+            {"x": image(20), "w": "f32[74, 10, 3, 3]"},
+            f"out = conv(%x, %w, pad_before = [2, 1], pad_after = [2, 1], dilation = [2, 1], groups = 2) : {image(74)}",
+        ),
+        {"tile": (14, 2), "block": (2, 3, 4), "k_block": 7, "unroll": 3, "grain": 5, "parallel_from": 0},
+        {"tile": (1, 3), "block": (1, 64, 64), "k_block": 61, "unroll": 1, "grain": 1, "parallel_from": 1 << 40},
+    ),
+    "pooling": (
+        ({"x": image(37)}, f'out = pool(%x, kernel = [3, 3], kind = "average", {PADDED}) : {image(37)}'),
+        {"block": (2, 2, 5), "channels": 3, "windows": 16, "grain": 4, "parallel_from": 0},
+        {"block": (1, 9, 1), "channels": 20, "windows": 1, "grain": 1, "parallel_from": 1 << 40},
+    ),
+    "matmul": (
+        ({"a": "f32[2, 31, 20]", "b": "f32[1, 20, 50] strides [1000, 1, 20]"}, "out = matmul(%a, %b) : f32[2, 31, 50]"),
+        {"tile": (9, 3), "k_block": 7, "block_tiles": 2, "unroll": 3, "grain": 5, "parallel_from": 0},
+        {"tile": (1, 1), "k_block": 64, "block_tiles": 40, "unroll": 1, "grain": 1, "parallel_from": 1 << 40},
     ),
     "loop along rows": (
         ({"x": "f32[5, 333]"}, "out = layer_norm(%x, eps = 1.0e-05) : f32[5, 333]"),

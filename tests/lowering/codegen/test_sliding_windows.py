@@ -5,13 +5,11 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from kernel_support import assert_matches, generate_for
-from support import run_passes
+from kernel_support import generate_for
 from torch import nn
 
 import fxdnn
 from fxdnn.dialects import kernel
-from fxdnn.dialects.kernel.schedules import ScheduleAttr
 from fxdnn.dialects.kernel.sliding import SlidingOp
 
 pytestmark = pytest.mark.usefixtures("without_onednn")
@@ -120,19 +118,8 @@ def test_weights_that_are_inputs():
     check(Given(), kernel.ConvOp, *first, others=[second])
 
 
-@pytest.mark.parametrize(
-    ("groups", "schedule"),
-    [
-        (1, {"tile": (14, 2), "block": (2, 1, 3), "k_block": 7, "unroll": 3, "grain": 5, "parallel_from": 0}),
-        (2, {"tile": (1, 3), "block": (1, 64, 64), "k_block": 61}),
-        (20, {"block": (2, 2, 1), "channels": 3, "windows": 16, "parallel_from": 0}),
-    ],
-)
-def test_any_schedule_gives_what_the_region_says(groups, schedule):
-    model, x = nn.Conv2d(20, 20, 3, 1, 1, groups=groups), torch.randn(3, 20, 5, 7)
-    readable = fxdnn.compile(model, (x,)).graph_for(x).clone()
-    (definition,) = (op for op in readable.ops if isinstance(op, SlidingOp))
-    definition.schedule = ScheduleAttr.of(schedule)
-    readable.verify()
-    assert_matches(run_passes(readable.clone(), "kernel-to-llvm"), readable, model.weight, model.bias, x)
-    torch.testing.assert_close(fxdnn.interpret(readable, model.weight, model.bias, x)[0], model(x))
+def test_the_interpreter_unpacks_the_weights():
+    model, x = nn.Conv1d(20, 38, 3, 2, groups=2), torch.randn(3, 20, 15)
+    lowered = fxdnn.compile(model, (x,)).graph_for(x)
+    assert any(isinstance(op, kernel.ConvOp) for op in lowered.ops)
+    torch.testing.assert_close(fxdnn.interpret(lowered, model.weight, model.bias, x)[0], model(x))
