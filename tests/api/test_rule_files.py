@@ -133,7 +133,7 @@ PRODUCT = '"fx.mul"(%x, %x : !pdl.value, !pdl.value)'
 @pytest.mark.parametrize(
     ("old", "new", "line", "message"),
     [
-        (SQUARE, "", 1, "holds no IR"),
+        (SQUARE, "", 1, "expected a pdl.pattern"),
         (SQUARE, "builtin.module {}", 1, "expected a pdl.pattern"),
         (SQUARE, SQUARE * 2, 11, "there is a rule 'square' already"),
         ("benefit(1)", "benefit", 1, "Expected '('"),
