@@ -89,6 +89,8 @@ class Source:
             data = stream.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise FxdnnError(f"{name} is larger than {MAX_BYTES // 2**20} MiB, the limit for IR text")
+        if data.startswith(b"PK\x03\x04"):
+            raise FxdnnError(f"{name} is a zip file, not IR text; a saved model's IR is its part program-0.mlir")
         try:
             return Source(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read(), name)
         except UnicodeDecodeError as error:
@@ -208,9 +210,13 @@ class _LocatingParser(Parser):
         try:
             return super()._get_op_by_name(name)
         except ParseError:
-            known = (op.name for op in self.ctx.loaded_ops)
+            dialect, dot, _ = name.partition(".")
+            if dot and dialect not in self.ctx.registered_dialect_names:
+                advice = "; if it is an extension's, install the package that defines it"
+            else:
+                advice = suggestion(name[:_SHOWN_COLUMNS], (op.name for op in self.ctx.loaded_ops))
             start = max(self.lexer.input.content.rfind(name, 0, self.pos), 0)
-            self.raise_error(f"unknown op '{name}'{suggestion(name[:_SHOWN_COLUMNS], known)}", start)
+            self.raise_error(f"unknown op '{name}'{advice}", start)
 
 
 def verify(module: ModuleOp) -> None:

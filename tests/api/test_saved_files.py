@@ -147,6 +147,7 @@ def test_manifests_that_make_no_sense(files, zipped, tmp_path):
         ('fx.call "aten.save.default"(1, "data")', "is no op that PyTorch has"),
         ('fx.call "import_module.__call__"("json")', "is no op that PyTorch has"),
         ('fx.call "absent.op.default"()', "import that first"),
+        ("%new = absent.op() : !fx.tensor<f32[4]>", "install the package that defines it"),
         ('"llvm.unreachable"() : () -> ()', "unknown op"),
         ("vec.kernel @k() -> () { vec.return(i32(0)) }", "unknown op"),
         ("""%new = fx.scalar() : !fx.scalar<"len('a')">""", "is not arithmetic"),

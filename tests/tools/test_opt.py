@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import zipfile
 from collections import OrderedDict
 
 import pytest
@@ -57,6 +58,7 @@ def test_line_ends_and_byte_order_marks_do_not_matter(tmp_path, clean, variant, 
         (INVALID, "3:3", "do not broadcast"),
         (INVALID.replace("\n", "\r\n"), "3:3", "do not broadcast"),
         (CLEAN.replace("fx.sigmoid", "fx.sigmod"), "4:8", "did you mean 'fx.sigmoid'?"),
+        (CLEAN.replace("fx.sigmoid", "lab.sigmoid"), "4:8", "install the package that defines it"),
         (CLEAN.replace("%x, %s", "%x, %z"), "5:19", "not defined: [%z]"),
         (CLEAN.replace("fx.sigmoid(%x)", "fx.sigmoid(%y)"), "4:3", "uses %y before its definition"),
         (CLEAN.replace("return %y : !t", "return"), "6:3", "function output types"),
@@ -68,13 +70,19 @@ def test_line_ends_and_byte_order_marks_do_not_matter(tmp_path, clean, variant, 
         ("builtin.module attributes {fx.symbols = 1} {}", "1:1", "fx.symbols must be"),
         (CLEAN.replace("[2, 3]", f"[2, {'9' * 5000}]"), "1:5023", "digits"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_text_gets_its_place_its_cause_and_one_line(tmp_path, source, place, cause):
     path = written(tmp_path, source)
     message, line, caret = failure(fxdnn_opt(path)).splitlines()
     assert message.startswith(f"{path}:{place}: error: ") and cause in message
     assert len(line) < 170 and line.isprintable() and caret.strip() == "^"
+
+
+def test_a_saved_model_is_not_read_as_text(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "model.fxdnn", "w") as archive:
+        archive.writestr("program-0.mlir", CLEAN)
+    assert "is a zip file, not IR text" in failure(fxdnn_opt(path))
 
 
 def test_a_long_line_is_cut_around_the_error(tmp_path):
