@@ -52,15 +52,18 @@ def _lower_op(op: Operation, ctx: Lowering) -> None:
     types = [value.type for value in (*op.operands, *op.results)]
     plannable = all(isinstance(type, TensorType) and is_plannable(type) for type in types)
     constant = ctx.settings.pack_weights and bool(op.results) and all(map(ctx.effects.is_constant, op.results))
-    if isinstance(op, fx.ViewOp) or (plannable and not constant):
+    log = current_log()
+    if isinstance(op, fx.ViewOp) or (plannable and not constant and not log.is_at_limit):
         declines = []
         for rule in (rule for base in type(op).__mro__ for rule in LOWERINGS.get(base, ())):
             declines.append(rule(op, ctx))
             if declines[-1] is None:
+                if not isinstance(op, fx.ViewOp):
+                    log.note_step(f"lower {op.name}", op.location)
                 return
         # A lowering that gives no reason is for other ops.
         for decline in [decline for decline in declines if decline and decline.reason][:1]:
-            current_log().declines[f"lower {op.name}", decline.reason, op.location] = None
+            log.declines[f"lower {op.name}", decline.reason, op.location] = None
     mapping: dict[SSAValue, SSAValue] = {operand: ctx.exact(operand) for operand in used_values(op)}
     for value, physical in zip(op.results, ctx.emit(op.clone(mapping)).results, strict=True):
         ctx.bind_exact(value, physical)

@@ -167,7 +167,8 @@ class KernelBuilder:
         for item, before in zip(() if carried is None else _leaves(returned, carried), old, strict=True):
             value = item if isinstance(item, Value) else before.like(item)
             fits = value.kind == before.kind and value.lanes in (1, before.lanes)
-            _require(fits, f"a body returns {value.lanes} x {value.kind} for {before.lanes} x {before.kind}")
+            found = f"{value.lanes} x {value.kind} for {before.lanes} x {before.kind}"
+            _require(fits, f"a body returns {found}; start it with that kind and those lanes, as `v.like(0)` has")
             new.append(value.splat(before.lanes))
         return new
 

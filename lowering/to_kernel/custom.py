@@ -5,6 +5,7 @@ from xdsl.ir import SSAValue
 from fxdnn.dialects import kernel
 from fxdnn.dialects.kernel.custom import generator_obstacle, takes_tail
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
+from fxdnn.dialects.support.base import rebuilt
 from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.choices import Offer
 from fxdnn.lowering.context import Lowering, is_plannable, lowers
@@ -27,7 +28,7 @@ def _custom(op: kernel.GeneratedOp, ctx: Lowering) -> Decline | None:
     tail = kernel_tail(op, ctx, can_read) if takes_tail(op) else []
     layouts = [tensor(value).dense() for value in op.results]
     staged = StagedKernel(ctx, [ctx.contiguous(value) for value in op.operands])
-    inner = op.create(operands=staged.body.args, result_types=layouts, properties=op.properties)
+    inner = rebuilt(op, staged.body.args, layouts)
     staged.add(op, [inner], tail, lambda value: broadcast_operand(value, layouts[0], ctx))
     for value, physical in zip([op, *tail][-1].results, staged.launch_all(kernel.CustomOp, layouts), strict=True):
         ctx.bind(value, physical)

@@ -96,6 +96,10 @@ class RuleLog:
 
     def note_rewrite(self, rule: str, location: Attribute) -> None:
         self.hits[rule] += 1
+        self.note_step(rule, location)
+
+    def note_step(self, rule: str, location: Attribute) -> None:
+        """A change that bisection can blame, and that reports do not count."""
         if self.limit is not None:
             self.rewrites.append((rule, location))
 

@@ -132,7 +132,8 @@ def _checked(args: Namespace, runnable: Runnable, pipeline: Pipeline, context: C
         expected = observe(reference)
     with runnable.blamed(), progress_bar(total=len(pipeline.passes), desc="checking", unit="pass") as bar:
         results = check(runnable, pipeline, context, expected, args.tolerance, bar.update, first=args.reference)
-    return results, f"the results after each of {len(pipeline.passes)} passes, and the runtime's, agree with {oracle}"
+    stages = f" after each of {len(pipeline.passes)} passes, and the runtime's," if pipeline.passes else ""
+    return results, f"the results{stages} agree with {oracle}"
 
 
 def run(args: Namespace) -> None:

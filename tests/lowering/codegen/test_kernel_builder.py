@@ -33,6 +33,9 @@ from fxdnn.pipeline import run_pipeline
 from fxdnn.programs import program_of
 from fxdnn.runtime.reference.interpreter import interpret
 from fxdnn.stopwatch import HostStopwatch
+from fxdnn.tools.cli.checking import fault_in
+from fxdnn.tools.cli.runnables import Runnable
+from fxdnn.tools.pipelines import pipeline_from
 
 every_width = pytest.mark.parametrize("lanes", [4, 8, 16])
 
@@ -241,6 +244,19 @@ def test_an_op_without_a_tail_leaves_the_rest_to_a_loop():
     assert_right(op_type, module, [torch.randn(4, 8)], kernels=2)
 
 
+def test_an_op_keeps_its_discardable_attributes_in_its_kernel():
+    module = program(new_op(copy_rows), "%x: f32[4, 8]", "%y = my.op(%x) {my.note} : f32[4, 8]")
+    (definition,) = definitions(lowered(module))
+    assert "my.note" in definition.subject.attributes
+
+
+def test_a_check_names_the_op_whose_generator_is_wrong():
+    lines = "%y = fx.sin(%x) : f32[4, 8]", "%z = my.op(%y) : f32[4, 8]", "%r = fx.softmax(%z, 1) : f32[4, 8]"
+    module = program(new_op(copy_rows, lambda x: -x), "%x: f32[4, 8]", *lines)
+    fault = fault_in(Runnable(module, "main", [torch.randn(4, 8)]), pipeline_from("O2", Options()), context(), None)
+    assert str(fault).startswith("the rule 'lower my.op' in the pass 'lower-for-host'")
+
+
 def test_a_signature_op_can_have_two_results():
     @irdl_op_definition
     class PairOp(SignatureOp):
@@ -318,6 +334,7 @@ MISTAKES = {
     "a float meets i64": lambda k, x, out: k.value(3) * 0.5,
     "must return what it carries": lambda k, x, out: k.loop(0, 4, lambda i, total: None, 0.0),
     "returns 1 x f32 for 1 x i64": lambda k, x, out: k.loop(0, 4, lambda i, total: x[i, 0].load(), 0),
+    "8 x f32 for 1 x f32; start it": lambda k, x, out: k.loop(0, 4, lambda i, s: s.shuffle([0] * 8), 0.0),
     "takes a scalar comparison": lambda k, x, out: k.when(x[0, 0].load(k.lanes()) > 0, lambda: None),
     "cannot stand in the body": lambda k, x, out: k.loop(0, 4, lambda i: k.parallel(2, print, cost=1)),
     "belongs in the body of parallel": lambda k, x, out: k.scratch(4),
