@@ -32,8 +32,9 @@ class Steps:
             raise Unserved("its mask or its results are not the usual ones")
         self._forward, self._store, self._call = forward, ready.store, ready.call
         tensors |= {name: tensors[name].clone() for name in (names.ids, names.positions) if name in tensors}
-        self._ids = tensors[names.ids].numpy()[:, 0]
-        self._positions = tensors[names.positions].numpy() if names.positions in tensors else None
+        self._ids, self._positions = (
+            tensors[name].view(-1).numpy().data if name in tensors else [] for name in (names.ids, names.positions)
+        )
         self._batch, self._total = ready.call.sizes[BATCH], ready.call.sizes[TOTAL]
         self._first_mask = self._wide_mask = self._mask = tensors[names.mask]
         self._ready, self._watches_model = ready, watches_model
@@ -45,7 +46,8 @@ class Steps:
 
     def __call__(self, tokens: list[int]) -> torch.Tensor:
         """The logits that follow a token for each row."""
-        self._ids[:] = tokens
+        for row, token in enumerate(tokens):
+            self._ids[row] = token
         if self._watches_model and self._series is not None and not self._is_current(self._series):
             self._catch_up()
         if self._batch > 1 and self._series is not None:
@@ -55,8 +57,8 @@ class Steps:
         else:
             logits = self._begin()
         self._total += 1
-        if self._positions is not None:
-            self._positions += 1
+        for row in range(len(self._positions)):
+            self._positions[row] += 1
         return logits
 
     def _is_current(self, series: Series) -> bool:

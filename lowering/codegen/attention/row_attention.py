@@ -21,7 +21,7 @@ from fxdnn.dialects.support.sizes import evaluate, product
 from fxdnn.dialects.support.types import DTYPES
 from fxdnn.lowering.codegen.attention.shared import KEY, MASK, QUERY, RESULT, VALUE, Attention, OnlineSoftmax
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
-from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply
+from fxdnn.lowering.codegen.micro_kernels import Tile, covering, multiply
 from fxdnn.lowering.codegen.reducers import reduced
 from fxdnn.lowering.codegen.registry import generates
 from fxdnn.lowering.codegen.threads import runs, split
@@ -30,6 +30,8 @@ from fxdnn.lowering.codegen.views import View
 
 _KEYS_IN_ITEM = 16
 _TALLEST_TILE = 4
+_BYTES_AHEAD = 3072
+"""How far before their use keys and values are asked for."""
 
 
 def _totals(vectors: Values) -> Value:
@@ -65,6 +67,7 @@ class _Plan(Attention):
         self.width, self.depth = (covering(size, lanes) * lanes for size in (self.value_size, self.size))
         self.has_one_mask = self.op.mask is None or set(self.types[MASK].shape[-3:-1]) <= {1}
         """Whether the rows of a run all have the same."""
+        self.ahead = covering(_BYTES_AHEAD, self.size * DTYPES[self.types[KEY].dtype].bytes)
         self.state = 4 * (2 * lanes + self.width)
         # First comes the end of the thread's items. The passed states are of a run that an earlier thread began.
         self.weights = LINE
@@ -114,14 +117,20 @@ class _Run:
             vector_loop(function, plan.size, self.lanes, widen)
 
         def block(first: Index) -> None:
-            count, following = least(end - first, plan.block), least(first + plan.block, end - 1)
-            function.loop(0, plan.run, plan.height, lambda top: self._tile(top, first, count, following))
+            count = least(end - first, plan.block)
+            function.loop(0, plan.run, plan.height, lambda top: self._tile(top, first, count, end))
 
+        function.loop(start, least(start + plan.ahead, end), 1, lambda key: self._prefetch(key, 1))
         function.loop(0, plan.run, 1, begin)
         function.loop(start, end, plan.block, block)
 
-    def _tile(self, top: Index, start: Index, count: Index, following: Index) -> None:
-        """While it scores it asks for the block's values, and then for the following keys, so reads never pause."""
+    def _prefetch(self, first: Index, count: int) -> None:
+        for view, size in (self._keys, self.plan.size), (self._values, self.plan.value_size):
+            rows = view._replace(base=view.address(first))
+            for n in range(count):
+                rows.prefetch(size, n)
+
+    def _tile(self, top: Index, start: Index, count: Index, end: Index) -> None:
         plan, function, lanes, softmax = self.plan, self.function, self.lanes, self._softmax
         slots = [top + n for n in range(plan.height)]
         masks = [self._view(MASK, slot) for slot in slots[: 1 if plan.has_one_mask else None]] if plan.op.mask else []
@@ -140,41 +149,39 @@ class _Run:
             visible = least(left, self._row(slots[n])[1] + 1 - first) if plan.op.causal else left
             return softmax.scores(self._weights.load(Lanes(lanes), n, key), biases.get(n, biases.get(0)), visible)
 
+        def score_several(key: Index) -> None:
+            self._prefetch(least(start + key + plan.ahead, end - plan.keys_at_once), plan.keys_at_once)
+            self._score(slots, start, key, plan.keys_at_once)
+
         zero, whole = function.constant(0, "f32", lanes), count // plan.keys_at_once * plan.keys_at_once
-        function.loop(0, whole, plan.keys_at_once, lambda key: self._score(slots, start, key, plan.keys_at_once))
+        function.loop(0, whole, plan.keys_at_once, score_several)
         function.loop(whole, count, 1, lambda key: self._score(slots, start, key, 1))
         states = list(map(self._state, slots))
-        self._add_values(states, softmax.weigh(states, count, scores, self._weights), start, count, following)
+        self._add_values(states, softmax.weigh(states, count, scores, self._weights), start, count)
 
     def _score(self, slots: Sequence[Index], start: Index, key: Index, count: int) -> None:
         """Writes the products of the rows with some keys."""
-        keys, values = (view._replace(base=view.address(start + key)) for view in (self._keys, self._values))
+        keys = self._keys._replace(base=self._keys.address(start + key))
 
         def step(column: Index, active: Lanes, *sums: Value) -> Values:
             queries = [self._queries.load(Lanes(self.lanes), slot, column) for slot in slots]
             parts, totals = (keys.load(active, n, column) for n in range(count)), iter(sums)
             return [query.mul_add(part, next(totals)) for part in parts for query in queries]
 
-        for n in range(count):
-            values.prefetch(self.plan.value_size, n)
         zeros = [self.function.constant(0, "f32", self.lanes)] * (count * len(slots))
         sums = vector_loop(self.function, self.plan.size, self.lanes, step, zeros)
         for n in range(len(slots)):
             self._weights.store(Lanes(count), _totals(sums[n :: len(slots)]), n, key)
 
-    def _add_values(self, states: Values, factors: Values, start: Index, count: Index, following: Index) -> None:
-        plan, function, lanes, later = self.plan, self.function, self.lanes, self._keys.stream(following)
+    def _add_values(self, states: Values, factors: Values, start: Index, count: Index) -> None:
+        plan, function, lanes = self.plan, self.function, self.lanes
         weights = [self._weights.stream(n, 0) for n in range(plan.height)]
-        lines = covering(plan.size * DTYPES[later.dtype].bytes, LINE) if self._keys.strides[1] == 1 else 0
-        share = covering(lines, covering(plan.value_size, plan.columns))
 
         def panel(first: Index, width: int) -> None:
-            line = least(first // plan.columns * share, lines - share)
-            ahead = [Stream(later.address.advanced((line + n) * LINE), later.step) for n in range(share)]
             active = [first_lanes(width - n, lanes) for n in range(0, width, lanes)]
             right = self._values.stream(start)._replace(address=self._values.address(start, first))
             zeros = Tile(plan.height, len(active), lanes).zeros(function)
-            parts = multiply(plan.isa, zeros, weights, right, count, unroll=4, columns=active, ahead=ahead)
+            parts = multiply(plan.isa, zeros, weights, right, count, unroll=4, columns=active)
             self._softmax.add(states, factors, first, parts)
 
         whole = plan.value_size // plan.columns * plan.columns
