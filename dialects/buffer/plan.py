@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import UnregisteredOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from fxdnn.dialects import fx, onednn
 from fxdnn.dialects.buffer.ops import WRITTEN, AllocOp, DeallocOp, MaterializeOp, ViewOp
@@ -190,7 +190,7 @@ class MemoryPlan:
         for materialize in self._materializing:
             self._materialize(materialize, op)
         for value in (*op.operands, *op.results) if native else ():
-            if symbols_of(value.type):  # A size may turn out negative.
+            if symbols_of(value.type) and not isinstance(value, BlockArgument):  # A size may turn out negative.
                 self._add_bounds(op, value)
         self.ops.append(op)
 
