@@ -32,9 +32,9 @@ class Steps:
             raise Unserved("its mask or its results are not the usual ones")
         self._forward, self._store, self._call = forward, ready.store, ready.call
         tensors |= {name: tensors[name].clone() for name in (names.ids, names.positions) if name in tensors}
-        self._ids, self._positions = (
-            tensors[name].view(-1).numpy().data if name in tensors else [] for name in (names.ids, names.positions)
-        )
+        # As memoryviews, whose code is far shorter than NumPy's or PyTorch's.
+        self._ids: Any = tensors[names.ids].view(-1).numpy().data
+        self._positions: Any = tensors[names.positions].view(-1).numpy().data if names.positions in tensors else []
         self._batch, self._total = ready.call.sizes[BATCH], ready.call.sizes[TOTAL]
         self._first_mask = self._wide_mask = self._mask = tensors[names.mask]
         self._ready, self._watches_model = ready, watches_model
