@@ -9,7 +9,7 @@ from xdsl.ir import SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.native.builder import Value
-from fxdnn.dialects.support.sizes import Size, product
+from fxdnn.dialects.support.sizes import Size, parse_size, product
 from fxdnn.dialects.support.types import FLOATS
 from fxdnn.lowering.to_linalg.builder import (
     Builder,
@@ -145,6 +145,28 @@ def _select(b: Builder, op: fx.CallOp, x: Tensor, dim: int, index: Size) -> Tens
         return b.lookup(x, [*at[:dim], _wrapped(b, b.number(index), x.shape[dim]), *at[dim:]], [dim])
 
     return b.generate(x.dtype, op.type.shape, body)
+
+
+@converts("slice_scatter.default")
+def _slice_scatter(
+    b: Builder, op: Any, x: Tensor, source: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
+) -> Tensor:
+    dim, start = _axis(dim, x), start or 0
+    if isinstance(size := x.shape[dim], int) and isinstance(start, int):
+        start = slice(start, None).indices(size)[0]
+    elif start != 0:
+        start = parse_size(f"max({start} + {size}, 0) if {start} < 0 else min({start}, {size})")
+    return b.with_slice(x, b.conform(source, x.dtype, source.shape), dim, start, step)
+
+
+@converts("select_scatter.default")
+def _select_scatter(b: Builder, op: fx.CallOp, x: Tensor, source: Tensor, dim: int, index: Size) -> Tensor:
+    dim = _axis(dim, x)
+
+    def body(old: Value, new: Value) -> Value:
+        return b.position(dim).eq(_wrapped(b, b.number(index), x.shape[dim])).select(rounded(new, x.dtype), old)
+
+    return b.map(x.dtype, x.shape, body, x, b.reshape(source, resized(x.shape, dim, 1)))
 
 
 def flipped(b: Builder, x: Tensor, dims: Sequence[int]) -> Tensor:

@@ -120,7 +120,7 @@ def writes(x):
     y.t()[1].add_(x[:, 0])
     y.view(-1)[:3] = torch.tensor([1.0, -0.0, math.inf])
     y[1:].tril_(2)
-    return before, seen + 1, y
+    return before, seen + 1, y, x.slice_scatter(y[:2], 0, -2), x.select_scatter(y[:, 0], 1, -2)
 
 
 @program((9, 4), lambda n: torch.randint(9, (n, 4)), n=(3, 5))
