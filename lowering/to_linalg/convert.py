@@ -140,6 +140,8 @@ class _Body:
             named = {name: map_leaves(value, self._resolve) for name, value in op.arguments.items()}
             given = ()
             if isinstance(op, fx.CallOp):
+                if op.order and not op.functions:
+                    raise Unsupported("it has an effect")
                 given, named = named["args"], {k: v for k, v in named["kwargs"] if k not in _IN_THE_TYPE}
                 try:
                     inspect.signature(conversion).bind(self._builder, op, *given, **named)

@@ -16,7 +16,7 @@ from fxdnn.dialects.support.base import REQUIRED, TENSOR, SignatureOp, signature
 from fxdnn.dialects.support.blocks import MisplacedOp, needed_ops
 from fxdnn.dialects.support.errors import suggestion
 from fxdnn.dialects.support.literals import LiteralAttr, Slot, leaves, map_leaves
-from fxdnn.dialects.support.sizes import SYMBOL, Expr, parse_size
+from fxdnn.dialects.support.sizes import SYMBOL, Expr, evaluate, parse_size
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.passes.engine.matches import Builder, Decline, Finder, Match
 from fxdnn.passes.engine.patterns import Bindings, Capture, OpPattern, Pattern, Where, as_pattern
@@ -243,7 +243,8 @@ class _Translation:
 
         def filled(leaf: Any) -> Any:
             if isinstance(leaf, Expr):
-                return parse_size(SYMBOL.sub(lambda symbol: f"({match.captures[symbol[0]]})", leaf.text))
+                size = parse_size(SYMBOL.sub(lambda symbol: f"({match.captures[symbol[0]]})", leaf.text))
+                return size if isinstance(size, Expr) and size.symbols else evaluate(size, {})
             if isinstance(leaf, SSAValue) and leaf not in made:
                 made[leaf] = new_op(leaf) if leaf in self._plans else new_type(_written_type(leaf))
             return made[leaf] if isinstance(leaf, SSAValue) else leaf

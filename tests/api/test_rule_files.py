@@ -76,6 +76,11 @@ def test_symbols_stand_for_known_and_dynamic_sizes(rules, shapes):
     assert "mean-of-rows" in str(compiled.explain())
 
 
+def test_arithmetic_on_known_sizes_gives_a_number(rules):
+    text = SINE.replace("f32[4]", "f32[1, 1]").replace("sin(%x)", "mean(%x, dims = [1])")
+    assert ", 1.0) :" in str(rewritten(text, rules(MEAN)))
+
+
 SINE = """func.func @main(%x: !fx.tensor<f32[4]>) -> !fx.tensor<f32[4]> {
   %y = fx.sin(%x) : !fx.tensor<f32[4]> loc("model.py":7:0)
   func.return %y : !fx.tensor<f32[4]>
