@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, SupportsIndex
 
 from xdsl.context import Context
-from xdsl.dialects import builtin, pdl
+from xdsl.dialects import builtin, func, pdl
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.support.blocks import MisplacedOp
@@ -36,7 +36,8 @@ def _rule_named(name: str, path: str, text: str) -> FileRule:
 
 def _rules_in(source: Source) -> list[FileRule]:
     context, added = Context(), (dialect for found in installed() for dialect in found.extension.dialects)
-    for dialect in (builtin.Builtin, pdl.PDL, fx.FX, *added):
+    # With `func`, a program that is given by mistake parses, and gets a better message.
+    for dialect in (builtin.Builtin, func.Func, pdl.PDL, fx.FX, *added):
         context.load_dialect(dialect)
     module, rules = source.parse(context), dict[str, FileRule]()
     with source.blamed():

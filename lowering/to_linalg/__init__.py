@@ -1,5 +1,5 @@
 """From fx to MLIR's own dialects, for other compilers.
 
 `convert` is the pass, and `memory` turns writes into values. `pointwise`, `indexing`, `layers` and `recurrent` hold the
-conversions. They write through `builder`, which makes tensors, `sizes`, and `scalars`, which makes the bodies of loops.
+conversions. They write through `builder`, which makes tensors; below it are `sizes`, `scalars` and `functions`.
 """

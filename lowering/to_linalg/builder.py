@@ -18,11 +18,11 @@ from fxdnn.dialects.native.builder import Value, least
 from fxdnn.dialects.native.dtypes import REGISTER
 from fxdnn.dialects.support.sizes import Expr, Size, product
 from fxdnn.dialects.support.types import DTYPES, FLOATS
-from fxdnn.lowering.to_linalg.scalars import INDEX, Scalars, Unsupported, element_type, rounded, upstream
+from fxdnn.lowering.to_linalg.functions import Body, Unsupported, upstream
+from fxdnn.lowering.to_linalg.scalars import INDEX, Scalars, element_type, rounded
 from fxdnn.lowering.to_linalg.sizes import Sizes
 
 Shape = Sequence[Size]
-Body = Callable[..., Value]
 F = TypeVar("F", bound=Callable[..., Any])
 ZERO = AffineExpr.constant(0)
 

@@ -27,8 +27,8 @@ from fxdnn.dialects.support.sizes import Size
 from fxdnn.dialects.support.types import ScalarType, TensorType, symbols_of
 from fxdnn.lowering.to_linalg import indexing, layers, pointwise, recurrent  # noqa: F401  (they fill CONVERSIONS)
 from fxdnn.lowering.to_linalg.builder import CONVERSIONS, Builder, Tensor, converts, tensor_type
+from fxdnn.lowering.to_linalg.functions import Unsupported
 from fxdnn.lowering.to_linalg.memory import Memory
-from fxdnn.lowering.to_linalg.scalars import Unsupported
 from fxdnn.lowering.to_linalg.sizes import scalar_type
 from fxdnn.passes.schedule.order import Order
 from fxdnn.passes.simplify.dce import DeadCodeElimination

@@ -22,7 +22,8 @@ from fxdnn.lowering.to_linalg.builder import (
     tensor_type,
     wide,
 )
-from fxdnn.lowering.to_linalg.scalars import Unsupported, rounded
+from fxdnn.lowering.to_linalg.functions import Unsupported
+from fxdnn.lowering.to_linalg.scalars import rounded
 
 
 @converts(fx.ReshapeOp)

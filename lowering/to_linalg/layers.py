@@ -12,9 +12,9 @@ from fxdnn.dialects.native.builder import Value
 from fxdnn.dialects.support.sizes import Size, quotient
 from fxdnn.dialects.support.types import FLOATS
 from fxdnn.lowering.to_linalg.builder import Builder, Shape, Tensor, converts, larger, loops, lowest, resized, wide
+from fxdnn.lowering.to_linalg.functions import Unsupported, exp, log, rsqrt, upstream
 from fxdnn.lowering.to_linalg.indexing import flipped, mean
-from fxdnn.lowering.to_linalg.pointwise import exp, log, rsqrt
-from fxdnn.lowering.to_linalg.scalars import Unsupported, rounded, upstream
+from fxdnn.lowering.to_linalg.scalars import rounded
 
 
 def _with_bias(b: Builder, sums: Tensor, bias: Tensor | None, dtype: str) -> Tensor:

@@ -8,7 +8,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from fxdnn.dialects import fx
 from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.to_linalg.builder import Builder, Tensor
-from fxdnn.lowering.to_linalg.scalars import Unsupported
+from fxdnn.lowering.to_linalg.functions import Unsupported
 
 
 class Memory:

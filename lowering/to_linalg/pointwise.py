@@ -1,9 +1,7 @@
-"""Pointwise ops. One becomes the `math` op of its name, or else its own code from the table of functions."""
+"""Pointwise ops, and the calls of ATen that are pointwise."""
 
-import math
 import operator
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 from fxdnn.dialects import fx
@@ -11,56 +9,9 @@ from fxdnn.dialects.kernel.spaces import holds, is_integer, working_dtype
 from fxdnn.dialects.native.builder import Value
 from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.types import FLOATS
-from fxdnn.lowering.to_linalg.builder import Body, Builder, Tensor, converts
-from fxdnn.lowering.to_linalg.scalars import OPS, Unsupported, rounded, upstream
-
-_MULTIPLIED = range(9)
-"""Powers that become products. IREE's `math.powf` gives NaN for a negative base."""
-
-
-def _math(name: str) -> Body:
-    return lambda *values: upstream(f"math.{name}", *values)
-
-
-exp, log, rsqrt, tanh = map(_math, ("exp", "log", "rsqrt", "tanh"))
-
-
-def sigmoid(x: Value) -> Value:
-    return 1.0 / (exp(-x) + 1.0)
-
-
-def _gelu(x: Value) -> Value:
-    return x * 0.5 * (upstream("math.erf", x * math.sqrt(0.5)) + 1.0)
-
-
-def _power(x: Value, y: Value) -> Value:
-    if y.number is None or y.number not in ((*_MULTIPLIED, 0.5, -0.5, -1, -2) if x.is_float else _MULTIPLIED):
-        return upstream("math.powf" if x.is_float else "math.ipowi", x, y)
-    if abs(y.number) == 0.5:
-        return upstream("math.sqrt" if y.number > 0 else "math.rsqrt", x)
-    result = reduce(operator.mul, [x] * int(abs(y.number)) or [x.like(1)])
-    return 1.0 / result if y.number < 0 else result
-
-
-_FORMULAS: dict[str, Body] = {
-    "sigmoid": sigmoid,
-    "silu": lambda x: x * sigmoid(x),
-    "gelu": _gelu,
-    "spelled_gelu": _gelu,
-    "gelu_tanh": lambda x: x * 0.5 * (tanh((x * x * x * 0.044715 + x) * math.sqrt(2 / math.pi)) + 1.0),
-    "round": _math("roundeven"),
-}
-"""For floats. The table's own code would do, but it is polynomials in which no other compiler knows the function."""
-
-
-def _code(name: str, dtype: str) -> Body:
-    if name == "pow" and dtype != "bool":
-        return _power
-    if dtype in FLOATS and (name in _FORMULAS or f"math.{name}" in OPS):
-        return _FORMULAS.get(name) or _math(name)
-    if dtype not in FUNCTIONS[name].dtypes:
-        raise Unsupported(f"there is no code for {dtype}")
-    return FUNCTIONS[name].emit
+from fxdnn.lowering.to_linalg.builder import Builder, Tensor, converts
+from fxdnn.lowering.to_linalg.functions import MULTIPLIED, Body, Unsupported, code_of, math_op, upstream
+from fxdnn.lowering.to_linalg.scalars import rounded
 
 
 def _apply(b: Builder, op: Any, code: Body, values: list[Any], dtypes: list[str], *, exact: bool = False) -> Tensor:
@@ -73,7 +24,7 @@ def _apply(b: Builder, op: Any, code: Body, values: list[Any], dtypes: list[str]
             if isinstance(value, Tensor):
                 return next(remaining) if value.dtype == dtype else rounded(next(remaining), dtype)
             number = b.number(value, dtype)
-            is_held = number.number in _MULTIPLIED or (dtype in FLOATS and number.number in (0.5, -0.5, -1, -2))
+            is_held = number.number in MULTIPLIED or (dtype in FLOATS and number.number in (0.5, -0.5, -1, -2))
             return number if exact or is_held else rounded(number, dtype)
 
         return code(*map(operand, values, dtypes))
@@ -85,7 +36,7 @@ def _apply(b: Builder, op: Any, code: Body, values: list[Any], dtypes: list[str]
 def _pointwise(b: Builder, op: fx.PointwiseOp, /, **arguments: Any) -> Tensor:
     dtype, values = working_dtype(op), list(arguments.values())
     dtypes = ["bool" if op.FUNCTION == "where" and not position else dtype for position in range(len(values))]
-    return _apply(b, op, _code(op.FUNCTION, dtype), values, dtypes, exact=op.function.numbers == "exact")
+    return _apply(b, op, code_of(op.FUNCTION, dtype), values, dtypes, exact=op.function.numbers == "exact")
 
 
 @converts(fx.QuantizeOp)
@@ -121,7 +72,7 @@ def _floor_divide(x: Value, y: Value) -> Value:
 
 # The calls that have no op of their own. PyTorch and `math` give these the same names.
 _IN_MATH = "acos acosh asin asinh atan atan2 atanh cosh exp2 expm1 log10 log2 sinh tan"
-_CALLS: dict[str, Body] = {f"{name}.default": _math(name) for name in _IN_MATH.split()}
+_CALLS: dict[str, Body] = {f"{name}.default": math_op(name) for name in _IN_MATH.split()}
 _CALLS |= {
     "trunc.default": lambda x: upstream("math.trunc", x) if x.is_float else x,
     "logical_and.default": operator.and_,

@@ -8,9 +8,9 @@ from xdsl.ir import SSAValue
 from fxdnn.dialects import fx
 from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.dialects.support.sizes import quotient
-from fxdnn.lowering.to_linalg.builder import Body, Builder, Tensor, converts, wide
+from fxdnn.lowering.to_linalg.builder import Builder, Tensor, converts, wide
+from fxdnn.lowering.to_linalg.functions import Body, sigmoid, tanh
 from fxdnn.lowering.to_linalg.layers import linear
-from fxdnn.lowering.to_linalg.pointwise import sigmoid, tanh
 
 
 def _step(b: Builder, cell: str, given: Tensor, own: Tensor, state: Tensor) -> list[Tensor]:

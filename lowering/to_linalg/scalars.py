@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from xdsl.dialects import arith, builtin, linalg, math, scf, tensor
+from xdsl.dialects import arith, builtin, linalg, scf, tensor
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from fxdnn.dialects.native.builder import Function, Scope, Step, Type, Value, bits
+from fxdnn.dialects.native.builder import EXPANSIONS, Function, Scope, Step, Type, Value, bits
 from fxdnn.dialects.native.dtypes import REGISTER
 from fxdnn.dialects.support.types import FLOATS
+from fxdnn.lowering.to_linalg.functions import OPS, Unsupported, code_of
 
 INDEX = builtin.IndexType()
-OPS: dict[str, Any] = {op.name: op for dialect in (arith.Arith, math.Math) for op in dialect.operations}
 # The op for integers, and that for floats.
 _STEPS: dict[str, tuple[str, str]] = {
     **{name: (f"arith.{name}i", f"arith.{name}f") for name in ("add", "sub", "mul")},
@@ -31,10 +31,6 @@ _PREDICATES = {name: (f"s{name}", f"o{name}") for name in ("lt", "le", "gt", "ge
 _PREDICATES |= {"eq": ("eq", "oeq"), "ne": ("ne", "une"), "below": ("ult", "")}
 
 
-class Unsupported(Exception):
-    """Why the op at hand has no conversion."""
-
-
 @cache
 def element_type(dtype: str) -> Any:
     """Of a dtype, or of a `Value`'s kind. MLIR's integers have no sign."""
@@ -43,11 +39,6 @@ def element_type(dtype: str) -> Any:
     if dtype not in (*REGISTER, "i1"):
         raise Unsupported(f"it has the dtype {dtype}")
     return builtin.i1 if dtype == "bool" else builtin.IntegerType(bits(dtype.removeprefix("u")))
-
-
-def upstream(name: str, *values: Value) -> Value:
-    """Applies an op of `arith` or `math` whose operands and result have one type."""
-    return values[0].function.pure(name, values, values[0].kind)
 
 
 def rounded(value: Value, dtype: str) -> Value:
@@ -62,6 +53,7 @@ class Scalars:
         self.prologue = self.block = Block()
         self.location: builtin.LocationAttr = builtin.UnknownLoc()
         self.code = Function("body", ())
+        self.code.expands = False  # Code that is built on `exp` then gets `math.exp`, and not our polynomial.
         self._values: dict[Value, SSAValue] = {}
         self._constants: dict[tuple[str, Attribute], SSAValue] = {}
 
@@ -154,6 +146,13 @@ class Scalars:
                 indices = [self.apply("arith.index_cast", index, type=INDEX) for index in operands]
                 element = self.add(tensor.ExtractOp(first, indices, element_type(rest[0])))
                 return self.cast(element, rest[0], result.kind)
+            case "pointwise":
+                code = code_of(first, "bool" if rest[0][0].kind == "i1" else rest[0][0].kind)
+                return self._run(self.code.scope(lambda: [code(*rest[0])]), ())[0]
+            case _ if name in EXPANSIONS:
+                return self._run(self.code.scope(lambda: [EXPANSIONS[name](self.code, result.type, first, *rest)]), ())[
+                    0
+                ]
             case "round_to":
                 return self.cast(self.stored(first, rest[0]), rest[0], result.kind)
             case "cast" if result.kind == "i1" or not rest[0]:

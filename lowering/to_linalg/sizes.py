@@ -13,7 +13,8 @@ from xdsl.ir import Attribute, SSAValue
 
 from fxdnn.dialects.support.sizes import SYMBOL, Expr, Size, parse_size
 from fxdnn.dialects.support.types import ScalarType, TensorType
-from fxdnn.lowering.to_linalg.scalars import INDEX, OPS, Scalars, Unsupported
+from fxdnn.lowering.to_linalg.functions import OPS, Unsupported
+from fxdnn.lowering.to_linalg.scalars import INDEX, Scalars
 
 # The op for integers, and that for floats.
 _BINARY: dict[Any, tuple[str, str]] = {

@@ -4,13 +4,17 @@ import pickle
 import runpy
 import shlex
 from functools import cache
+from types import SimpleNamespace
 
 import pytest
 import torch
 from support import ROOT, assert_same, context, observe, parse, snippets
+from xdsl.ir import Dialect
+from xdsl.irdl import irdl_op_definition
 
 import fxdnn
 from fxdnn.dialects.functions import functions
+from fxdnn.extend import FLOAT, TENSOR, Extension, Param, SignatureOp
 from fxdnn.runtime.reference.interpreter import interpret
 from fxdnn.tools.cli import main as cli
 from fxdnn.tools.opt import main as opt
@@ -93,6 +97,18 @@ def test_the_higher_benefit_wins_and_rules_can_be_disabled(rules):
     assert "fx.cos" in str(rewritten(SINE, path, disable="my-rules-2"))
 
 
+def test_ops_of_extensions(rules, monkeypatch):
+    @irdl_op_definition
+    class Cap(SignatureOp):
+        name = "lab.cap"
+        x = Param(TENSOR)
+        limit = Param(FLOAT, 1.0)
+
+    found = SimpleNamespace(extension=Extension(dialects=[Dialect("lab", [Cap])]))
+    monkeypatch.setattr("fxdnn.rule_files.installed", lambda: [found])
+    assert "lab.cap(%x)" in str(rewritten(SINE, rules(unary("sin", "cos").replace("fx.cos", "lab.cap"))))
+
+
 def test_a_narrow_float_means_its_decimal(rules):
     path = rules(SQUARE.replace("= 2", "= 2.1 : f32"))
     assert "fx.mul" in str(rewritten(SINE.replace("sin(%x)", "pow(%x, 2.1)"), path))
@@ -140,6 +156,7 @@ PRODUCT = '"fx.mul"(%x, %x : !pdl.value, !pdl.value)'
     [
         (SQUARE, "", 1, "expected a pdl.pattern"),
         (SQUARE, "builtin.module {}", 1, "expected a pdl.pattern"),
+        (SQUARE, SINE, 1, "expected a pdl.pattern"),
         (SQUARE, SQUARE * 2, 11, "there is a rule 'square' already"),
         ("benefit(1)", "benefit", 1, "Expected '('"),
         ("fx.pow", "fx.pwo", 5, "unknown op 'fx.pwo'; did you mean 'fx.pow'?"),

@@ -10,6 +10,7 @@ from fxdnn.dialects.fx import POINTWISE
 from fxdnn.dialects.pointwise import FUNCTIONS
 from fxdnn.lowering.to_linalg import pointwise
 
+OWN = [name for name, op in POINTWISE.items() if op.name.startswith("fx.")]
 UPSTREAM = {"builtin", "func", "linalg", "tensor", "arith", "math", "scf"}
 
 
@@ -28,7 +29,7 @@ def test_only_upstream_dialects_are_left(name):
 
 def every_function():
     lines = []
-    for name in POINTWISE:
+    for name in OWN:
         function = FUNCTIONS[name]
         given = "%x" if "f32" in function.dtypes else "%b"
         operands = ", ".join("%b" if parameter == "condition" else given for parameter in function.parameters)
@@ -38,12 +39,12 @@ def every_function():
 
 def test_every_pointwise_function_converts():
     assert_is_upstream(text := converted(every_function()))
-    assert text.count("linalg.generic") == len(POINTWISE)
+    assert text.count("linalg.generic") == len(OWN)
 
 
 def test_vector_code_with_branches_and_loops_converts(monkeypatch):
-    """As another package's function would, if it is built on `exp` or `sin`."""
-    monkeypatch.setattr(pointwise, "_code", lambda name, dtype: FUNCTIONS[name].emit)
+    """The table's code for `exp` and `sin` has them, as another package's may."""
+    monkeypatch.setattr(pointwise, "code_of", lambda name, dtype: FUNCTIONS[name].emit)
     assert_is_upstream(text := converted(every_function()))
     assert "scf.if" in text and "math.exp" not in text
 

@@ -6,11 +6,14 @@ import subprocess
 import pytest
 import torch
 from architectures import build, tensors_of
+from kernel_support import source
 from linalg_programs import PROGRAMS, Function, converted, imported
 from support import ROOT, TOLERANCE, parse, run_passes, seeded_arguments, snippets
 from torch.utils import _pytree as pytree
+from xdsl.rewriter import Rewriter
 
 from fxdnn.dialects.functions import functions
+from fxdnn.extend import pointwise_op, vmath
 from fxdnn.runtime.reference.interpreter import interpret
 from fxdnn.support.text import module_text
 from fxdnn.tools.opt import main as opt
@@ -72,10 +75,21 @@ def test_optimized_programs_match_eager(name):
 
 def test_the_lit_inputs_match_the_interpreter():
     for text in (LIT / "lowering" / "to_linalg.mlir").read_text().split("// -----"):
-        source, run = parse(text), on_iree(converted(parse(text)))
-        for name in (name for name, function in functions(source).items() if function.sym_visibility is None):
-            args = seeded_arguments(source, name)
-            assert_close(run(*args, function=name), interpret(source, *args, function=name))
+        module, run = parse(text), on_iree(converted(parse(text)))
+        for name in (name for name, function in functions(module).items() if function.sym_visibility is None):
+            args = seeded_arguments(module, name)
+            assert_close(run(*args, function=name), interpret(module, *args, function=name))
+
+
+def test_a_pointwise_op_of_another_package_needs_no_conversion():
+    bump = pointwise_op("lab.bump", lambda x: vmath.exp(x) * vmath.sin(x), reference=lambda _, x: x.exp() * x.sin())
+    module = source({"x": "f32[5]"}, "out = neg(%x) : f32[5]")
+    old = next(op for op in module.walk() if op.name == "fx.neg")
+    Rewriter.replace_op(old, bump(old.x, type=old.type))
+    x = torch.tensor([0.5, -3.0, 8.0, -100.0, torch.nan])
+    text = converted(module)
+    assert "math.exp" in text
+    assert_close(on_iree(text)(x), [x.exp() * x.sin()])
 
 
 def test_an_index_out_of_range_gives_nan():
@@ -131,10 +145,12 @@ def test_mlir_opt_takes_written_kernels(name, isa):
 @pytest.mark.parametrize("isa", ISAS)
 @pytest.mark.parametrize(
     ("name", "options"),
-    [*((name, "") for name in ("arithmetic", "halves", "attention", "gru", "bags")), ("wide", "precision=int8")],
+    [*((name, "") for name in ("arithmetic", "halves", "attention", "gru", "bags", "cnn")), ("wide", "precision=int8")],
 )
 def test_mlir_opt_takes_generated_kernels(name, options, isa, tmp_path):
+    convs = [torch.nn.Conv2d(3, 32, 5, 2), torch.nn.MaxPool2d(2), torch.nn.Conv2d(32, 32, 3, groups=32)]
     others = {
+        "cnn": lambda: (torch.nn.Sequential(*convs, torch.nn.Softmax(1)), [(torch.randn(1, 3, 32, 32),)]),
         "bags": lambda: (torch.nn.EmbeddingBag(9, 8), [(torch.randint(9, (4, 3)),)]),
         "wide": lambda: (torch.nn.Linear(256, 256), [(torch.randn(32, 256),)]),
     }
