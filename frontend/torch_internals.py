@@ -8,7 +8,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import partial
+from functools import lru_cache, partial
 from operator import attrgetter
 from traceback import FrameSummary
 from types import CodeType, FrameType
@@ -35,7 +35,12 @@ from torch._library.opaque_object import is_opaque_value
 from torch._ops import HigherOrderOperator, OpOverload
 from torch._prims_common import make_contiguous_strides_for, suggest_memory_format
 from torch._subclasses.fake_impls import op_implementations_checks, op_implementations_dict
-from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
+from torch._subclasses.fake_tensor import (
+    FakeTensor,
+    FakeTensorMode,
+    in_kernel_invocation_manager,
+    unset_fake_temporarily,
+)
 from torch.export import dynamic_shapes as shapes
 from torch.fx.experimental import proxy_tensor
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked, statically_known_true
@@ -71,8 +76,15 @@ _MODULE_CALL = torch.nn.Module._wrapped_call_impl.__code__
 
 def python_source(expression: Any) -> str:
     """A sympy expression, or a symbolic number's, in the arithmetic that the IR reads."""
-    if isinstance(expression, SYMBOLIC):
-        expression = expression.node.expr
+    return _printed(expression_of(expression) if isinstance(expression, SYMBOLIC) else expression)
+
+
+def expression_of(number: Any) -> Any:
+    return number.node.expr
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _printed(expression: Any) -> str:
     return re.sub(r"\b(math\.|torch\._?sym_)", "", PythonPrinter().doprint(expression))
 
 
@@ -82,6 +94,13 @@ def is_sum_or_product(number: torch.SymFloat) -> bool:
 
 def new_fake_mode() -> FakeTensorMode:
     return FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True)
+
+
+def fake_twin(fake: FakeTensor) -> FakeTensor:
+    """Another tensor in the same memory, made without any arithmetic on its sizes."""
+    device = fake.device
+    with _disable_current_modes(), in_kernel_invocation_manager(fake.fake_mode):
+        return FakeTensor(fake.fake_mode, fake, device)
 
 
 def forget_real_tensors(program: torch.export.ExportedProgram) -> None:
@@ -328,6 +347,10 @@ def base_of(tensor: torch.Tensor) -> torch.Tensor:
 
 def schema_arguments(op: OpOverload) -> Sequence[Any]:
     return op._schema.arguments
+
+
+def is_mutable(op: OpOverload) -> bool:
+    return op._schema.is_mutable
 
 
 def schema_returns(op: OpOverload) -> Sequence[Any]:

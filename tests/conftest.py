@@ -25,6 +25,7 @@ def _compiling_afresh(request, monkeypatch):
     if "disk" not in request.fixturenames:
         monkeypatch.setattr("fxdnn.cache.builds.find", lambda key: None)
         monkeypatch.setattr("fxdnn.cache.builds.store", lambda key, build: None)
+        monkeypatch.setattr("fxdnn.cache.keys.importing", lambda conversions: None)
         monkeypatch.setattr("fxdnn.cache.origins.WORTH_KEEPING", float("inf"))
 
 

@@ -54,7 +54,7 @@ class StoredBuild:
             parts = [pickle.dumps(part) for part in (*modules, log, answers)]
         except (UnknownOp, pickle.PicklingError, AttributeError, TypeError):
             return None
-        used = None if _calls_custom_ops(preparation) else prepared_from(call)
+        used = None if calls_custom_ops(preparation) else prepared_from(call)
         return StoredBuild(used, torch.get_num_threads(), dict(runnable.attributes), *parts)
 
     def runnable(self, *, with_prepare: bool = True) -> ModuleOp:
@@ -90,7 +90,7 @@ def _needed_by_main(module: ModuleOp) -> set[Operation]:
     return needed
 
 
-def _calls_custom_ops(ops: Iterable[Operation]) -> bool:
+def calls_custom_ops(ops: Iterable[Operation]) -> bool:
     inside = (inner for op in ops for inner in op.walk())
     return any(isinstance(op, fx.CallOp) and not op.target.startswith(_PYTORCHS_OWN) for op in inside)
 

@@ -116,6 +116,10 @@ def software() -> str | None:
     return f"{_source()} {versions} {added} {[found.extension.passes for found in extensions()]}"
 
 
+def _is_keyed(code: object) -> bool:
+    return str(getattr(code, "__module__", "")).partition(".")[0] in {"fxdnn", "xdsl", *_extension_packages()}
+
+
 def _has_outside_code() -> bool:
     """Whether a script has registered a lowering, a generator or native code for an op that the cache knows."""
     lowerings = getattr(sys.modules.get("fxdnn.lowering.context"), "LOWERINGS", {})
@@ -123,12 +127,12 @@ def _has_outside_code() -> bool:
     registry = sys.modules.get("fxdnn.lowering.codegen.registry")
     for table in ("GENERATORS", "COST_RULES", "ALTERNATIVES"):
         pairs += list(getattr(registry, table, {}).items())
-    keyed = {"fxdnn", "xdsl", *_extension_packages()}
+    return any(_is_keyed(op_type) and not _is_keyed(code) for op_type, code in pairs)
 
-    def is_keyed(code: object) -> bool:
-        return str(getattr(code, "__module__", "")).partition(".")[0] in keyed
 
-    return any(is_keyed(op_type) and not is_keyed(code) for op_type, code in pairs)
+def importing(conversions: Iterable[object]) -> str | None:
+    """For what the importer makes of the same calls of PyTorch's."""
+    return software() if all(_is_keyed(getattr(each, "func", each)) for each in conversions) else None
 
 
 def _rule_texts(options: Options) -> list[tuple[str, str]] | None:

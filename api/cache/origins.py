@@ -27,8 +27,12 @@ class Origin:
         """None if that does not say all about its ops."""
         return module_text(self.module, locations=True) if all(map(is_known, self.module.walk())) else None
 
+    def argument_bytes(self) -> list[int]:
+        sizes = hints(self.module)
+        return [size_in_bytes(type, sizes) for type in functions(self.module)[MAIN].function_type.inputs]
+
     def prepared(self, conditions: str, build: StoredBuild) -> list[Any] | Preparation | None:
         """What takes the place of `@prepare`, if the cache is to keep its results."""
-        types, sizes = functions(self.module)[MAIN].function_type.inputs.data, hints(self.module)
-        nbytes = sum(size_in_bytes(types[index], sizes) for index in build.prepared_from or ())
+        sizes = self.argument_bytes()
+        nbytes = sum(sizes[index] for index in build.prepared_from or ())
         return LivePreparation(conditions, build) if nbytes >= WORTH_KEEPING else None

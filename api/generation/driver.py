@@ -85,9 +85,10 @@ class Generation(CompiledModel):
             others, cache = without_cache(keywords)
             ready = self._forward.prepare(others, cache, None)
             return make_report(ready.program.executable.build(), ready.arguments, profile=profile)
-        if args or kwargs or profile or self._last_was_plain or self._forward.latest is None:
+        if args or kwargs or self._last_was_plain or self._forward.latest is None:
             return self.plain.explain(*args, profile=profile, **kwargs)
-        return make_report(self._forward.latest.build())
+        program, sizes = self._forward.latest
+        return make_report(program.executable.build(), *[program.made_up(sizes)] if profile else [], profile=profile)
 
 
 class _Class(type):

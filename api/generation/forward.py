@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.locks import may_lock
-from fxdnn.executable import Executable
 from fxdnn.generation.forms import CACHE_NAMES, NEW, Call, Form, Names, Unserved, own_part, take_apart
 from fxdnn.generation.kv_cache import Store
 from fxdnn.generation.programs import Program, Programs
@@ -38,7 +37,8 @@ class Forward:
         self.model, self.names, self._options = model, Names.of(model), options
         self._forms: dict[Form, Programs] = {}
         self._compiling = threading.RLock()
-        self.latest: Executable | None = None
+        self.latest: tuple[Program, dict[str, int]] | None = None
+        """With the sizes of that call."""
 
     def __call__(self, keywords: dict[str, Any], caller: object = None) -> Any:
         """`caller` is the same for the calls of one generation."""
@@ -72,7 +72,7 @@ class Forward:
         program, weights = self._program(call.form, sizes)
         if store:
             tensors = tensors | store.buffers(own_part(cache), program.layout.slots, sizes) | store.rulers(sizes[NEW])
-        self.latest = program.executable
+        self.latest = program, sizes
         return Ready(call, program, program.arguments(weights, tensors), store)
 
     def _program(self, form: Form, sizes: dict[str, int]) -> tuple[Program, list[Any]]:

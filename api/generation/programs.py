@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from fxdnn.dialects.functions import MAIN, argument_names, functions, guards
+import torch
+import transformers
+
+from fxdnn.cache import traces
+from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.sizes import Expr, evaluate, parse_size
 from fxdnn.executable import Executable
-from fxdnn.frontend.capture.direct import Untraceable
-from fxdnn.frontend.python_state.live_state import LiveState
+from fxdnn.frontend.capture.direct import HasEffect, Untraceable
 from fxdnn.generation.forms import BATCH, KEPT, NEW, SOURCE, TOTAL, Form, Names, Unserved
 from fxdnn.generation.kv_cache import size_names
-from fxdnn.generation.tracing import trace
+from fxdnn.generation.tracing import Layout, trace
 from fxdnn.options import Options
+from fxdnn.runtime.tensors import TORCH_DTYPES
 
 _MAX_PROGRAMS = 8
 _TYPICAL = {BATCH: 1, KEPT: 1, NEW: 96, SOURCE: 112, TOTAL: 200}
@@ -25,19 +29,21 @@ class Program:
     def __init__(
         self, model: Any, names: Names, form: Form, sizes: Mapping[str, int], fixed: Collection[str], options: Options
     ) -> None:
-        (imported, weights, run), self.layout = trace(model, names, form, sizes, fixed, options)
-        self.state = LiveState(model, weights, run)
-        self.inputs = argument_names(functions(imported.module)[MAIN])[len(weights) :]
-        self.assemble, self._sizes, self._guards = imported.assemble, imported.sizes, guards(imported.module)
+        # The configuration is among the state that is compared anyway. Here it keeps the models' entries apart.
+        call = f"{transformers.__version__} {model.config.to_json_string()} {names[:-1]} {form} {options.precision}"
+        tracer = partial(trace, model, names, form, sizes, fixed, options)
+        facts, self._origin, self.state = traces.traced(model, f"{call} {sizes} {sorted(fixed)}", tracer)
+        self.layout: Layout = facts.more
+        self.inputs, self.assemble, self._sizes, self._guards = facts.inputs, facts.assemble, facts.sizes, facts.guards
         self._symbols = {
             str(size): name for name, size in self._sizes.items() if isinstance(size, Expr) and size.is_symbol
         }
         self._may_be_one = {symbol for symbol in self._symbols if parse_size(f"{symbol} >= 1") in self._guards}
-        self._module, self._options = imported.module, options
+        self._options = options
 
     @cached_property
     def executable(self) -> Executable:
-        return Executable(self._module, self._options)
+        return Executable(self._origin, self._options)
 
     def by_symbol(self, sizes: Mapping[str, int]) -> dict[str, int]:
         return {symbol: sizes[name] for symbol, name in self._symbols.items() if name in sizes}
@@ -52,6 +58,14 @@ class Program:
 
     def arguments(self, weights: Sequence[Any], tensors: Mapping[str, Any]) -> list[Any]:
         return [*weights, *map(tensors.__getitem__, self.inputs)]
+
+    def made_up(self, sizes: Mapping[str, int]) -> list[Any]:
+        """Arguments to time it on. To keep a call's own would keep its cache alive."""
+        if (weights := self.state.weights()) is None:
+            raise FxdnnError("the model has changed since its last call; call it again first")
+        declared: Any = self.executable.build().program.signature.types[len(weights) :]
+        types = (type.bound(self.by_symbol(sizes)) for type in declared)
+        return [*weights, *(torch.ones(type.shape, dtype=TORCH_DTYPES[type.dtype], device="cpu") for type in types)]
 
 
 def _attempts(form: Form, sizes: Mapping[str, int]) -> Iterator[tuple[dict[str, int], set[str]]]:
@@ -86,6 +100,8 @@ class Programs:
                 self._programs.append(Program(self._model, self._names, self._form, *attempt, self._options))
             except Untraceable as error:
                 cause = str(error)
+                if isinstance(error, HasEffect):
+                    break
             self._tried.append(attempt)
             if found := self.find(sizes):
                 return found

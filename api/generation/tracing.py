@@ -112,8 +112,6 @@ def trace(
 
         keywords, cache = form.nesting.unflatten(map(made, form.leaves)), None
         for window in dict.fromkeys(filter(None, form.windows or ())):
-            seen = recording.sizes[size_names(window)[2]]
-            recording.require_nonnegative(recording.sizes[TOTAL] - seen, window - 1 + recording.sizes[NEW] - seen)
             for name in size_names(window)[1:]:
                 recording.input(name, [recording.sizes[name]], torch.bool)
         layers = [_Layer(recording, *pair, options) for pair in enumerate(form.windows or ())]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from types import FrameType
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.capture import size_one
 from fxdnn.frontend.capture.branches import noting_branches
 from fxdnn.frontend.capture.export import cannot_trace
+from fxdnn.frontend.capture.repeats import Repeats
 from fxdnn.frontend.importer.corrections import whole_resizes
 from fxdnn.frontend.importer.graphs import Imported, Input, import_recorded, require_cpu
 from fxdnn.frontend.importer.recorder import Recorder, is_library
@@ -35,6 +37,10 @@ from fxdnn.frontend.torch_internals import pytree
 
 class Untraceable(FxdnnError):
     """The model's Python does what no program can stand for."""
+
+
+class HasEffect(Untraceable):
+    """It would do so at other sizes too."""
 
 
 class Captured(NamedTuple):
@@ -58,7 +64,7 @@ class Capture(Recorder):
         self._paths = {id(module): path for path, module in model.named_modules()}
         self._names = {id(x): name for name, x in chain(model.named_parameters(), model.named_buffers())}
         self._inputs: dict[Value, Input] = {}
-        self._required: list[Any] = []
+        self._repeats = Repeats()
 
     def input(self, name: str, shape: Sequence[Any], dtype: torch.dtype) -> torch.Tensor:
         """A contiguous input."""
@@ -66,10 +72,6 @@ class Capture(Recorder):
             fake = torch.empty(shape, dtype=dtype, device="cpu")
         self._inputs[self.add_input(fake)] = Input(name, fake)
         return fake
-
-    def require_nonnegative(self, *sizes: Any) -> None:
-        """Guards of the module, on which rewrites may rely."""
-        self._required += sizes
 
     def _meet(self, tensor: Any) -> None:
         """A real tensor becomes a weight when an op is first given it."""
@@ -95,6 +97,9 @@ class Capture(Recorder):
                     self._meet(leaf)
         self.location = self._location(sys._getframe(1))
         return super().call(target, run, args, kwargs)
+
+    def _run_fake(self, target: Any, run: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+        return self._repeats.run(target, args, kwargs, partial(super()._run_fake, target, run, args, kwargs))
 
     def _location(self, frame: FrameType | None) -> LocationAttr:
         line = None
@@ -129,15 +134,16 @@ class Capture(Recorder):
             ):
                 trace, _ = self.record(watched, [])
         except DroppedEffect as error:
-            raise Untraceable(str(error)) from error
+            raise HasEffect(str(error)) from error
         except Exception as error:
             raise Untraceable(cannot_trace(self._model, error)) from error
+        for value in (output for call in trace.calls for output in call.outputs if output.storage is not None):
+            value.storage = self._repeats.memory_of(value.example)
         trace.inputs.sort(key=lambda value: not self._inputs[value].is_weight)
         inputs = [self._inputs[value] for value in trace.inputs]
         imported = import_recorded(trace, inputs, self.fake_mode, self._ranges)
         tests = (f"{'' if taken else 'not '}{size_of(test)}" for test, taken in branches)
-        required = (f"{size_of(size)} >= 0" for size in self._required)
-        found = (*map(parse_size, chain(tests, required, _not_one(trace))), *size_one.bounds(imported.module))
+        found = (*map(parse_size, chain(tests, _not_one(trace))), *size_one.bounds(imported.module))
         conditions = (*guards(imported.module), *(test for test in found if isinstance(test, Expr) and test.symbols))
         imported.module.attributes[GUARDS] = LiteralAttr.of(tuple(dict.fromkeys(conditions)))
         imported = replace(imported, sizes={name: size_of(size) for name, size in self.sizes.items()})
@@ -163,7 +169,7 @@ def capture(
             second = Capture(model, sizes, fixed).run(function, DirectRun(model, is_settled=True))
             if str(first.imported.module) != str(second.imported.module):
                 effect = f"it sets {first.run.has_set[0]}, after which it computes something else"
-                raise Untraceable(str(DroppedEffect(model, effect)))
+                raise HasEffect(str(DroppedEffect(model, effect)))
         except BaseException:
             first.run.take_back()
             raise

@@ -66,14 +66,18 @@ class Imported:
     @cached_property
     def assemble(self) -> Callable[[list[Any]], Any]:
         """From the results of `@main` to what the graph returns."""
-        leaves, structure = pytree.tree_flatten(self.outputs)
-        if isinstance(self.outputs, Result):
-            return lambda results: results[0]
-        if type(self.outputs) is tuple and list(self.outputs) == [Result(i) for i in range(len(leaves))]:
-            return tuple
-        return lambda results: structure.unflatten(
-            [results[leaf.index] if isinstance(leaf, Result) else leaf for leaf in leaves]
-        )
+        return assembler(self.outputs)
+
+
+def assembler(outputs: Any) -> Callable[[list[Any]], Any]:
+    leaves, structure = pytree.tree_flatten(outputs)
+    if isinstance(outputs, Result):
+        return lambda results: results[0]
+    if type(outputs) is tuple and list(outputs) == [Result(i) for i in range(len(leaves))]:
+        return tuple
+    return lambda results: structure.unflatten(
+        [results[leaf.index] if isinstance(leaf, Result) else leaf for leaf in leaves]
+    )
 
 
 def require_cpu(name: str, value: Any) -> None:

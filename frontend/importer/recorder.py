@@ -163,12 +163,15 @@ class Recorder:
             if isinstance(target, HigherOrderOperator):
                 returned, recorded = self._call_higher_order(target, args, kwargs, recorded)
             else:
-                returned = run_fake(target, run, args, kwargs, any_layout=self.any_layout)
-                returned = with_eager_layout(target, args, kwargs, returned) if self.any_layout else returned
+                returned = self._run_fake(target, run, args, kwargs)
             outputs = [Value(leaf) for leaf in _flatten(returned)]
         self._values.update({id(v.example): v for v in outputs if not isinstance(v.example, NUMBERS)})
         self._trace.calls.append(Call(target, tuple(recorded[0]), recorded[1], outputs, self.modes, self.location))
         return returned
+
+    def _run_fake(self, target: Any, run: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+        returned = run_fake(target, run, args, kwargs, any_layout=self.any_layout)
+        return with_eager_layout(target, args, kwargs, returned) if self.any_layout else returned
 
     def _call_higher_order(self, target: Any, args: Any, kwargs: Any, recorded: Any) -> tuple[Any, Any]:
         """Records each subgraph when the op's own fake implementation calls it."""

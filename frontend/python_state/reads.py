@@ -43,7 +43,7 @@ _COMPILED_MODELS = ("fxdnn.calls.model", "fxdnn.live.forms")
 _IMPLICIT = ("__call__", "__getattr__", "__getitem__", "__iter__", "__len__", "__enter__", "__exit__", "forward")
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _DATA = ATOMS | {tuple, list, dict, set, torch.Tensor}
-_IMMUTABLE_TYPE = 1 << 8
+IMMUTABLE_TYPE = 1 << 8
 _CACHED_FUNCTION = type(lru_cache(id))
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 Names = frozenset[str]
@@ -87,14 +87,14 @@ def _named_in(code: CodeType) -> _Named:
     return _Named(Names(used), Names(imports), Names(names - memos), Names(memos))
 
 
-def _is_library(module: Any) -> bool:
-    return isinstance(module, str) and module.partition(".")[0] in _LIBRARIES
+def is_library(module: Any) -> bool:
+    return isinstance(module, str) and (module.partition(".")[0] in _LIBRARIES or module.startswith("namedtuple_"))
 
 
-def _holds_state(kind: type) -> bool:
+def holds_state(kind: type) -> bool:
     """Whether its attributes may matter to a model, unlike those of a logger or a lock."""
     module = str(kind.__module__)
-    if issubclass(kind, torch.nn.Module) or not _is_library(module):
+    if issubclass(kind, torch.nn.Module) or not is_library(module):
         return not issubclass(kind, torch.Tensor | Enum | threading.local)
     return module.startswith(_LIBRARY_HOLDERS)
 
@@ -128,6 +128,9 @@ class Reads:
         self.generators: list[Place] = []
         self.caches: list[tuple[Any, int]] = []
         """Each `lru_cache`, and its misses when it was found."""
+        self.users_code: list[tuple[Any, CodeType]] = []
+        """What ran outside the libraries, with the name of its module."""
+        self.read_attributes: set[tuple[type, str, Names]] = set()
         self._seen: dict[Any, Any] = {}
         self._spied: dict[type, dict[str, Any]] = {}
         self._pending: list[tuple[Any, str, Names]] = []
@@ -142,8 +145,7 @@ class Reads:
     @contextmanager
     def watching(self, *roots: tuple[Any, str]) -> Iterator[None]:
         """Notes what this thread reads of all that can be reached from the roots, each given with its name."""
-        self._add("dtype", lambda: Setting(torch.get_default_dtype, torch.set_default_dtype, "the default dtype"))
-        self._pending += [(root, label, _NO_NAMES) for root, label in roots]
+        self._start(*roots)
         collects, profiler = gc.isenabled(), sys.getprofile()
         try:
             if isinstance(profiler, cProfile.Profile):  # No other kind can be paused.
@@ -162,6 +164,10 @@ class Reads:
                 gc.enable()
             if isinstance(profiler, cProfile.Profile):
                 profiler.enable()
+
+    def _start(self, *roots: tuple[Any, str]) -> None:
+        self._add("dtype", lambda: Setting(torch.get_default_dtype, torch.set_default_dtype, "the default dtype"))
+        self._pending += [(root, label, _NO_NAMES) for root, label in roots]
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -194,7 +200,8 @@ class Reads:
             self._read_everything()
         for found in self._not_run.pop(id(code), ()):
             self._visit_function(found)
-        if not _is_library(frame.f_globals.get("__name__")) and code.co_name != "<module>":
+        if not is_library(frame.f_globals.get("__name__")) and code.co_name != "<module>":
+            self.users_code.append((frame.f_globals.get("__name__"), code))
             self._visit_globals(code, frame.f_globals)
         self._follow()
 
@@ -290,7 +297,7 @@ class Reads:
             self._pending.append((getattr(value, "__self__", None), label, _NO_NAMES))
         else:
             self._visit_contents(value, label, names)
-            if _holds_state(kind):
+            if holds_state(kind):
                 self._visit_instance(value, label)
 
     def _visit_contents(self, value: Any, label: str, names: Names) -> None:
@@ -321,7 +328,7 @@ class Reads:
         holder = vars(module)
         for name in names & holder.keys():
             # Of a library, only which function a name stands for: all else in it is its own business.
-            if not _is_library(module.__name__) or callable(holder[name]):
+            if not is_library(module.__name__) or callable(holder[name]):
                 self._entry(holder, name, f"{module.__name__}.{name}", names)
             elif isinstance(holder[name], ModuleType):
                 self._pending.append((holder[name], name, names))
@@ -331,7 +338,7 @@ class Reads:
         self._thread = None
         for value in {id(value): value for value in self._seen.values()}.values():
             kind = type(value)
-            if issubclass(kind, ModuleType) and not _is_library(value.__name__):
+            if issubclass(kind, ModuleType) and not is_library(value.__name__):
                 self._visit_namespace(value, Names(self._names))
             elif issubclass(kind, type):
                 data = (name for base in value.__mro__ for name, held in vars(base).items() if type(held) in _DATA)
@@ -343,7 +350,7 @@ class Reads:
         is_idle = not self._can_spy and "site-packages" in code.co_filename and id(code) not in self._has_run
         names = _NO_NAMES if is_idle else _named_in(code).attributes
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
-        if _is_library(function.__globals__.get("__name__")):  # It may be a decorator around the user's.
+        if is_library(function.__globals__.get("__name__")):  # It may be a decorator around the user's.
             for name, cell in cells:
                 if callable(inner := Field(cell, "cell_contents", name).first) and not isinstance(inner, type):
                     self._pending.append((inner, getattr(inner, "__name__", "model"), _NO_NAMES))
@@ -375,7 +382,7 @@ class Reads:
                 self._entry(holder, name, name, names)
 
     def _visit_class(self, kind: type, names: tuple[str, ...], *, is_read: bool = False) -> None:
-        if not _holds_state(kind):
+        if not holds_state(kind):
             return
         if self._is_new(kind):
             self._spy_on(kind)
@@ -387,7 +394,7 @@ class Reads:
 
     def _class_attribute(self, kind: type, name: str, is_read: bool) -> None:
         """In every base, since `super()` may read any of them."""
-        bases = [base for base in kind.__mro__ if not base.__flags__ & _IMMUTABLE_TYPE]
+        bases = [base for base in kind.__mro__ if not base.__flags__ & IMMUTABLE_TYPE]
         is_absent = not any(name in vars(base) for base in bases)
         if is_absent and not is_read:
             bases = [] if name.startswith("__") else bases[:1]
@@ -398,7 +405,7 @@ class Reads:
             value = self._add((id(holder), name), partial(Entry, holder, name, label, base))
             self._pending.append((value, label, _NO_NAMES))
             method = value.__func__ if isinstance(value, classmethod) else value
-            if type(method) is FunctionType and not _is_library(method.__globals__.get("__name__")):
+            if type(method) is FunctionType and not is_library(method.__globals__.get("__name__")):
                 names = _named_in(method.__code__).attributes
                 if method is not value or names & {"type", "__class__"}:
                     self._pending.append((kind, label, names))
@@ -442,7 +449,7 @@ class Reads:
             self._visit_class(type(value), (name,), is_read=True)
 
     def _spy_on(self, kind: Any) -> None:
-        if kind.__flags__ & _IMMUTABLE_TYPE or not self._can_spy:
+        if kind.__flags__ & IMMUTABLE_TYPE or not self._can_spy:
             return
         read, write = kind.__getattribute__, kind.__setattr__
 
@@ -452,13 +459,16 @@ class Reads:
                 name == "__dict__" and sys._getframe(1).f_code.co_filename.startswith(_NOT_THE_MODEL)
             ):
                 self._thread, reader = None, sys._getframe(1)
-                is_users = not _is_library(reader.f_globals.get("__name__"))
-                self._attribute(value, name, _named_in(reader.f_code).attributes if is_users else _NO_NAMES)
+                is_users = not is_library(reader.f_globals.get("__name__"))
+                names = _named_in(reader.f_code).attributes if is_users else _NO_NAMES
+                self.read_attributes.add((type(value), name, names))
+                self._attribute(value, name, names)
                 self._follow()
             return read(value, name)
 
         def spy_on_write(value: Any, name: str, new: Any) -> None:
             if self._thread == threading.get_ident():
+                self.read_attributes.add((type(value), name, _NO_NAMES))
                 attributes: Any = attributes_of(value)
                 key, instance = (id(attributes), name), self.instances.get(id(attributes))
                 if instance is not None and key not in self.places and key not in self.assigned:

@@ -1,7 +1,10 @@
 """`fxdnn.compile(model).generate` against eager's."""
 
 import copy
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -233,6 +236,25 @@ def test_a_plain_call_returns_a_cache_and_takes_it_back():
             outputs.append([first.logits, model(ids[:, :3], past_key_values=first.cache).logits, *cached(first.cache)])
     assert_close(*outputs)
     fast = pair("Llama")[0]
-    assert "attention" in str(fast.explain())
+    assert "attention" in str(fast.explain(profile=True))
     with pytest.raises(fxdnn.FxdnnError, match="use_cache=False"):
         fast.save("unwritten.fxdnn")
+
+
+SCRIPT = """
+import sys, torch, fxdnn, generating
+from fxdnn.generation import programs
+
+traces, trace = [], programs.trace
+programs.trace = lambda *args: traces.append(1) or trace(*args)
+model = generating.tiny("Qwen2")
+model.lm_head.weight.data.mul_(int(sys.argv[1]))
+generating.assert_generates_alike(fxdnn.compile(model), model, **generating.prompt(*map(int, sys.argv[1:])))
+print(len(traces), generating.compilations())
+"""
+
+
+def test_a_later_process_neither_traces_nor_compiles(disk, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2] / "helpers"))
+    runs = ([sys.executable, "-c", SCRIPT, *sizes] for sizes in (("1", "4"), ("2", "9")))
+    assert [subprocess.check_output(run, text=True).split() for run in runs] == [["2", "2"], ["0", "0"]]
