@@ -32,6 +32,7 @@ from fxdnn.support.runner import Pipeline
 from fxdnn.support.text import module_text, verify
 from fxdnn.tools.cli.checking import check, fault_in, in_order, is_lowered, observe
 from fxdnn.tools.cli.comparing import default_tolerance, difference, relative_error
+from fxdnn.tools.cli.generating import generate_text
 from fxdnn.tools.cli.host import host_facts
 from fxdnn.tools.cli.progress import progress_bar, stage
 from fxdnn.tools.cli.reducing import Reducer, op_count, seeded
@@ -259,6 +260,10 @@ def reduce(args: Namespace) -> None:
     print(f"reduced {counts[0]} ops to {counts[1]}: {reducer.fault}", file=sys.stderr)
 
 
+def generate(args: Namespace) -> None:
+    generate_text(args, _options(args))
+
+
 def info(args: Namespace) -> None:
     write_text(None, "".join(f"{name:13}{fact}\n" for name, fact in host_facts()))
 
@@ -266,5 +271,5 @@ def info(args: Namespace) -> None:
 ACTIONS: dict[str, Callable[[Namespace], None]] = {
     "import": import_model,
     "compile": compile_model,
-    **{action.__name__: action for action in (run, bench, explain, reduce, info)},
+    **{action.__name__: action for action in (run, bench, generate, explain, reduce, info)},
 }

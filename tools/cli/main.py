@@ -20,6 +20,7 @@ COMMANDS = {
     "compile": "compile a model, and save it with its weights for fxdnn.load",
     "run": "run a model, or IR at any stage",
     "bench": "time a model against eager",
+    "generate": "stream a language model's answer to a prompt",
     "explain": "say what runs where, what was fused, and what was not and why",
     "reduce": "shrink a module on which a pass fails, and write it as a lit test",
     "info": "print versions, the libdnnl in use and the CPU's features",
@@ -66,12 +67,21 @@ def _parser(command: str) -> ArgumentParser:
         if command in commands.split():
             parser.add_argument(*flags, **settings)
 
-    compiling, checking = "compile run bench explain reduce", "run reduce"
+    compiling, checking = "compile run bench generate explain reduce", "run reduce"
     text, binary = {"type": _output, "metavar": "FILE"}, {"type": _binary_output, "metavar": "FILE"}
     loading = "import run bench explain reduce"
     models = "hf://NAME, a folder that save_pretrained wrote, a .pt2 file, package.module:factory, file.py:factory"
     add(loading, "model", help=f"{models}, a saved model, or IR text (- for standard input)")
     add("compile", "model", help=models)
+    add("generate", "model", help="hf://NAME, or a folder that save_pretrained wrote")
+    add("generate", "prompt", help="the text to answer or go on with (- for standard input)")
+    add("generate", "-n", "--max-new-tokens", type=_bounded(int, 1), default=256, metavar="N", help="(default: 256)")
+    add("generate", "--system", metavar="TEXT", help="the system message of a chat")
+    add("generate", "--raw", action="store_true", help="do not apply the chat template")
+    add("generate", "--temperature", type=_bounded(float, 0), help="sample; 0 takes the likeliest token")
+    add("generate", "--top-k", type=_bounded(int, 1), help="sample among so many of the likeliest tokens")
+    add("generate", "--top-p", type=_bounded(float, 0, 1.000001), help="sample among those with so much probability")
+    add("generate", "--repetition-penalty", type=_bounded(float, 0.001), help="above 1, makes repeats less likely")
     add("compile", "-o", "--output-file", **binary, required=True, help="the saved model, such as model.fxdnn")
     add(
         *(f"compile {loading}", "-i", "--input"),
@@ -80,7 +90,13 @@ def _parser(command: str) -> ArgumentParser:
         metavar="[NAME=]VALUE",
         help="a .pt or .npy file, or a type such as 'f32[1, 3]' to fill from the seed",
     )
-    add(f"compile {loading}", "--seed", type=_bounded(int, 0, 2**63), default=0, help="for made-up values and draws")
+    add(
+        f"compile generate {loading}",
+        "--seed",
+        type=_bounded(int, 0, 2**63),
+        default=0,
+        help="for made-up values and draws",
+    )
     add(
         *(f"compile {loading}", "--size"),
         type=_size,

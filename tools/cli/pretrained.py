@@ -108,17 +108,28 @@ def _without_caches(config: Any) -> None:
             _without_caches(part)
 
 
-def _keywords(place: str, revision: str | None) -> list[str] | None:
+def _place(name: str) -> tuple[str, str | None]:
+    """With the revision, if one is named."""
+    place, _, revision = name.removeprefix(HUB).partition("@") if name.startswith(HUB) else (name, "", "")
+    return place, revision or None
+
+
+def _tokenizer(name: str) -> Any:
     import transformers
 
+    place, revision = _place(name)
+    return transformers.AutoTokenizer.from_pretrained(place, revision=revision, trust_remote_code=False)
+
+
+def _keywords(name: str) -> list[str] | None:
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(place, revision=revision, trust_remote_code=False)
+        tokenizer = _tokenizer(name)
     except Exception:  # It may have none, or one that needs another library or its own code. Each raises otherwise.
         return None
     return list(tokenizer.model_input_names)
 
 
-def load_pretrained(name: str) -> Pretrained:
+def _load(name: str, **more: Any) -> Any:
     """The model in `hf://OWNER/MODEL`, with `@REVISION` if need be, or in a folder that `save_pretrained` wrote."""
     with _in_one_line(name):
         is_folder = not name.startswith(HUB)
@@ -129,8 +140,7 @@ def load_pretrained(name: str) -> Pretrained:
         import transformers
 
         _quieten_transformers()
-        place, _, at = (name, "", "") if is_folder else name.removeprefix(HUB).partition("@")
-        revision = at or None
+        place, revision = _place(name)
         settings = json.loads(
             Path(Path(name, _CONFIG) if is_folder else _download_config(place, revision)).read_bytes()
         )
@@ -148,11 +158,29 @@ def load_pretrained(name: str) -> Pretrained:
             attn_implementation=None,
             experts_implementation=None,
             use_kernels=False,
+            **more,
         )
         if missing := sorted(loading["missing_keys"]):
             if settings.get("auto_map"):
                 raise FxdnnError(_OWN_CODE)
             lacks = f"{name} lacks {len(missing)} weight(s), such as {missing[0]}, which are now random"
             tqdm.write(f"fxdnn: warning: {one_line(lacks)}", sys.stderr)
-        is_text = model.main_input_name == "input_ids"
-        return Pretrained(model, _keywords(place, revision) if is_text else None)
+        return model
+
+
+def load_pretrained(name: str) -> Pretrained:
+    model = _load(name)
+    with _in_one_line(name):
+        return Pretrained(model, _keywords(name) if model.main_input_name == "input_ids" else None)
+
+
+def load_generator(name: str) -> tuple[Any, Any]:
+    """A model that continues text, in float32, and its tokenizer."""
+    model = _load(name, dtype="float32")
+    with _in_one_line(name):
+        if not model.can_generate() or model.main_input_name != "input_ids":
+            raise FxdnnError(f"is a {type(model).__name__}, which does not generate from text")
+        tokenizer = _tokenizer(name)
+        if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes one up from the configuration.
+            raise FxdnnError("has no tokenizer")
+        return model, tokenizer
