@@ -1,28 +1,36 @@
-"""Greedy `generate()` under `torch.compile`: tokens a second, against eager and the rate at which memory is read.
+"""Greedy `generate()` in float32: tokens a second, the time to compile, and encoder-decoders against eager.
 
-python benchmarks/decoding.py [MODEL ...] [--layers N]
+python benchmarks/decoding.py [rate] [compiling] [encoder-decoders] [--model NAME] [--layers N]
 """
 
 import argparse
-import copy
+import json
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from bandwidth import read_rate
-from timing import machine, print_table, record
+from timing import interleaved, machine, print_table, record
 
 transformers.logging.disable_progress_bar()
+transformers.logging.set_verbosity_error()
 
 MODELS = {"SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct", "GPT-2": "openai-community/gpt2"}
 PROMPT = "The lighthouse keeper climbed the stairs for the last time, and on the way up he thought about"
 TOKENS = 80
-"""More than a program keeps plans for, so that no length is a known one."""
+ANSWER = 64
+"""The tokens that an encoder-decoder gives."""
 
 
 def load(name: str, layers: int | None = None) -> tuple[Any, torch.Tensor]:
@@ -30,13 +38,6 @@ def load(name: str, layers: int | None = None) -> tuple[Any, torch.Tensor]:
     depth = {"num_hidden_layers": layers} if layers else {}
     model = transformers.AutoModelForCausalLM.from_pretrained(MODELS[name], dtype=torch.float32, **depth)
     return model.eval(), transformers.AutoTokenizer.from_pretrained(MODELS[name])(PROMPT, return_tensors="pt").input_ids
-
-
-def compiled(model: Any, **options: Any) -> Any:
-    """A twin of the model, on the same weights, whose `forward` fxdnn compiles with these options."""
-    twin = copy.copy(model)
-    twin.forward = torch.compile(twin.forward, backend="fxdnn", options=options)
-    return twin
 
 
 @dataclass
@@ -72,10 +73,6 @@ class Decoding:
     tokens: list[int]
     rate: float
     """Tokens a second: the median of the rounds."""
-    first_token: float
-    """Seconds until the first token of the first call."""
-    compiling: float
-    """Seconds until its third, after which nothing is compiled."""
 
 
 def measure(
@@ -85,28 +82,17 @@ def measure(
     rounds: int = 5,
     each_round: Callable[[], object] = lambda: None,
 ) -> dict[str, Decoding]:
-    """Decodes with each variant of fxdnn's options, in turns."""
-    # Dynamo counts the graphs of all variants against one limit.
-    with torch._dynamo.config.patch(recompile_limit=8 * len(variants)):
-        twins = {name: compiled(model, **options) for name, options in variants.items()}
-        first = {name: generate(twin, prompt, 4).stamps for name, twin in twins.items()}
-        for twin in twins.values():
-            generate(twin, prompt, 4)
-        runs: dict[str, list[Run]] = {name: [] for name in twins}
-        with torch.compiler.set_stance("fail_on_recompile"):
-            for _ in range(rounds):
-                each_round()
-                for name, twin in twins.items():
-                    runs[name].append(generate(twin, prompt))
-    return {
-        name: Decoding(
-            runs[name][-1].tokens,
-            statistics.median(run.rate for run in runs[name]),
-            first[name][1] - first[name][0],
-            first[name][3] - first[name][0],
-        )
-        for name in twins
-    }
+    """Decodes with each variant of fxdnn's options, in turns. The rates are medians."""
+    import fxdnn
+
+    twins = {name: fxdnn.compile(model, **options) for name, options in variants.items()}
+    tokens = {name: generate(twin, prompt).tokens for name, twin in twins.items()}
+    rates: dict[str, list[float]] = {name: [] for name in twins}
+    for _ in range(rounds):
+        each_round()
+        for name, twin in twins.items():
+            rates[name].append(generate(twin, prompt).rate)
+    return {name: Decoding(tokens[name], statistics.median(rates[name])) for name in twins}
 
 
 def streamed_bytes(model: Any) -> int:
@@ -116,40 +102,123 @@ def streamed_bytes(model: Any) -> int:
     return sum(weight.nbytes for weight in model.parameters() if weight not in tables)
 
 
-def compare(name: str, layers: int | None) -> dict[str, float]:
-    torch.compiler.reset()
+def require_same(name: str, ours: list[Any], eagers: list[Any]) -> None:
+    if ours != eagers:
+        raise SystemExit(f"{name}: the tokens are {ours}, but eager's are {eagers}")
+
+
+def rate(names: list[str], layers: int | None) -> dict[str, Any]:
+    results = {name: _rate(name, layers) for name in names}
+    cells = ("{eager:.1f}", "{fxdnn:.1f}", "{gigabytes:.1f} GB/s", "{share:.0%}")
+    print_table(
+        ["model", "eager, tokens/s", "fxdnn, tokens/s", "memory reads", "share of that (target 80%)"],
+        [[name, *(cell.format(**row) for cell in cells)] for name, row in results.items()],
+    )
+    return results
+
+
+def _rate(name: str, layers: int | None) -> dict[str, float]:
     model, prompt = load(name, layers)
     size, reads = streamed_bytes(model), []
     ours = measure(model, prompt, {"fxdnn": {}}, each_round=lambda: reads.append(read_rate(size)))["fxdnn"]
-    eager = generate(model, prompt)
-    if ours.tokens != eager.tokens:
-        raise SystemExit(f"{name}: the tokens are {ours.tokens}, but eager's are {eager.tokens}")
-    read = statistics.median(reads)
-    times = {"first_token": ours.first_token, "compiling": ours.compiling}
-    return {"eager": eager.rate, "fxdnn": ours.rate, "read": read, "share": ours.rate * size / read, **times}
+    eager, read = generate(model, prompt), statistics.median(reads)
+    require_same(name, ours.tokens, eager.tokens)
+    return {"eager": eager.rate, "fxdnn": ours.rate, "gigabytes": read / 1e9, "share": ours.rate * size / read}
 
+
+def start_up(way: str, name: str, layers: int | None) -> dict[str, float]:
+    """In a process of its own: the seconds from before fxdnn's import until the first token, and until the third."""
+    model, prompt = load(name, layers)
+    start = time.perf_counter()
+    if way == "torch.compile":
+        model.forward = torch.compile(model.forward, backend="fxdnn")
+    else:
+        import fxdnn
+
+        model = fxdnn.compile(model)
+    stamps = generate(model, prompt, 3).stamps
+    return {"first": stamps[1] - start, "all": stamps[3] - start}
+
+
+def compiling(names: list[str], layers: int | None) -> dict[str, Any]:
+    def started(way: str, name: str, cache: str) -> dict[str, float]:
+        command = [
+            sys.executable,
+            __file__,
+            "--start-up",
+            way,
+            "--model",
+            name,
+            *["--layers", str(layers)] * bool(layers),
+        ]
+        return json.loads(subprocess.check_output(command, env=os.environ | {"FXDNN_CACHE_DIR": cache}))
+
+    results, rows = {}, []
+    for name in names:
+        with tempfile.TemporaryDirectory() as theirs, tempfile.TemporaryDirectory() as ours:
+            times = results[name] = {
+                "torch.compile of forward": started("torch.compile", name, theirs),
+                "fxdnn.compile (target 33%)": started("fxdnn.compile", name, ours),
+                "in a second process (target 10%)": started("fxdnn.compile", name, ours),
+            }
+        whole = times["torch.compile of forward"]["all"]
+        for way, row in times.items():
+            rows.append([name, way, f"{row['first']:.1f} s", f"{row['all']:.1f} s", f"{row['first'] / whole:.0%}"])
+    print_table(["model", "way", "first token", "all compiling", "first token, over torch.compile's all"], rows)
+    return results
+
+
+def whisper() -> tuple[Any, dict[str, Any]]:
+    """On 30 s of noise. The time depends only on the number of tokens."""
+    name = "openai/whisper-tiny"
+    sound = torch.randn(30 * 16_000, generator=torch.Generator().manual_seed(0)).mul(0.05).numpy()
+    features = transformers.AutoFeatureExtractor.from_pretrained(name)(sound, sampling_rate=16_000, return_tensors="pt")
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(name, dtype=torch.float32)
+    return model, {**features, "language": "en", "task": "transcribe"}
+
+
+def flan_t5() -> tuple[Any, dict[str, Any]]:
+    name, text = "google/flan-t5-small", "Summarize: " + (Path(__file__).parent / "prose.txt").read_text()
+    tokens = transformers.AutoTokenizer.from_pretrained(name)(
+        text, truncation=True, max_length=128, return_tensors="pt"
+    )
+    return transformers.AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32), dict(tokens)
+
+
+def encoder_decoders(names: list[str], layers: int | None) -> dict[str, Any]:
+    import fxdnn
+
+    results = {}
+    for name, make in ("Whisper-tiny, 30 s of sound", whisper), ("flan-t5-small, 128 tokens", flan_t5):
+        model, inputs = make()
+        settings = {**inputs, "min_new_tokens": ANSWER, "max_new_tokens": ANSWER}
+        calls = {"eager": model.generate, "fxdnn": fxdnn.compile(model.eval()).generate}  # type: ignore[attr-defined]
+        calls = {way: partial(call, **settings) for way, call in calls.items()}
+        require_same(name, calls["fxdnn"]().tolist(), calls["eager"]().tolist())
+        results[name] = interleaved(calls, rounds=5)
+    print_table(
+        [f"model, for {ANSWER} tokens", "eager", "fxdnn", "eager over fxdnn (target 2.5)"],
+        [[name, *row.values(), f"{row['eager'].median / row['fxdnn'].median:.2f}"] for name, row in results.items()],
+    )
+    return results
+
+
+PARTS = {"rate": rate, "compiling": compiling, "encoder-decoders": encoder_decoders}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"of {', '.join(MODELS)}; by default all")
-    parser.add_argument("--layers", type=int, help="keeps only so many layers, and records nothing")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--model", choices=MODELS, help="only this decoder, and records nothing")
+    parser.add_argument("--layers", type=int, help="keeps only so many of a decoder's layers, and records nothing")
+    parser.add_argument("--start-up", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if unknown := set(arguments.models) - MODELS.keys():
-        parser.error(f"unknown model {unknown.pop()}")
+    if unknown := set(arguments.parts) - PARTS.keys():
+        parser.error(f"unknown part {unknown.pop()}")
+    if arguments.start_up:
+        print(json.dumps(start_up(arguments.start_up, arguments.model, arguments.layers)))
+        sys.exit()
     print(machine())
-    results = {name: compare(name, arguments.layers) for name in arguments.models or MODELS}
-    columns = {
-        "eager, tokens/s": "{eager:.1f}",
-        "fxdnn, tokens/s": "{fxdnn:.1f}",
-        "memory reads": "{gigabytes:.1f} GB/s",
-        "share of that (target 55%)": "{share:.0%}",
-        "first token": "{first_token:.0f} s",
-        "all compiling": "{compiling:.0f} s",
-    }
-    rows = [
-        [name, *(cell.format(**row, gigabytes=row["read"] / 1e9) for cell in columns.values())]
-        for name, row in results.items()
-    ]
-    print_table(["model", *columns], rows)
-    if not arguments.layers:
-        record("decoding", results)
+    models = [arguments.model] if arguments.model else list(MODELS)
+    figures = {part: PARTS[part](models, arguments.layers) for part in arguments.parts or PARTS}
+    if not (arguments.parts or arguments.model or arguments.layers):
+        record("decoding", figures)
