@@ -5,9 +5,12 @@
 
 from xdsl.ir import Dialect
 
+from fxdnn.dialects.support.while_loops import mend_while_loops
 from fxdnn.dialects.vec.definition import KernelOp
 from fxdnn.dialects.vec.ops import OPS, AddressType
 
 __all__ = ["VEC", "KernelOp"]
+
+mend_while_loops()
 
 VEC = Dialect("vec", [KernelOp, *OPS.values()], [AddressType])

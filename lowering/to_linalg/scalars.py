@@ -13,7 +13,10 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from fxdnn.dialects.native.builder import EXPANSIONS, Function, Scope, Step, Type, Value, bits
 from fxdnn.dialects.native.dtypes import REGISTER
 from fxdnn.dialects.support.types import FLOATS
+from fxdnn.dialects.support.while_loops import mend_while_loops
 from fxdnn.lowering.to_linalg.functions import OPS, Unsupported, code_of
+
+mend_while_loops()
 
 INDEX = builtin.IndexType()
 # The op for integers, and that for floats.

@@ -73,6 +73,11 @@ def test_optimized_programs_match_eager(name):
     assert_matches_eager(*PROGRAMS[name](), optimized=True)
 
 
+def test_locations_reach_mlir_opt():
+    module = run_passes(imported(*PROGRAMS["control_flow"]())[0], "fx-to-linalg")
+    assert "linalg_programs.py" in mlir_opt(module_text(module, locations=True), "--mlir-print-debuginfo")
+
+
 def test_the_lit_inputs_match_the_interpreter():
     for text in (LIT / "lowering" / "to_linalg.mlir").read_text().split("// -----"):
         module, run = parse(text), on_iree(converted(parse(text)))
