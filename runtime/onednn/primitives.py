@@ -19,6 +19,7 @@ from fxdnn.dialects.support.types import HALVES, TensorType, tensor
 from fxdnn.dialects.support.windows import spelled_out
 from fxdnn.runtime.jit.jobs import address_of
 from fxdnn.runtime.native import NativeCall, Site, native
+from fxdnn.runtime.onednn import on_arm
 from fxdnn.runtime.onednn.descriptors import SCALES, SCRATCHPAD, OpDescriptor, first_descriptor
 from fxdnn.runtime.onednn.dnnl import DnnlError, ExecArg, Handle, library, required_library
 from fxdnn.runtime.onednn.widen import WidenCall
@@ -29,7 +30,14 @@ _QUERY_IMPLEMENTATION, _QUERY_ARGUMENT = 8, 255
 _VNNI = 0x08 | 0x40
 """The bits of the two instruction sets that sum products of 8-bit integers in 32 bits. All others saturate at 16."""
 _ISA_FOR = {"bf16": 0xE7, "f16": 0x1EF}
-"""The bits of the first instruction set that computes in each dtype. Below it, oneDNN at best emulates."""
+"""The bits of the first instruction set that computes in each dtype. Below it, oneDNN at best emulates.
+
+On Arm, oneDNN reports neither these nor those of VNNI, so it computes only in f32.
+"""
+
+
+def _is_on_arm() -> bool:
+    return torch.cpu.get_capabilities()["architecture"] == "arm64"
 
 
 def _is_faulty_backward(operation: OpDescriptor, implementation: str) -> bool:
@@ -81,6 +89,8 @@ class PrimitiveDescriptor:
             isa = required_library().c.dnnl_get_effective_cpu_isa()
             if any(_ISA_FOR[dtype] & ~isa for dtype in halves):
                 return False
+        if _is_on_arm():
+            return not on_arm.is_reference(self.implementation)
         if operation.kind is onednn.LstmOp:
             return True  # oneDNN calls its GEMM-based RNN "ref".
         # Deconvolutions are named after the convolution inside them, as in "conv:any+ref:any".
@@ -91,6 +101,8 @@ class PrimitiveDescriptor:
         """Whether this implementation accepts the operation, but is known to get it wrong."""
         operation = self._operation
         if operation.weights and operation.operands[0].dtype in ("ui8", "i8") and not has_vnni():
+            return True
+        if _is_on_arm() and on_arm.is_faulty(operation, self.implementation):
             return True
         if "brg" in self.implementation and _has_odd_bf16_channels(operation):
             return True
