@@ -12,7 +12,7 @@ from xdsl.passes import ModulePass
 
 from fxdnn.catalog import PASSES
 from fxdnn.dialects.functions import MAIN
-from fxdnn.dialects.kernel.isa import Isa
+from fxdnn.dialects.kernel.isa import ISAS, Isa, IsaName
 from fxdnn.dialects.support.errors import FxdnnError, suggestion
 from fxdnn.extensions import installed, rule_pass
 from fxdnn.lowering.choices import by_cost_rules
@@ -22,6 +22,7 @@ from fxdnn.lowering.lower import LoweringPass
 from fxdnn.lowering.target import NoOnednn, Target
 from fxdnn.lowering.to_kernel.split_attention import SplitAttention
 from fxdnn.lowering.to_kernel.split_recurrent import SplitRecurrent
+from fxdnn.lowering.to_kernel.tiled import is_plain_product
 from fxdnn.lowering.to_onednn.side_by_side import RunSideBySide
 from fxdnn.lowering.tuning import Lower, Tuner
 from fxdnn.options import Options
@@ -35,7 +36,7 @@ from fxdnn.passes.fuse.place_concats import PlaceConcats
 from fxdnn.passes.fuse.positions import Positions
 from fxdnn.passes.fuse.tails import FuseTails
 from fxdnn.passes.padding.skip_padding import SkipPadding
-from fxdnn.passes.quantize.bf16_products import Bf16Products
+from fxdnn.passes.quantize.bf16_products import Bf16Products, Layer
 from fxdnn.passes.quantize.int8_linears import Int8Linears
 from fxdnn.passes.quantize.int8_products import Int8Products
 from fxdnn.passes.quantize.keep_int8 import KeepInt8
@@ -117,7 +118,8 @@ class Int8LinearsForHost(Int8Linears):
     def objection(self) -> str | None:
         from fxdnn.runtime.jit.compiler import host_isa
 
-        return "with AVX-512 and no VNNI, exact integer products are no faster" if host_isa().name == "avx512" else None
+        lacking = {"avx512": "with AVX-512 and no VNNI", "neon": "without dot products"}.get(host_isa().name)
+        return lacking and f"{lacking}, exact integer products are no faster"
 
 
 @dataclass(frozen=True)
@@ -126,10 +128,22 @@ class Bf16ForHost(Bf16Products):
 
     name = "bf16-for-host"
 
-    def objection(self) -> str | None:
-        from fxdnn.runtime.onednn.primitives import has_bf16
+    tiled_products: bool = True
+    """Whether linears will become generated kernels."""
+    isa: IsaName | None = None
+    """A CPU to ask in place of this machine. Only generated kernels count there."""
 
-        return None if has_bf16() else "oneDNN cannot multiply in bf16 on this CPU"
+    def objection(self, layer: Layer) -> str | None:
+        if self.isa is None:
+            from fxdnn.runtime.jit.compiler import host_isa
+            from fxdnn.runtime.onednn.primitives import has_bf16
+
+            if has_bf16():
+                return None
+        if "bf16" not in (ISAS[self.isa] if self.isa else host_isa()).matrix_products:
+            return "oneDNN cannot multiply in bf16 on this CPU"
+        is_tiled = self.tiled_products and is_plain_product(layer)
+        return None if is_tiled else "on this CPU only the kernels of linears and 1x1 convolutions multiply in bf16"
 
 
 @dataclass(frozen=True)
@@ -196,7 +210,10 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (True, _added_at("before-fusion")),
         (options.weights is not None, [QuantizeWeights(format=options.weights or "int8")]),
         (options.precision == "int8", [QuantizeActivations(group=32 if options.weights else 0)]),
-        (options.precision == "bf16" and native, [Bf16ForHost(), Canonicalize()]),
+        (
+            options.precision == "bf16" and native,
+            [Bf16ForHost(tiled_products=lower.tiled_products and hoists), Canonicalize()],
+        ),
         (fuses, [RoundInTails(strict_nan=options.strict_nan)]),
         (native, [SplitRecurrent(generated_kernels=generates)]),
         (generates, [SplitAttention(keep_tiled=lower.tiled_attention)]),

@@ -111,7 +111,9 @@ def _named(name: str, options: Options, isa: str | None) -> Iterator[ModulePass]
         if isinstance(step, LoweringPass) and name.endswith("-fx"):
             return
         if isa or name.endswith("-fixed"):
-            if isinstance(step, Int8ForHost | Bf16ForHost):
+            if isinstance(step, Bf16ForHost) and "bf16" in machine.matrix_products:
+                step = dataclasses.replace(step, isa=machine.name)
+            elif isinstance(step, Int8ForHost | Bf16ForHost):
                 continue  # That machine's oneDNN has neither VNNI nor bf16, whatever this one has.
             if isinstance(step, Int8Linears):
                 step = Int8Linears()

@@ -429,6 +429,16 @@ define(
     left_dtype=option(one_of(*FACTORS), "f32"),
 )
 define(
+    "dot",
+    "Adds to each lane of `sums` the products of the four signed bytes in that lane of `x` and of `y`. All are i32.",
+    lambda type, *values: type and type.kind == "i32" and type.lanes in WIDTHS and {v.type for v in values} == {type},
+    None,
+    _PURE,
+    sums=VECTOR,
+    x=VECTOR,
+    y=VECTOR,
+)
+define(
     "store_tile",
     "Writes the rows of a tile `step` bytes apart. If `add` holds, it adds them to what is there.",
     lambda type, _, tile, *rest: type is None and tile[0][0].kind == "f32",

@@ -25,6 +25,7 @@ from fxdnn.lowering.codegen.convolution.bands import Band, axes_of
 from fxdnn.lowering.codegen.convolution.direct import run_length
 from fxdnn.lowering.codegen.convolution.winograd import row_bytes
 from fxdnn.lowering.codegen.frame import PARALLEL_COST
+from fxdnn.lowering.codegen.linear import bf16
 from fxdnn.lowering.codegen.linear.streamed import panels_in_registers
 from fxdnn.lowering.codegen.loop.plan import Plan
 from fxdnn.lowering.codegen.micro_kernels import MICRO_KERNELS, covering
@@ -68,7 +69,9 @@ def _even_blocks(count: int, most: int, unit: int) -> int:
 
 
 def _tile_of(definition: kernel.LinearOp, isa: Isa, vectors: int) -> tuple[int, int]:
-    micro_kernel = MICRO_KERNELS[isa, *definition.operand_dtypes]
+    micro_kernel = MICRO_KERNELS[
+        isa, *(("bf16", "bf16") if bf16.applies(definition, isa) else definition.operand_dtypes)
+    ]
     most = max(rows for rows in range(1, 9) if micro_kernel.fits(isa, rows, vectors))
     return _at_most(most, definition.inputs[0].shape[0]), vectors
 
@@ -98,6 +101,8 @@ def _linear(definition: kernel.LinearOp, isa: Isa, chosen: Choices) -> None:
     # Each column block reads a block of the source again. Each such block reads all weights, so none is very low.
     room = 3 * isa.cache // (8 if definition.quantized else 32)
     chosen.setdefault("block_tiles", min(max(room // (inputs * height), 16), 32))
+    if bf16.applies(definition, isa):
+        chosen.setdefault("unroll", 1)  # Its steps are long, and LLVM would load ahead and spill.
     # With more, LLVM computes products of integers ahead and spills them. A group is short, and takes few turns.
     chosen.setdefault("unroll", 2 if definition.quantized and not definition.segment else 4)
 

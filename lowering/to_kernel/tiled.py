@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeGuard
 
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -159,22 +159,19 @@ def _lower_product(op: Product, order: Sequence[int], ctx: Lowering) -> bool:
     return True
 
 
-def _is_pointwise(op: fx.ConvOp) -> bool:
+def is_plain_product(op: Operation) -> TypeGuard[fx.LinearOp | fx.ConvOp]:
+    """Whether it is a linear, or a convolution that is one at each pixel."""
+    if not isinstance(op, fx.ConvOp):
+        return isinstance(op, fx.LinearOp)
     stride, _, before, after = op.window().values()
     return {op.groups, *tensor(op.weight).shape[2:], *stride} == {1} and not any((*before, *after))
 
 
 def lower_product(op: fx.LinearOp | fx.ConvolutionBase, ctx: Lowering) -> bool:
     """Lowers the op with its tail to a `kernel.linear`, if it is a plain product and that pays."""
-    order: Sequence[int]
-    if isinstance(op, fx.LinearOp):
-        order = range(op.type.rank)
-    elif isinstance(op, fx.ConvOp) and _is_pointwise(op):
-        order = channels_last_order(op.type.rank)
-    else:
+    if not is_plain_product(op) or _obstacle(op, ctx):
         return False
-    if _obstacle(op, ctx):
-        return False
+    order = range(op.type.rank) if isinstance(op, fx.LinearOp) else channels_last_order(op.type.rank)
     return bool(ctx.choose(op, Offer(["tiled-products"], _objection(op, ctx)))) and _lower_product(op, order, ctx)
 
 

@@ -44,8 +44,8 @@ class Bf16Products(RulePass):
 
     name = "fx-bf16-products"
 
-    def objection(self) -> str | None:
-        """Why the machine should multiply in f32."""
+    def objection(self, layer: Layer) -> str | None:
+        """Why the machine should run the layer in f32."""
         return None
 
     def _find(self, layer: Layer, effects: Effects) -> list[Match | Decline]:
@@ -53,7 +53,7 @@ class Bf16Products(RulePass):
             return []
         if isinstance(verdict, Decline):
             return [verdict]
-        if reason := self.objection():
+        if reason := self.objection(layer):
             return [Decline(reason)]
         if not _is_wide(layer):
             return [Decline(f"with fewer than {_LEAST_WIDTH} products for an input or a result, it is faster in f32")]

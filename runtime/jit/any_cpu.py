@@ -49,6 +49,7 @@ def machine_assembly(definition: kernel.NativeOp, isa: Isa) -> str:
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(f"{isa.architecture}-unknown-linux-gnu")
     machine = target.create_target_machine(cpu=isa.cpu, opt=2, jit=True)
+    machine.set_asm_verbosity(True)  # Comments mark the loops and the spills.
     text = with_stand_ins(llvm_assembly(definition), isa.features)
     with llvm.create_context() as context, parsed(text, context) as module:
         module.triple, module.data_layout = target.triple, str(machine.target_data)

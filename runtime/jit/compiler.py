@@ -37,7 +37,7 @@ _LOCK = threading.Lock()
 
 
 @cache
-def _host_features() -> dict[str, bool]:
+def host_features() -> dict[str, bool]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features, capabilities = dict(llvm.get_host_cpu_features()), torch.cpu.get_capabilities()
@@ -49,7 +49,7 @@ def _host_features() -> dict[str, bool]:
 def _features() -> dict[str, bool]:
     limit = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
     off = _LIMITS.get(limit.upper(), ())
-    return {name: present and not name.startswith(off) for name, present in _host_features().items()}
+    return {name: present and not name.startswith(off) for name, present in host_features().items()}
 
 
 def host_isa() -> Isa:

@@ -11,3 +11,4 @@ config.environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), o
 config.environment["FXDNN_CACHE_DIR"] = os.path.join(os.path.dirname(__file__), "Output", "cache")
 config.substitutions.append(("%roundtrip", "fxdnn-opt %s --print-op-generic | fxdnn-opt | fxdnn-opt"))
 config.excludes = ["Inputs"]
+config.substitutions.append(("%blocks_with", f"{sys.executable} {os.path.dirname(__file__)}/blocks_with.py"))

@@ -167,7 +167,7 @@ def test_gradients_keep_their_floats():
 )
 def test_the_limit_on_instructions_hides_vnni(limit, isa, monkeypatch):
     features = dict.fromkeys(("sse2", "ssse3", "sse4.1", "avx2", "avx512bw", "avx512vnni", "avxvnni"), True)
-    monkeypatch.setattr(compiler, "_host_features", lambda: features)
+    monkeypatch.setattr(compiler, "host_features", lambda: features)
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)
     assert compiler.host_isa().name == isa
 

@@ -142,7 +142,7 @@ assert torch.equal(y.flatten(), 9 * 255 * 127 * r)
 """
 
 
-@pytest.mark.skipif(not compiler._host_features().get("avxvnni"), reason="this CPU has no AVX-VNNI")
+@pytest.mark.skipif(not compiler.host_features().get("avxvnni"), reason="this CPU has no AVX-VNNI")
 def test_an_int8_depthwise_convolution_scales_every_channel_with_avx_vnni():
     run_with_isa("AVX2_VNNI", _INT8_DEPTHWISE)
 

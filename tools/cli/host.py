@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.extensions import describe, load_extensions
-from fxdnn.runtime.jit.compiler import host_lanes
+from fxdnn.runtime.jit.compiler import host_features, host_isa
 from fxdnn.runtime.onednn.dnnl import library
 from fxdnn.runtime.openmp import team_size
 
@@ -29,13 +29,13 @@ def host_facts() -> Iterator[tuple[str, str]]:
     yield from ((package, version(package)) for package in ("fxdnn", "torch", "xdsl", "llvmlite"))
     yield "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
     yield "libdnnl", _libdnnl()
-    lanes, features = host_lanes(), llvm.get_host_cpu_features()
+    isa, features = host_isa(), host_features()
     yield "CPU", f"{llvm.get_host_cpu_name()}, {os.cpu_count()} logical cores, {team_size()} threads in use"
     yield (
         "features",
         " ".join(name for name in sorted(features) if features[name] and name.startswith(_VECTOR_FEATURES)),
     )
-    yield "kernels", f"{32 * lanes}-bit vectors, LLVM {'.'.join(map(str, llvm.llvm_version_info))}"
+    yield "kernels", f"{32 * isa.lanes}-bit vectors ({isa.name}), LLVM {'.'.join(map(str, llvm.llvm_version_info))}"
     settings = [f"{name}={value}" for name, value in sorted(os.environ.items()) if name.startswith(_SETTINGS)]
     yield "environment", " ".join(settings) or "defaults"
     yield "extensions", "; ".join(describe(found.entry_point) for found in load_extensions()) or "none"

@@ -13,6 +13,7 @@ from fxdnn.dialects.native.dtypes import convert
 from fxdnn.dialects.support.sizes import evaluate
 from fxdnn.dialects.support.types import HALVES
 from fxdnn.lowering.codegen.frame import KernelFunction
+from fxdnn.lowering.codegen.linear import bf16
 from fxdnn.lowering.codegen.linear.integers import Integers
 from fxdnn.lowering.codegen.linear.panels import Panels
 from fxdnn.lowering.codegen.micro_kernels import Stream, covering
@@ -24,7 +25,7 @@ _SOURCE = 0
 
 
 class Rows(NamedTuple):
-    """Rows of the source in f32, from the row `top` on."""
+    """Rows of the source, from the row `top` on."""
 
     view: View
     top: Index
@@ -46,6 +47,8 @@ class Product:
         self._first_matrix = 1 + len(definition.weights.operands) + self.is_quantized
         self.rows, self.inputs = self._types[_SOURCE].shape[0], self.panels.inputs
         self.outputs = evaluate(self._types[-1].shape[1], {})
+        self.in_bf16 = bf16.applies(definition, isa)
+        """Whether tiles multiply without widening."""
         # Loading a weight from memory takes as long as several multiplications.
         self.cost = (self.rows + 4) * self.inputs * self.outputs
         # An odd number of lines keeps the rows out of each other's cache sets.
@@ -59,20 +62,20 @@ class Product:
     def _view(self, function: KernelFunction, position: int) -> View:
         return View.of(function, position, self._types[position])
 
-    def source(self, function: KernelFunction, top: Index, count: Index, scratch: Value) -> Rows:
+    def source(self, function: KernelFunction, top: Index, count: Index, scratch: Value, widen: bool = True) -> Rows:
         """Some rows of the source. Narrow ones are widened into `scratch`."""
         source = self._view(function, _SOURCE)
-        if not self.widened_row:
+        if not (widen and self.widened_row):
             return Rows(source, 0)
         wide = View(scratch, "f32", (self.widened_row // 4, 1))
 
-        def widen(row: Index) -> None:
+        def widen_row(row: Index) -> None:
             def step(column: Index, active: Lanes) -> None:
                 wide.store(Lanes(active.width), source.broadcast(active, top + row, column), row, column)
 
             vector_loop(function, self.inputs, self.lanes, step)
 
-        function.loop(0, count, 1, widen)
+        function.loop(0, count, 1, widen_row)
         return Rows(wide, top)
 
     def prefetch(self, function: KernelFunction, row: Index, column: Index, count: int) -> None:

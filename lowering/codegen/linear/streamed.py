@@ -38,7 +38,7 @@ def panels_in_registers(isa: Isa) -> int:
 
 
 def _has_fixed_point(product: Product) -> bool:
-    return product.panels.in_pairs and (product.isa, "i16", "i16") in MICRO_KERNELS
+    return fixed_point.applies(product.isa, product.panels)
 
 
 def heights(product: Product) -> list[int]:
@@ -46,7 +46,7 @@ def heights(product: Product) -> list[int]:
     most = product.schedule["streamed_rows"]
     if isinstance(product.rows, int):
         return [product.rows] if 0 < product.rows <= most else []
-    return sorted(n for n in {1, fixed_point.MOST_ROWS if _has_fixed_point(product) else 1, most} if 0 < n <= most)
+    return sorted(n for n in {1, fixed_point.FEW_ROWS if _has_fixed_point(product) else 1, most} if 0 < n <= most)
 
 
 def scratch_bytes(product: Product) -> int:
@@ -76,7 +76,7 @@ def stream(frame: Frame, product: Product, height: int) -> None:
 
 def _work(product: Product, height: int, streams: int, chains: int) -> Callable[[KernelFunction, Value, Value], None]:
     isa, schedule, inputs, sums_in_chain = product.isa, product.schedule, product.inputs, height * streams
-    in_integers = _has_fixed_point(product) and height <= fixed_point.MOST_ROWS
+    in_integers = _has_fixed_point(product) and height <= fixed_point.most_rows(isa)
     k_block, ahead = min(schedule["streamed_k_block"], inputs), schedule["prefetch"]
     kernel, integers = MICRO_KERNELS[isa, "f32", "f32"], product.integers(k_block)
 
@@ -134,7 +134,7 @@ def _work(product: Product, height: int, streams: int, chains: int) -> Callable[
             start = sums_in_chain * LINE + height * product.widened_row
             encoded = [scratch.advanced(start + n * fixed_point.row_bytes(product.panels)) for n in range(height)]
             for row, target in zip(sources, encoded, strict=True):
-                fits &= fixed_point.encode(function, product.panels, row, target)
+                fits &= fixed_point.encode(function, isa, product.panels, row, target)
 
         zero = function.constant(0, "f32", PANEL)
 

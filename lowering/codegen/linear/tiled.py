@@ -2,7 +2,8 @@
 
 The result is cut into blocks of rows, those into column blocks one tile wide, and those into tiles, which the threads
 divide evenly. While a column block's tiles use one K block of the weights, they prefetch the next between them. A K
-block of narrow weights is first widened into scratch memory, once for all the tiles, unless `integers` takes it.
+block of narrow weights is first widened into scratch memory, once for all the tiles, unless `integers` or `bf16`
+takes it.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from fxdnn.dialects.kernel.schedules import Schedule
 from fxdnn.dialects.kernel.tiled import PANEL
 from fxdnn.dialects.native.builder import Index, Value, Values, greatest, least, named
 from fxdnn.lowering.codegen.frame import Frame, KernelFunction
-from fxdnn.lowering.codegen.linear import streamed
+from fxdnn.lowering.codegen.linear import bf16, streamed
 from fxdnn.lowering.codegen.linear.integers import PreparedRows
 from fxdnn.lowering.codegen.linear.product import Product, Rows
 from fxdnn.lowering.codegen.micro_kernels import Stream, Tile, covering, multiply, store
@@ -48,7 +49,7 @@ class _Plan:
         self.weights_start = 4 * self.most_tiles * self.tile.rows * self.tile.columns
         self.source_start = self.weights_start + 4 * min(self.k_block, self.inputs) * self.tile.columns * self.widens
         self.scratch_bytes = self.source_start + most_rows * (
-            self.integers.row_bytes if self.integers else product.widened_row
+            self.integers.row_bytes if self.integers else product.widened_row * (not product.in_bf16)
         )
 
     def blocks(self, function: KernelFunction) -> Index:
@@ -96,6 +97,9 @@ class _ColumnBlock:
         if not self.plan.widens:
             return [Stream(address, self._panels.step) for address in self._addresses(self._column, first)]
         wide = Stream(self.function.scratch.advanced(self.plan.weights_start), 4 * self.tile.columns)
+        if self.plan.product.in_bf16:
+            corners = self._addresses(self._column, first)
+            return bf16.interleaved(self._panels, corners, self.tile.lanes, depth, wide.address)
 
         def keep(start: Index, distance: int, weights: Values, _: Values) -> None:
             store([list(weights)], wide.address.advanced(start * wide.step).advanced(distance * wide.step), 0)
@@ -180,6 +184,8 @@ class _ColumnBlock:
             outputs, addresses = self._outputs(self._column), [part.address for part in weights]
             integers.add(function, sources, outputs, addresses, first, depth, (sums, step), ahead, unroll)
             return
+        if self.plan.product.in_bf16:
+            sources, ahead, depth = bf16.in_steps(sources), bf16.in_steps(ahead), depth // bf16.PER_STEP
         # Summing each K block apart bounds the rounding error of a long row.
         parts = multiply(isa, tile.zeros(function), sources, weights, depth, unroll=unroll, ahead=ahead)
         store(parts, sums, step, add=first > 0)
@@ -192,7 +198,9 @@ def _in_tiles(frame: Frame, plan: _Plan) -> None:
 
         def block(number: Value, start: Value, items: Value) -> None:
             top, scratch = number * rows, function.scratch.advanced(plan.source_start)
-            prepare = plan.integers.prepare if plan.integers else plan.product.source
+            prepare = (
+                plan.integers.prepare if plan.integers else partial(plan.product.source, widen=not plan.product.in_bf16)
+            )
             source = prepare(function, top, least(rows, function.size(plan.rows) - top), scratch)
 
             def run(column_block: Value, first_tile: Value, tiles: Value) -> None:

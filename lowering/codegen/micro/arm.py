@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fxdnn.dialects.kernel.isa import Isa
-from fxdnn.dialects.native.builder import Value, Values
+from fxdnn.dialects.native.builder import Type, Value, Values, expansion
 from fxdnn.dialects.native.dot_products import BFMMLA, SDOT, SMMLA, Instruction
 from fxdnn.lowering.codegen.micro import portable
 from fxdnn.lowering.codegen.micro.portable import IN_F32, Block, MicroKernel, Rows, Sums
@@ -72,9 +72,19 @@ def _before(block: Block, kernel: MicroKernel) -> MicroKernel:
     return kernel._replace(blocks=(block, *kernel.blocks))
 
 
+def has_signed_dot(isa: Isa) -> bool:
+    """Whether `vec.dot` is one instruction."""
+    return isa.architecture == "aarch64" and "i8" in isa.dot_products
+
+
+@expansion("dot")
+def _dot(function: Any, _: Type, sums: Value, x: Value, y: Value) -> Value:
+    return SDOT(sums, y, x) if has_signed_dot(function.isa) else portable.ROWS["i8", "i8"].accumulate(x, y, sums)
+
+
 def rows(isa: Isa) -> Rows:
     found = {("f32", "f32"): _indexed(IN_F32, "f32")}
-    if "i8" in isa.dot_products:
+    if has_signed_dot(isa):
         int8 = _indexed(MicroKernel(portable.broadcast_four, lambda x, w, sums: SDOT(sums, w, x)), "i32")
         int4 = _indexed(MicroKernel(portable.broadcast_eight, _add_int4, 4), "i32", 2)
         if "i8" in isa.matrix_products:
