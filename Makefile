@@ -5,7 +5,7 @@ VENV := .venv$(addprefix -,$(filter-out 2.13.0,$(TORCH)))
 BIN := $(VENV)/bin
 SOURCE := dialects passes lowering frontend runtime tools
 
-.PHONY: demo test test-no-libdnnl test-models test-mlir conformance fuzz lint bench clean
+.PHONY: demo test test-no-libdnnl test-models test-mlir test-arm conformance fuzz lint bench clean
 
 demo: $(VENV)/.models
 	$(BIN)/python examples/resnet50.py
@@ -30,6 +30,9 @@ test-mlir: $(VENV)/.mlir build/mlir/bin/mlir-opt
 build/mlir/bin/mlir-opt:
 	$(CONDA) create -y -q -p $(abspath build/mlir) --override-channels -c conda-forge 'mlir=21'
 
+test-arm: $(VENV)-arm/.installed
+	OMP_WAIT_POLICY=passive ARM_VENV=$(abspath $(VENV)-arm) $(BIN)/pytest -q -m arm tests/arm $(ARGS)
+
 conformance: $(VENV)/.models
 	OMP_WAIT_POLICY=passive PYTHONPATH=tests/helpers $(BIN)/python tests/conformance.py $(ARGS)
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n auto --maxprocesses 8 -m slow
@@ -53,11 +56,15 @@ bench: $(VENV)/.bench
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py $(ARGS) || exit; done
 
 clean:
-	rm -rf build $(VENV)
+	rm -rf build $(VENV) $(VENV)-arm
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q 'torch==$(TORCH)' -e '.[test,lint]'
+	touch $@
+
+$(VENV)-arm/.installed: pyproject.toml tests/arm/install.sh tests/arm/python.sh | $(VENV)/.installed
+	tests/arm/install.sh $(VENV)-arm $(BIN)/python $(TORCH)
 	touch $@
 
 $(VENV)/.models $(VENV)/.mlir $(VENV)/.bench: $(VENV)/.%: $(VENV)/.installed
