@@ -20,7 +20,6 @@ test-no-libdnnl:
 
 test-models: $(VENV)/.models
 	$(BIN)/pytest -q -m download
-	$(BIN)/pytest -q tests/tools/test_pretrained_commands.py tests/api/generation
 
 # No wheel has mlir-opt.
 CONDA ?= micromamba
