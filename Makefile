@@ -50,7 +50,7 @@ lint: $(VENV)/.installed
 	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache fxdnn
 	cd build/lint && ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 
-BENCHMARKS ?= models overhead shapes half int8 precision weight_only padding decoding training recurrent ranking startup
+BENCHMARKS ?= models overhead shapes half int8 precision weight_only padding decoding training recurrent ranking many_cores startup
 bench: $(VENV)/.bench
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py $(ARGS) || exit; done
 
