@@ -73,8 +73,8 @@ def index_to_embedding(root: fx.CallOp, x: SSAValue, indices: tuple[SSAValue, ..
 
 
 def _find_repeat(op: fx.CallOp, effects: Effects) -> Iterator[Match]:
-    is_repeat = op.target == "aten.repeat.default" and not effects.is_constant(op.result)
-    if is_repeat and _is_position(x := op.args[0]) and surely_broadcasts(tensor(x).shape, op.type.shape):
+    is_repeat = op.target == "aten.repeat.default" and op.type.dtype == "i64" and not effects.is_constant(op.result)
+    if is_repeat and surely_broadcasts(tensor(x := op.args[0]).shape, op.type.shape):
         yield Match([op], op.results, {"x": x})
 
 

@@ -211,6 +211,12 @@ def test_whisper():
     assert compilations() - before <= 4
 
 
+def test_a_step_of_whisper_leaves_nothing_to_pytorch():
+    fast, _ = pair("Whisper")
+    fast.generate(input_features=torch.randn(2, 8, 20), max_new_tokens=3, min_new_tokens=3)
+    assert "PyTorch" not in {row.runs_on for row in fast.explain().rows}
+
+
 def test_what_no_program_can_stand_for_is_announced():
     with pytest.warns(UserWarning, match="runs eagerly.*its cache is a StaticCache"):
         assert_generates_alike(*pair("Llama"), **prompt(1, 4), cache_implementation="static")

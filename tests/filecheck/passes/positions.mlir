@@ -28,3 +28,14 @@ func.func @others(%x: !flags, %given: !counts) -> (!fx.tensor<f32[s0]>, !flags, 
   %y = fx.call "aten.index.Tensor"(%x, [%given]) : !flags
   func.return %floats, %y, %fixed : !fx.tensor<f32[s0]>, !flags, !fx.tensor<i64[4]>
 }
+
+// Only along axes of size 1.
+// CHECK-LABEL: @repeats
+// CHECK-NEXT:    %[[WIDE:.*]] = fx.expand(%x)
+// CHECK-NEXT:    fx.copy(%[[WIDE]])
+// CHECK-NEXT:    "aten.repeat.default"(%x, [1, 2])
+func.func @repeats(%x: !fx.tensor<i64[1, 3]>, %like: !flags) -> (!fx.tensor<i64[s0, 3]>, !fx.tensor<i64[1, 6]>) {
+  %rows = fx.call "aten.repeat.default"(%x, [s0, 1]) : !fx.tensor<i64[s0, 3]>
+  %twice = fx.call "aten.repeat.default"(%x, [1, 2]) : !fx.tensor<i64[1, 6]>
+  func.return %rows, %twice : !fx.tensor<i64[s0, 3]>, !fx.tensor<i64[1, 6]>
+}
