@@ -7,8 +7,6 @@ import os
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
-from transformers.cache_utils import DynamicCache, EncoderDecoderCache
-
 from fxdnn.calls.model import CompiledModel
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.generation import loop
@@ -48,17 +46,7 @@ class Generation(CompiledModel):
         """Those of a call that takes a cache or makes one."""
         if kwargs.get("use_cache") is False and without_cache(kwargs)[1] is None:
             return None
-        model, names = self._forward.model, self._forward.names
-        keywords = _by_name(model, args, kwargs)
-        if without_cache(keywords)[1] is not None:
-            return keywords
-        config, wanted = model.config.get_text_config(decoder=True), keywords.get("use_cache")
-        if names.cache not in names.taken or not (getattr(config, "use_cache", False) if wanted is None else wanted):
-            return None
-        cache = DynamicCache(config=config)
-        if model.config.is_encoder_decoder:
-            cache = EncoderDecoderCache(cache, DynamicCache(config=config))
-        return without_cache(keywords)[0] | {names.cache: cache}
+        return self._forward.with_cache(_by_name(self._forward.model, args, kwargs))
 
     @opaque_to_dynamo
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:

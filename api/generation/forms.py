@@ -124,7 +124,9 @@ def take_apart(model: Any, names: Names, keywords: dict[str, Any], cache: Any) -
     roles |= dict.fromkeys((ENCODED, "attention_mask", "encoder_hidden_states"), (BATCH, SOURCE))
     roles |= dict.fromkeys((names.ids, names.embeddings, names.positions, "token_type_ids", "labels"), (BATCH, NEW))
     roles |= {names.mask: (BATCH, NEW if cache is None else TOTAL), "logits_to_keep": (KEPT,)}
-    if isinstance(tokens := keywords.get(names.ids, keywords.get(names.embeddings)), torch.Tensor) and tokens.dim() > 1:
+    # An encoder-decoder that has only labels makes its decoder's tokens of those.
+    tokens = next((keywords[name] for name in (names.ids, names.embeddings, "labels") if name in keywords), None)
+    if isinstance(tokens, torch.Tensor) and tokens.dim() > 1:
         parts.sizes = {BATCH: tokens.shape[0], NEW: tokens.shape[1]}
         if cache is not None:
             parts.sizes[TOTAL] = cache.get_seq_length() + tokens.shape[1]

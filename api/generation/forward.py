@@ -7,6 +7,8 @@ import warnings
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from transformers import DynamicCache, EncoderDecoderCache, GenerationMixin
+
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.locks import may_lock
 from fxdnn.generation.forms import CACHE_NAMES, NEW, Call, Form, Names, Unserved, own_part, take_apart
@@ -43,10 +45,25 @@ class Forward:
     def __call__(self, keywords: dict[str, Any], caller: object = None) -> Any:
         """`caller` is the same for the calls of one generation."""
         try:
-            return self.compiled(keywords, caller)
+            return self.compiled(self.with_cache(keywords) or keywords, caller)
         except Unserved as cause:
             warnings.warn(f"a call of {type(self.model).__name__} runs eagerly, not compiled: {cause}", stacklevel=1)
         return self.model(**keywords)
+
+    def with_cache(self, keywords: dict[str, Any]) -> dict[str, Any] | None:
+        """The keywords with the cache that they have, or that the model would make. None if it would use none."""
+        others, cache = without_cache(keywords)
+        if cache is not None:
+            return keywords
+        if not isinstance(self.model, GenerationMixin) or self.names.cache not in self.names.taken:
+            return None
+        config, wanted = self.model.config.get_text_config(decoder=True), keywords.get("use_cache")
+        if not (getattr(config, "use_cache", False) if wanted is None else wanted):
+            return None
+        cache = DynamicCache(config=config)
+        if self.model.config.is_encoder_decoder:
+            cache = EncoderDecoderCache(cache, DynamicCache(config=config))
+        return others | {self.names.cache: cache}
 
     def compiled(self, keywords: dict[str, Any], caller: object = None) -> Any:
         others, cache = without_cache(keywords)

@@ -75,9 +75,9 @@ def _attempts(form: Form, sizes: Mapping[str, int]) -> Iterator[tuple[dict[str, 
         typical = dict(zip(size_names(window), (512, 168, 136), strict=True)) | typical
     ones = {name for name, size in sizes.items() if size == 1}
     always = set() if not form.is_step else {NEW} if sizes[TOTAL] > 1 else ones - {BATCH, KEPT, SOURCE}
-    yield {name: 1 if name in always else typical[name] for name in sizes}, always
-    yield dict(sizes), always | ones - {BATCH}
-    yield dict(sizes), always | ones
+    for fixed in always, ones:
+        yield {name: 1 if name in fixed else typical[name] for name in sizes}, fixed
+    yield dict(sizes), ones
 
 
 class Programs:

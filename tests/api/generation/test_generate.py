@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from generating import assert_generates_alike, cached, compilations, pair, prompt, tiny
+from support import snippets
 from torch.testing import assert_close
 
 import fxdnn
@@ -76,6 +77,10 @@ def test_embeddings_and_more_outputs():
     model = tiny("Llama", num_hidden_layers=1)
     settings = {"inputs_embeds": torch.randn(2, 4, 32), "output_hidden_states": True, "max_new_tokens": 3}
     assert_generates_alike(fxdnn.compile(model), model, **settings)
+
+
+def test_a_processor_that_calls_the_model_gets_a_cache_of_its_own():
+    assert_generates_alike(*pair("Llama"), **prompt(1, 4), guidance_scale=1.5)
 
 
 def test_an_unknown_argument_is_refused():
@@ -202,6 +207,11 @@ def test_t5_computes_its_encoder_and_the_keys_of_that_once():
     assert "EncDecAttention.q" in weights and "EncDecAttention.k" not in weights and "encoder.block" not in weights
 
 
+def test_t5_scores_labels():
+    given = prompt(2, 5)
+    assert_close(*(model(**given, labels=given["input_ids"][:, 1:].clone()).loss for model in pair("T5")))
+
+
 def test_whisper():
     fast, model = pair("Whisper")
     before = compilations()
@@ -245,6 +255,16 @@ def test_a_plain_call_returns_a_cache_and_takes_it_back():
     assert "attention" in str(fast.explain(profile=True))
     with pytest.raises(fxdnn.FxdnnError, match="use_cache=False"):
         fast.save("unwritten.fxdnn")
+
+
+@pytest.mark.download
+def test_the_page_gives_eagers_tokens():
+    scope = {}
+    first, *others = snippets("docs/decoding.md", "python")
+    exec(first, scope)
+    assert_close(scope["first"].sequences, scope["model"].generate(**scope["prompt"], max_new_tokens=20))
+    for snippet in others:
+        exec(snippet, scope)
 
 
 SCRIPT = """
