@@ -71,7 +71,7 @@ class Generation(CompiledModel):
 
         if (args or kwargs) and (keywords := self.keywords_with_cache(args, kwargs)):
             others, cache = without_cache(keywords)
-            ready = self._forward.prepare(others, cache, None)
+            ready = self._forward.prepare(others, cache)
             return make_report(ready.program.executable.build(), ready.arguments, profile=profile)
         if args or kwargs or self._last_was_plain or self._forward.latest is None:
             return self.plain.explain(*args, profile=profile, **kwargs)
@@ -90,7 +90,7 @@ class _Proxy:
     """The `self` of one generation. All that it does not define is the model's."""
 
     def __init__(self, forward: Forward, generation: Generation) -> None:
-        object.__setattr__(self, "_fxdnn_parts", (forward, generation, object()))
+        object.__setattr__(self, "_fxdnn_parts", (forward, generation))
 
     def __getattribute__(self, name: str) -> Any:
         if name in ("__call__", "get_encoder"):
@@ -104,11 +104,11 @@ class _Proxy:
         setattr(_own(self, "_fxdnn_parts")[0].model, name, value)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        forward, _, caller = _own(self, "_fxdnn_parts")
-        return forward(_by_name(forward.model, args, kwargs), caller)
+        forward, _ = _own(self, "_fxdnn_parts")
+        return forward(_by_name(forward.model, args, kwargs))
 
     def get_encoder(self, /, *args: Any, **kwargs: Any) -> Any:
-        forward, generation, _ = _own(self, "_fxdnn_parts")
+        forward, generation = _own(self, "_fxdnn_parts")
         return _proxy(generation.encoder(forward.model.get_encoder(*args, **kwargs)), generation)
 
     def _sample(
@@ -121,10 +121,10 @@ class _Proxy:
         streamer: Any = None,
         **keywords: Any,
     ) -> Any:
-        forward, _, caller = _own(self, "_fxdnn_parts")
+        forward, _ = _own(self, "_fxdnn_parts")
         given = input_ids, logits_processor, stopping_criteria, generation_config
         if loop.replaces_own(forward.model, logits_processor, generation_config, synced_gpus, keywords):
-            return loop.sample(self, forward, caller, *given, streamer, keywords)
+            return loop.sample(self, forward, *given, streamer, keywords)
         return type(forward.model)._sample(self, *given, synced_gpus=synced_gpus, streamer=streamer, **keywords)
 
 

@@ -42,10 +42,9 @@ class Forward:
         self.latest: tuple[Program, dict[str, int]] | None = None
         """With the sizes of that call."""
 
-    def __call__(self, keywords: dict[str, Any], caller: object = None) -> Any:
-        """`caller` is the same for the calls of one generation."""
+    def __call__(self, keywords: dict[str, Any]) -> Any:
         try:
-            return self.compiled(self.with_cache(keywords) or keywords, caller)
+            return self.compiled(self.with_cache(keywords) or keywords)
         except Unserved as cause:
             warnings.warn(f"a call of {type(self.model).__name__} runs eagerly, not compiled: {cause}", stacklevel=1)
         return self.model(**keywords)
@@ -65,10 +64,10 @@ class Forward:
             cache = EncoderDecoderCache(cache, DynamicCache(config=config))
         return others | {self.names.cache: cache}
 
-    def compiled(self, keywords: dict[str, Any], caller: object = None) -> Any:
+    def compiled(self, keywords: dict[str, Any]) -> Any:
         others, cache = without_cache(keywords)
         for _ in range(_MAX_TRACES_IN_A_CALL):
-            ready = self.prepare(others, cache, caller)
+            ready = self.prepare(others, cache)
             try:
                 values = ready.program.executable(ready.arguments)
             except WeightsChanged:  # Raised before anything ran.
@@ -77,11 +76,11 @@ class Forward:
             return _finish(ready, values, cache)
         raise FxdnnError("the model's weights keep changing while it is traced, perhaps in another thread")
 
-    def prepare(self, keywords: dict[str, Any], cache: Any, caller: object) -> Ready:
+    def prepare(self, keywords: dict[str, Any], cache: Any) -> Ready:
         call, store = take_apart(self.model, self.names, keywords, cache), None
         if call.form.windows is not None:
             store = _STORES.get(own := own_part(cache)) or _STORES.setdefault(own, Store(call.form.windows))
-            store.follow(own, caller)
+            store.follow(own)
         return self.ready(call, cache, store)
 
     def ready(self, call: Call, cache: Any, store: Store | None) -> Ready:

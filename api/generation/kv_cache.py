@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import torch
 
 from fxdnn.generation.forms import BATCH, NEW, TOTAL, Unserved, Window
+from fxdnn.runtime.torch_internals import tensors_on
 
 _LEAST_CAPACITY = 128
 
@@ -42,6 +43,12 @@ def _capacity(columns: int) -> int:
     return max(_LEAST_CAPACITY, 1 << columns.bit_length())
 
 
+def _is_free(buffer: torch.Tensor, source: torch.Tensor | None) -> bool:
+    """Whether no one would see it filled with `source` and written after that. Anyone may hold a view of it."""
+    is_start = source is not None and (source.data_ptr(), source.stride()) == (buffer.data_ptr(), buffer.stride())
+    return tensors_on(buffer.untyped_storage()) == 1 + is_start
+
+
 @dataclass
 class _Group:
     """The buffers of the layers with one window. The layers hold the columns from `start` to `end`."""
@@ -54,17 +61,19 @@ class _Group:
     buffers: dict[Slot, torch.Tensor] = field(default_factory=dict)
     """Empty while the layers' own tensors have not been copied here."""
     views: dict[Slot, torch.Tensor] = field(default_factory=dict)
-    """What the layers were last given."""
+    """What the layers were given. Empty while they are behind the buffers."""
     spare: dict[Slot, torch.Tensor] = field(default_factory=dict)
-    """Earlier buffers that no one else can see."""
+    """The buffers from before the layers were changed."""
 
-    def follow(self, layers: Sequence[Any], is_private: bool) -> None:
+    def is_in(self, layers: Sequence[Any]) -> bool:
+        return bool(self.views) and all(getattr(layers[slot.layer], slot.kind) is x for slot, x in self.views.items())
+
+    def follow(self, layers: Sequence[Any]) -> None:
         """Notices what was done to the layers."""
         first = next(layer for layer in layers if getattr(layer, "sliding_window", None) == self.window)
         self.keeps_all = getattr(first, "record_past", True)
-        if not self.views or any(getattr(layers[slot.layer], slot.kind) is not x for slot, x in self.views.items()):
-            self.spare = self.buffers if is_private and self.window is None else {}
-            self.buffers, self.views, self.start = {}, {}, 0
+        if not self.is_in(layers):
+            self.spare, self.buffers, self.views, self.start = self.buffers, {}, {}, 0
             self.end = first.keys.shape[2] if first.get_seq_length() else 0
 
     def has_room(self, new: int) -> bool:
@@ -83,20 +92,23 @@ class _Group:
     def make_room(self, slots: Iterable[Slot], layers: Sequence[Any], batch: int, new: int) -> None:
         capacity, held, buffers = self.sizes(new)[size_names(self.window)[0]], self.end - self.start, {}
         for slot in slots:
-            shape, buffer = (batch, slot.heads, capacity, slot.size), self.spare.get(slot)
-            if buffer is None or buffer.shape != shape:
-                with torch.inference_mode(False):
-                    buffer = torch.zeros(shape, dtype=slot.dtype, device="cpu")
+            shape, buffer, source = (batch, slot.heads, capacity, slot.size), self.spare.get(slot), None
             if held:
                 old = self.buffers.get(slot)
                 source = getattr(layers[slot.layer], slot.kind) if old is None else old[:, :, self.start : self.end]
                 if source is None or source.shape != (batch, slot.heads, held, slot.size):
                     raise Unserved(f"the {slot.kind} of layer {slot.layer} in its cache do not fit the call")
+            if buffer is None or buffer.shape != shape or not _is_free(buffer, source):
+                with torch.inference_mode(False):
+                    buffer = torch.zeros(shape, dtype=slot.dtype, device="cpu")
+            if source is not None:
                 buffer[:, :, :held] = source.detach()
             buffers[slot] = buffer
-        self.buffers, self.spare, self.start, self.end, self.capacity = buffers, {}, 0, held, capacity
+        self.views, self.spare = {}, {}
+        self.buffers, self.start, self.end, self.capacity = buffers, 0, held, capacity
 
     def advance(self, new: int) -> None:
+        self.views = {}
         self.end += new
         if self.window is not None and not self.keeps_all:
             self.start = max(self.start, self.end - self.window + 1)
@@ -109,15 +121,15 @@ class Store:
         self._groups = {window: _Group(window) for window in windows}
         self._slots: Sequence[Slot] = ()
         self._batch = self.total = 0
-        self._maker: object = None
 
-    def follow(self, cache: Any, caller: object) -> None:
-        """Only the `caller` that filled the buffers from the start may write over them: others may hold views."""
+    def is_in(self, cache: Any) -> bool:
+        """Whether its layers are as they were published."""
+        return all(group.is_in(cache.layers) for group in self._groups.values())
+
+    def follow(self, cache: Any) -> None:
         self.total = cache.get_seq_length()
         for group in self._groups.values():
-            group.follow(cache.layers, caller is not None and caller is self._maker)
-        if not any(group.buffers for group in self._groups.values()):
-            self._maker = caller
+            group.follow(cache.layers)
 
     def sizes(self, new: int) -> dict[str, int]:
         return {name: size for group in self._groups.values() for name, size in group.sizes(new).items()}

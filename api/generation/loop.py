@@ -40,7 +40,6 @@ def replaces_own(model: Any, processors: Any, config: Any, synced_gpus: bool, ke
 def sample(
     proxy: Any,
     forward: Forward,
-    caller: object,
     sequences: torch.Tensor,
     processors: Any,
     criteria: Any,
@@ -55,7 +54,8 @@ def sample(
     stopper = Stopper(criteria, config._pad_token_tensor, len(sequences))
     outputs = proxy._prefill(sequences, config, keywords, is_first_iteration=not config.is_assistant)
     logits, steps, so_far = outputs.logits, None, Sequences(sequences)
-    # These could change the model between two steps.
+    in_keywords = so_far.length
+    # These could look at the model or the cache between two steps, or change them.
     calls_back = not all(map(_is_known, (*criteria, *([] if streamer is None else [streamer]))))
     try:
         while True:
@@ -70,13 +70,18 @@ def sample(
                 streamer.put(torch.tensor(tokens, device="cpu"))
             if stops:
                 break
-            if steps is None:
+            if steps:
+                if (logits := steps(tokens)) is not None:
+                    continue
+                steps.close()
+            for _ in range(so_far.length - in_keywords):
                 keywords = proxy._update_model_kwargs_for_generation(outputs, keywords, is_encoder_decoder=has_encoder)
-                inputs = proxy.prepare_inputs_for_generation(so_far.tensor, next_sequence_length=1, **keywords)
-                inputs["return_dict"] = True
-                with suppress(Unserved):  # The call below then says why.
-                    steps = Steps(forward, inputs, caller, watches_model=calls_back)
-            logits = steps(tokens) if steps else (outputs := proxy(**inputs)).logits
+            inputs = proxy.prepare_inputs_for_generation(so_far.tensor, next_sequence_length=1, **keywords)
+            inputs["return_dict"], in_keywords, steps = True, so_far.length, None
+            with suppress(Unserved):  # The call below then says why.
+                steps = Steps(forward, inputs, calls_back=calls_back)
+            if not steps or (logits := steps(tokens)) is None:
+                logits, steps = (outputs := proxy(**inputs)).logits, None
     finally:
         if steps:
             steps.close()
