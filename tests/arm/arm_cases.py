@@ -167,6 +167,9 @@ CASES = PRODUCTS | {
             "%out_narrow = fx.copy(%x) : bf16[70, 9, 101]",
         ],
     ),
+    "shared-row": Case(
+        "kernel.loop", {"x": "f32[1, 70001]"}, ["%out = fx.layer_norm(%x, eps = 1.0e-05) : f32[1, 70001]"]
+    ),
     "attention": _attention("kernel.attention", "f32", 37, 301, "%mask"),
     "attention-causal": _attention("kernel.attention", "bf16", 19, 19, "causal = true"),
     "row-attention": _attention("kernel.row_attention", "f32", 2, 301, "%mask"),
