@@ -114,7 +114,7 @@ def test_libdnnl_runs_what_it_has_fast_and_right_code_for(machines):
         arguments[f"w_{name}"] = "f32[16, 16, 3, 3]"
         lines.append(f"%{name} = fx.conv(%x_with_nan, %w_{name}, {padded}) : {image}")
         lines.append(f"%out_{name} = fx.{name}(%{name}{numbers.get(name, '')}) : {image}")
-    names = run(machines["libdnnl"], Case("", arguments, lines))
+    names = run(machines["libdnnl"], Case("", arguments, lines), disable=("direct-windows", "winograd"))
     assert "onednn.convolution brgconv:sve_256" in names
     assert not [name for name in names if name.startswith("onednn.") and ("ref" in name or "gemm" in name)]
 
