@@ -86,13 +86,15 @@ def _linear(definition: kernel.LinearOp, isa: Isa, chosen: Choices) -> None:
     few, whole = (2, _even_blocks(inputs, 4096, definition.unit)) if definition.quantized else (few, None)
     few = chosen.setdefault("streamed_rows", min(few, 8 if isinstance(rows, int) else 4))
     if few and (not isinstance(rows, int) or 0 < rows <= few):
-        # With integers in pairs, more streams only make more code. With NEON's short vectors, they spill.
-        chosen.setdefault("streams", 2 if weights.run > 1 or isa.indexes_lanes else 4)
+        # With integers in pairs, more streams only make more code. With int4 or NEON's short vectors, they spill.
+        narrow = weights.in_pairs or (definition.quantized and weights.dtype == "ui8")
+        streams = chosen.setdefault("streams", 2 if narrow or isa.indexes_lanes else 6 if values.dtype == "f32" else 4)
         # So many registers of sums hide the latency of a multiplication.
         chosen.setdefault("streamed_sums", 8)
         # This bounds the rounding error of a long row.
         chosen.setdefault("streamed_k_block", whole or _even_blocks(inputs, 2048, definition.streamed_unit))
-        chosen.setdefault("prefetch", 3072)
+        # The streams share one budget of lines on their way. More made them slower.
+        chosen.setdefault("prefetch", 3072 // streams)
         if isinstance(rows, int):
             return
     height, _ = chosen.setdefault("tile", _tile_of(definition, isa, _fitting_vectors(isa, outputs)))

@@ -118,7 +118,17 @@ def _work(product: Product, height: int, streams: int, chains: int) -> Callable[
                 right = [corner.advanced(weights.distance(offset)) for corner in corners for offset in offsets]
                 later = [Stream(corner.advanced(ahead), weights.step) for corner in corners if ahead]
                 sums = scratch, streams * LINE
-                integers.add(function, source.at(0, below, top), outputs, right, top, depth(top), sums, later, 2)
+                integers.add(
+                    function,
+                    source.at(0, below, top),
+                    outputs,
+                    right,
+                    top,
+                    depth(top),
+                    sums,
+                    later,
+                    4 if product.panels.group else 2,
+                )
 
             function.loop(0, inputs, k_block, add_k_block)
 

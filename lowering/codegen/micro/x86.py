@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from functools import reduce
 from itertools import product
 
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.native.builder import Value, Values
 from fxdnn.dialects.native.dot_products import PMADDUBSW, PMADDWD, VPDPBUSD
-from fxdnn.lowering.codegen.micro.portable import MicroKernel, Rows, broadcast_eight, broadcast_four, halves
+from fxdnn.lowering.codegen.micro.portable import (
+    Block,
+    MicroKernel,
+    Rows,
+    Sums,
+    broadcast_eight,
+    broadcast_four,
+    halves,
+)
+
+_INT4_STEPS = 4
 
 
 def _broadcast_pair(address: Value, lanes: int) -> Value:
@@ -29,6 +40,20 @@ def _widened_sums(pairs: Value) -> Value:
 def _add_int4(left: Values, right: Value, sums: Value) -> Value:
     low, high = map(PMADDUBSW, halves(right), left)
     return sums + _widened_sums(low + high)
+
+
+def _int4_block(rows: Values, load: Callable[[int, int], Value], sums: Sums) -> Sums:
+    """Widens only once for all its steps, since 16 bits hold 16 products of at most 15 * 128."""
+    result = [list(row) for row in sums]
+    for n in range(len(sums[0])):
+        narrow: list[Value] = []
+        for step in range(_INT4_STEPS):
+            for offset, half in zip((8 * step, 8 * step + 4), halves(load(step, n)), strict=True):
+                terms = [PMADDUBSW(half, broadcast_four(row.advanced(offset), half.lanes)) for row in rows]
+                narrow = list(map(operator.add, narrow, terms)) if narrow else terms
+        for row, total in zip(result, narrow, strict=True):
+            row[n] += _widened_sums(total)
+    return result
 
 
 def _add_int4_at_once(left: Values, right: Value, sums: Value) -> Value:
@@ -62,7 +87,7 @@ _DOT_PRODUCTS: dict[str, Rows] = {
         **{dtypes: _in_16_bits(*dtypes) for dtypes in product(("i16", "i8", "i8_pairs"), ("i8", "ui8"))},
         # Two products are added in 16 bits, which hold 255 * 128.
         ("i8_pairs", "ui8"): MicroKernel(broadcast_four, lambda x, w, sums: sums + _widened_sums(PMADDUBSW(w, x)), 2),
-        ("i8", "ui4"): MicroKernel(broadcast_eight, _add_int4, 7),
+        ("i8", "ui4"): MicroKernel(broadcast_eight, _add_int4, 7, (Block(_INT4_STEPS, 8, _int4_block),)),
     },
     "i8": {
         **dict.fromkeys((("i8", "ui8"), ("i8_pairs", "ui8")), _VNNI),

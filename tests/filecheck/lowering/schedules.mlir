@@ -19,7 +19,7 @@ kernel.linear @tiled(%x: !many, %p: !p) -> !many {
 }
 
 // CHECK-LABEL: @streamed
-// CHECK-NEXT:    schedule<streamed_rows = 2, streams = 4, streamed_sums = 8, streamed_k_block = 768, prefetch = 3072, grain = 1,
+// CHECK-NEXT:    schedule<streamed_rows = 2, streams = 6, streamed_sums = 8, streamed_k_block = 768, prefetch = 512, grain = 1,
 kernel.linear @streamed(%x: !one, %p: !p) -> !one {
   %w = kernel.unpack(%p) : !w
   %y = fx.linear(%x, %w) : !one

@@ -100,6 +100,17 @@ def test_the_largest_numbers_do_not_saturate(isa, pairs, biased):
     assert torch.equal(-got.long(), x.long() @ weight.long().T)
 
 
+@pytest.mark.parametrize("rows", [1, 3])
+def test_the_largest_sums_of_int4_fit_their_16_bits(rows):
+    text = layer(rows, 128, 16, weight="ui8", groups=2, x_groups=2, pairs=False)
+    module = native(run_passes(parse(text), LOWER), "avx2")
+    weights = torch.full((16, 64), 255, dtype=torch.uint8), torch.zeros(16), torch.ones(16, 2)
+    for number in -128, 127:
+        x = with_gaps(torch.full((rows, 128), number))
+        (got,) = interpret(module, x, torch.ones(rows, 2), torch.zeros(rows, 16), *weights)
+        assert torch.equal(got, torch.full((rows, 16), -128 * 15.0 * number))
+
+
 def test_loops_for_another_cpu_run_here():
     loops = run_passes(parse(layer(3, 64, 16)), LOWER + ",kernel-to-loops{isa=avx512_vnni}")
     x, weight = with_gaps(torch.randint(-64, 64, (3, 64))), torch.randint(-128, 128, (16, 64), dtype=torch.int8)
