@@ -10,6 +10,8 @@ from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.passes.analysis.channels import all_constant
 
 _DEPTH = 8
+_OUTLIER = 2
+"""A gain of so many times the mean makes one."""
 
 
 def _product(a: SSAValue | None, b: SSAValue | None) -> SSAValue | None:
@@ -24,7 +26,7 @@ def _row_norms(weight: SSAValue, inputs: SSAValue | None) -> SSAValue:
     return fx.reshape(fx.pointwise("sqrt", sums), (outputs,))
 
 
-def magnitudes(x: SSAValue, effects: Effects) -> SSAValue | None:
+def magnitudes(x: SSAValue, effects: Effects, *, through_linear: bool = True) -> SSAValue | None:
     """An f32 for each element of the last axis, up to its sign and a common factor; None if all seem alike.
 
     It follows pointwise ops back to the gains of a norm, through at most one linear.
@@ -59,4 +61,19 @@ def magnitudes(x: SSAValue, effects: Effects) -> SSAValue | None:
                 return before(op.operands[0])
         return None
 
-    return of(x, 0)
+    return of(x, 0, behind_linear=not through_linear)
+
+
+def without_outliers(linear: fx.LinearOp, effects: Effects) -> tuple[SSAValue, SSAValue]:
+    """An input and a weight with the same product, in which a norm's few very large gains have moved to the weight.
+
+    Such an input multiplies the errors of its weights, and takes the digits of the inputs that share its scale.
+    """
+    gains = magnitudes(linear.x, effects, through_linear=False)
+    if gains is None:
+        return linear.x, linear.weight
+    sizes = fx.pointwise("abs", gains)
+    ratios = fx.pointwise("div", sizes, fx.MeanOp(sizes, dims=(0,), type=TensorType.of("f32", (1,))).result)
+    moved = fx.pointwise("where", fx.pointwise("ge", ratios, _OUTLIER), ratios, 1.0)
+    x = fx.cast(fx.pointwise("div", fx.cast(linear.x, "f32"), moved), linear.type.dtype)
+    return x, fx.pointwise("mul", fx.cast(linear.weight, "f32"), moved)

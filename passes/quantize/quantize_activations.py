@@ -14,14 +14,14 @@ from xdsl.utils.exceptions import PassFailedException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.fx.weight_only import MOST_INTEGER_INPUTS, inputs_in_step, quantized_types
+from fxdnn.dialects.fx.weight_only import MOST_INTEGER_INPUTS, inputs_in_step
 from fxdnn.dialects.support.sizes import evaluate, is_data_dependent
 from fxdnn.dialects.support.types import TensorType, tensor
 from fxdnn.passes.analysis.channels import all_constant
 from fxdnn.passes.engine.driver import RulePass
 from fxdnn.passes.engine.patterns import ops
 from fxdnn.passes.engine.rules import Decline, Rule, rule
-from fxdnn.passes.quantize.quantize_weights import can_round
+from fxdnn.passes.quantize.quantize_weights import can_round, operands_to_round, rounded_weight
 
 _LEAST_WIDTH = 64
 """With fewer outputs, rounding an input takes longer than its products save. With fewer inputs, scaling does."""
@@ -91,10 +91,6 @@ def _rounded(x: SSAValue, dim: int, group: int, *, pairs: bool) -> tuple[SSAValu
     return fx.reshape(numbers, shape), fx.reshape(scales, (*before, groups, *after))
 
 
-def _in_int8(weight: SSAValue) -> Sequence[SSAValue]:
-    return fx.QuantizeWeightsOp(weight, format="int8", type=quantized_types(tensor(weight), "int8")).results
-
-
 @dataclass(frozen=True)
 class QuantizeActivations(RulePass):
     """Rounds the activations of linears and 1x1 convolutions to int8, and float weights too. It lowers precision."""
@@ -125,8 +121,9 @@ class QuantizeActivations(RulePass):
             raise PassFailedException(f"{self.name}: group must be 0 or a multiple of {_LEAST_GROUP}, not {self.group}")
 
         @rule(ops.linear(), guard=_takes_linear)
-        def int8_linear(root: fx.LinearOp) -> Operation:
-            return self._product(root, root.x, _in_int8(root.weight), matrix_shape(root.weight)[1])
+        def int8_linear(root: fx.LinearOp, effects: Effects) -> Operation:
+            x, weight = operands_to_round(root, effects)
+            return self._product(root, x, rounded_weight(weight, "int8"), matrix_shape(root.weight)[1])
 
         @rule(ops.weight_only_linear(), guard=_takes_narrow)
         def int8_activations(root: fx.WeightOnlyLinearOp) -> Operation:
@@ -137,6 +134,6 @@ class QuantizeActivations(RulePass):
             x, shape = root.x, matrix_shape(root.weight)
             for axis, stride in enumerate(root.window()["stride"], 2):
                 x = fx.narrow(x, axis, 0, root.type.shape[axis], stride) if stride > 1 else x
-            return self._product(root, x, _in_int8(fx.reshape(root.weight, shape)), shape[1], dim=1)
+            return self._product(root, x, rounded_weight(fx.reshape(root.weight, shape), "int8"), shape[1], dim=1)
 
         return int8_linear, int8_activations, int8_conv

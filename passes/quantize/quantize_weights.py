@@ -17,7 +17,7 @@ from fxdnn.dialects.support.types import tensor
 from fxdnn.passes.engine.driver import RulePass
 from fxdnn.passes.engine.patterns import ops
 from fxdnn.passes.engine.rules import Decline, Rule, once_per_round, rule
-from fxdnn.passes.quantize.magnitudes import magnitudes
+from fxdnn.passes.quantize.magnitudes import magnitudes, without_outliers
 from fxdnn.passes.quantize.sensitivity import most_sensitive, places
 
 
@@ -47,20 +47,26 @@ def _int4_verdicts(effects: Effects) -> dict[Operation, bool | Decline]:
     return verdicts
 
 
-def _rounded(linear: fx.LinearOp, format: str, sizes: SSAValue | None = None) -> Operation:
-    types = quantized_types(tensor(linear.weight), format)
-    values, *factors = fx.QuantizeWeightsOp(linear.weight, sizes, format=format, type=types).results
-    return fx.WeightOnlyLinearOp(linear.x, values, linear.bias, *factors, type=linear.type)
+def operands_to_round(linear: fx.LinearOp, effects: Effects) -> tuple[SSAValue, SSAValue]:
+    """For int8. No later product damps the last one's errors, so only there does taming outliers pay for its work."""
+    return (linear.x, linear.weight) if places(effects)[linear].later else without_outliers(linear, effects)
+
+
+def rounded_weight(weight: SSAValue, format: str, sizes: SSAValue | None = None) -> Sequence[SSAValue]:
+    return fx.QuantizeWeightsOp(weight, sizes, format=format, type=quantized_types(tensor(weight), format)).results
 
 
 @rule(ops.linear(), guard=lambda root, effects: _int4_verdicts(effects).get(root, False))
 def int4_weights(root: fx.LinearOp, effects: Effects) -> Operation:
-    return _rounded(root, "int4", magnitudes(root.x, effects))
+    values, *factors = rounded_weight(root.weight, "int4", magnitudes(root.x, effects))
+    return fx.WeightOnlyLinearOp(root.x, values, root.bias, *factors, type=root.type)
 
 
 @rule(ops.linear(), guard=can_round)
-def int8_weights(root: fx.LinearOp) -> Operation:
-    return _rounded(root, "int8")
+def int8_weights(root: fx.LinearOp, effects: Effects) -> Operation:
+    x, weight = operands_to_round(root, effects)
+    values, scales = rounded_weight(weight, "int8")
+    return fx.WeightOnlyLinearOp(x, values, root.bias, scales, type=root.type)
 
 
 @dataclass(frozen=True)

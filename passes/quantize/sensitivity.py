@@ -11,6 +11,7 @@ from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.support.sizes import evaluate
 from fxdnn.dialects.support.types import tensor
+from fxdnn.passes.engine.rules import once_per_round
 
 _PRODUCTS = (fx.LinearOp, fx.WeightOnlyLinearOp, fx.MatmulOp, fx.AttentionBase, fx.ConvolutionBase, fx.LstmOp, fx.RnnOp)
 WIDE_SHARE = 0.2
@@ -35,6 +36,7 @@ class Place(NamedTuple):
         return (3 if self.feeds_attention else 1) * (1 + 48 / max(self.later, 1) ** 2)
 
 
+@once_per_round
 def places(effects: Effects) -> dict[Operation, Place]:
     found = dict.fromkeys(effects.block.ops, Place())
     for op in reversed(effects.block.ops):

@@ -61,6 +61,18 @@ def test_with_the_option_weights_a_large_input_costs_only_its_group_digits():
     assert by_group < 0.7 * by_row
 
 
+@pytest.mark.parametrize("options", [{"weights": "int8"}, {"precision": "int8"}], ids=str)
+def test_a_head_keeps_its_digits_after_a_norm_with_a_large_gain(options):
+    """As in GPT-2, the large input meets small weights."""
+    model, x = block()[:2], torch.randn(5, 96)
+    model[0].weight[7] = 200
+    model[1].weight[:, 7] /= 200
+    compiled = fxdnn.compile(model, (x,), **options)
+    assert error(compiled(x), model(x)) < 0.02
+    model[0].weight.zero_()
+    assert error(compiled(x), model(x)) < 1e-6
+
+
 @pytest.mark.slow
 def test_a_saved_model_takes_the_option(tmp_path):
     model, x = block(), torch.randn(5, 96)

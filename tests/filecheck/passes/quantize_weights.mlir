@@ -90,6 +90,25 @@ func.func @sensitive(
   func.return %8 : !heads
 }
 
+// Only the last product takes over a norm's large gains.
+// CHECK-LABEL: @outliers
+// INT8-LABEL:  @outliers
+// INT8:          fx.quantize_weights(%a, format = "int8")
+// INT8:          %[[MOVED:.*]] = fx.where(
+// INT8-DAG:      %[[X:.*]] = fx.div(%{{.*}}, %[[MOVED]])
+// INT8-DAG:      %[[W:.*]] = fx.mul(%last, %[[MOVED]])
+// INT8-DAG:      fx.quantize_weights(%[[W]], format = "int8")
+// INT8:          fx.weight_only_linear(%[[X]],
+func.func @outliers(
+  %x: !x, %gain: !fx.tensor<f32[64]> {fx.weight = "gain"}, %a: !w {fx.weight = "a"}, %last: !w {fx.weight = "last"}
+) -> !x {
+  %0 = fx.mul(%x, %gain) : !x
+  %1 = fx.linear(%0, %a) : !x
+  %2 = fx.layer_norm(%1, %gain, eps = 1.0e-05) : !x
+  %3 = fx.linear(%2, %last) : !x
+  func.return %3 : !x
+}
+
 // CHECK-LABEL: @generic_text_from_before_magnitudes
 // CHECK-NEXT:    fx.quantize_weights(%w, format = "int8")
 func.func @generic_text_from_before_magnitudes(%w: !w) -> !fx.tensor<i8[64, 64]> {
