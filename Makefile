@@ -5,7 +5,7 @@ VENV := .venv$(addprefix -,$(filter-out 2.13.0,$(TORCH)))
 BIN := $(VENV)/bin
 SOURCE := dialects passes lowering frontend runtime tools
 
-.PHONY: demo test test-no-libdnnl test-models test-mlir test-arm conformance fuzz lint bench clean
+.PHONY: demo test test-no-libdnnl test-models test-mlir test-arm conformance fuzz lint bench llama-cpp clean
 
 demo: $(VENV)/.models
 	$(BIN)/python examples/resnet50.py
@@ -50,9 +50,13 @@ lint: $(VENV)/.installed
 	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache fxdnn
 	cd build/lint && ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 
-BENCHMARKS ?= models overhead shapes half int8 precision weight_only padding decoding training recurrent ranking many_cores startup
-bench: $(VENV)/.bench
+BENCHMARKS ?= models overhead shapes half int8 precision weight_only padding decoding generation training recurrent ranking many_cores startup
+bench: $(VENV)/.bench $(if $(filter generation,$(BENCHMARKS)),llama-cpp)
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py $(ARGS) || exit; done
+
+# The peer of benchmarks/generation.py. It needs a C++ compiler, and is built once.
+llama-cpp: $(VENV)/.bench
+	PATH="$(abspath $(BIN)):$$PATH" benchmarks/build-llama-cpp build/llama-cpp
 
 clean:
 	rm -rf build $(VENV) $(VENV)-arm
