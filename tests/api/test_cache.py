@@ -124,7 +124,7 @@ def test_every_option_and_setting_is_in_the_key(monkeypatch):
     for change in (
         lambda: monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX"),
         lambda: monkeypatch.setenv("DNNL_DEFAULT_FPMATH_MODE", "BF16"),
-        lambda: monkeypatch.setattr(primitives.library(), "version", (3, 99, 0)),
+        *[lambda: monkeypatch.setattr(primitives.library(), "version", (3, 99, 0))] * bool(primitives.library()),
         lambda: monkeypatch.setattr(torch, "__version__", "9"),
         lambda: monkeypatch.setattr("llvmlite.__version__", "9"),
         lambda: monkeypatch.setattr("llvmlite.binding.get_host_cpu_name", lambda: "other"),
@@ -162,6 +162,7 @@ def test_a_users_rules_and_lowerings_are_never_cached(monkeypatch):
     assert [compilations(lambda: fxdnn.compile(torch.tanh, (x,))) for _ in range(2)] == [1, 1]
 
 
+@pytest.mark.onednn
 def test_other_threads_compile_again_only_if_onednn_answers_otherwise(monkeypatch):
     program, threads = torch.export.export(nn.Conv2d(3, 8, 3), (torch.randn(1, 3, 8, 8),)), [2]
     describe = primitives.describe

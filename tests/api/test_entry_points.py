@@ -51,6 +51,7 @@ def test_an_exported_program_with_mutations(decompose):
         assert x[0, 0] == 2**call and program.state_dict["count"] == call
 
 
+@pytest.mark.onednn
 def test_graph_for_is_the_graph_that_ran():
     model, x = small_cnn(), torch.randn(2, 3, 8, 8)
     compiled = fxdnn.compile(model, (x,))
@@ -72,6 +73,7 @@ def test_last_executed_graph_is_per_thread_and_weak():
     assert fxdnn.last_executed_graph() is None
 
 
+@pytest.mark.onednn
 def test_opt_levels():
     x = torch.randn(2, 3, 8, 8)
     alone, folded = (str(check(small_cnn(), x, opt_level=level)) for level in (0, 1))
@@ -79,6 +81,7 @@ def test_opt_levels():
     assert "fx.batch_norm" not in folded and "post_ops = [relu]" in folded and "@prepare" in folded
 
 
+@pytest.mark.onednn
 def test_explain_says_what_runs_where():
     def forward(m, x):
         return m.mlp(x).cumsum(0)
@@ -94,7 +97,8 @@ def test_explain_says_what_runs_where():
 def test_a_warm_call_leaves_pytorch_nothing_to_compute(build):
     x = torch.randn(2, 3, 8, 8)
     ran = profiled(build(small_cnn(), (x,)), x)
-    assert ran["fxdnn::onednn.convolution"] == 1 and not [name for name in ran if name.startswith("aten::")]
+    assert any(name.startswith("fxdnn::") and "conv" in name for name in ran)
+    assert not [name for name in ran if name.startswith("aten::")]
 
 
 @both_entry_points

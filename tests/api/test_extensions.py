@@ -286,6 +286,7 @@ def test_every_pass_runs_in_plain_xdsl_opt():
     assert "func.func @main" in xdsl_opt("func.func @main() {\n func.return\n}", "-p", passes)
 
 
+@pytest.mark.onednn
 def test_every_dialect_parses_in_plain_xdsl_opt():
     module = parse(SINE.replace("func.return %y", "%z = fx.softmax(%y, dim = 0, log = true) : !t\n func.return %z"))
     run_pipeline(module, Options(disable="fx-fuse-loops"))

@@ -25,6 +25,7 @@ from fxdnn.support.text import module_text
 NAMES = ["<script>alert(1)</script>", 'a"b', "back\\N", "x&lt;y", "$title", "größe", "two\nlines"]
 
 
+@pytest.mark.onednn
 def test_a_deep_model_reads_as_briefly_as_a_shallow_one():
     shallow, deep = (fxdnn.compile(*tower(depth)).explain() for depth in (3, 12))
     assert len(deep.rows) > 3 * len(shallow.rows)
@@ -33,6 +34,7 @@ def test_a_deep_model_reads_as_briefly_as_a_shallow_one():
     assert re.search(r"12 +aten.cumsum.default +fxdnn has no lowering for it +command_models.py:\d+", str(deep))
 
 
+@pytest.mark.onednn
 def test_it_says_what_fused_and_why_the_rest_did_not():
     def forward(m, x, wide):
         gate = x.sigmoid()
@@ -124,6 +126,7 @@ def test_no_nodes_overlap_and_no_edge_crosses_a_node():
         )
 
 
+@pytest.mark.onednn
 def test_the_command_writes_all_three(tmp_path):
     page, dot = tmp_path / "graph.html", tmp_path / "graph.dot"
     shown = output(command("explain", "command_models:cnn", "--profile", "--html", page, "--dot", dot))

@@ -47,7 +47,7 @@ def test_a_dynamic_batch_takes_every_size_and_holds_nothing_of_this_machine(relo
     assert isinstance(loaded, fxdnn.CompiledModel)
     for batch in (2, 1, 0, 40):
         assert_matches(loaded, model, torch.randn(batch, 3, 8, 8))
-    assert "onednn." in str(loaded.graph_for(torch.randn(3, 3, 8, 8)))
+    assert any(name in str(loaded.graph_for(torch.randn(3, 3, 8, 8))) for name in ("onednn.", "kernel.launch"))
     assert "conv" in str(loaded.explain()) and loaded.explain(torch.randn(3, 3, 8, 8), profile=True).rows
     text = zipfile.ZipFile(path).read("program-0.mlir").decode()
     assert "fx.batch_norm" in text and not any(word in text for word in ("onednn", "packed", "kernel.", os.sep))
@@ -281,6 +281,7 @@ assert not unpickled and "transformers" not in sys.modules"""
     assert_same([torch.tensor(json.loads(printed))], [model(x).detach()])
 
 
+@pytest.mark.onednn
 def test_the_commands_write_and_take_a_saved_model(path, tmp_path):
     model, x, source, results = mlp(), torch.randn(1, 8), tmp_path / "m.pt2", tmp_path / "out.pt"
     torch.export.save(torch.export.export(model, (torch.randn(3, 8),), dynamic_shapes=({0: Dim("n")},)), source)

@@ -44,6 +44,7 @@ def test_a_post_op_means_its_function_and_kernels_take_it_too(name):
         torch.testing.assert_close(algorithm.formula(x, *algorithm.fixed), meaning(function)(x))
 
 
+@pytest.mark.onednn
 @pytest.mark.parametrize(
     ("layer", "shape", "disable", "members"),
     [

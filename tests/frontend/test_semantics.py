@@ -12,6 +12,7 @@ from torch import nn
 
 import fxdnn
 from fxdnn import backend
+from fxdnn.runtime.onednn.dnnl import library
 
 
 @both_entry_points
@@ -140,7 +141,7 @@ def test_gradients_in_training():
         warnings.filterwarnings("error", "fxdnn")
         backend._warn_of_gradients.cache_clear()
         assert_same(gradients(through_backend(model, ()), model, x), gradients(twin, twin, x))
-    assert "onednn.convolution_weight_gradient" in str(fxdnn.last_executed_graph())
+    assert ("onednn.convolution_weight_gradient" in str(fxdnn.last_executed_graph())) == bool(library())
 
 
 def test_an_eval_model_keeps_its_gradients_and_warns_once():
@@ -180,6 +181,7 @@ def test_compile_never_records_gradients():
     assert torch.is_grad_enabled()
 
 
+@pytest.mark.onednn
 @both_entry_points
 def test_any_op_runs_in_the_same_program(build):
     def forward(m, x):

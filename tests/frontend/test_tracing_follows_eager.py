@@ -149,6 +149,7 @@ def test_an_encoder_gives_what_eager_does_at_padded_positions(nested):
     through_both(check, (({1: Dim.AUTO}, {1: Dim.AUTO}),))
 
 
+@pytest.mark.onednn
 def test_wide_heads_take_quadratic_memory():
     def attend(x):
         return F.scaled_dot_product_attention(x, x, x)

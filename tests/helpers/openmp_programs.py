@@ -13,6 +13,7 @@ from serving_programs import in_forked_child
 
 import fxdnn
 from fxdnn.runtime.jit import team
+from fxdnn.runtime.onednn.dnnl import library
 
 omp = ctypes.CDLL(None)
 
@@ -33,7 +34,8 @@ def arguments():
 def compiled():
     ours = fxdnn.compile(mixed, arguments())
     text = str(ours.graph_for(*arguments()))
-    assert all(part in text for part in ("onednn.matmul", "weight_gradient", "parallel", "kernel.launch")), text
+    primitives = ("onednn.matmul", "weight_gradient", "parallel") if library() else ()
+    assert all(part in text for part in (*primitives, "kernel.launch")), text
     return ours, torch.compile(mixed, backend="fxdnn")
 
 

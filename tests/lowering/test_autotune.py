@@ -40,12 +40,14 @@ WAYS = {
 }
 
 
+@pytest.mark.onednn
 @pytest.mark.parametrize(("way", "expected"), WAYS.items(), ids=WAYS)
 def test_takes_the_fastest_way(monkeypatch, way, expected):
     favour(monkeypatch, way)
     assert chosen(check(layers(), torch.randn(2, 5, 8, 9), autotune=True)) == expected
 
 
+@pytest.mark.onednn
 def test_keeps_the_rules_choice_against_noise_and_explains(monkeypatch):
     favour(monkeypatch, "tiled-products", gain=1.01)
     model, x = nn.Linear(8, 8), torch.randn(2, 8)
@@ -55,6 +57,7 @@ def test_keeps_the_rules_choice_against_noise_and_explains(monkeypatch):
     assert "the product is small" in str(fxdnn.compile(model, (x,)).explain())
 
 
+@pytest.mark.onednn
 def test_what_is_disabled_is_not_tried(monkeypatch):
     favour(monkeypatch, "winograd 2x2")
     assert not chosen(check(nn.Conv2d(5, 6, 3), torch.randn(2, 5, 8, 9), autotune=True, disable="winograd"))
@@ -83,6 +86,7 @@ def test_timings_are_kept_and_damaged_ones_taken_again(tmp_path, monkeypatch):
     assert measurements() == 2
 
 
+@pytest.mark.onednn
 def test_the_manuals_example(monkeypatch):
     favour(monkeypatch, "matmul")
     exec(*snippets("docs/autotuning.md", "python"), scope := {})

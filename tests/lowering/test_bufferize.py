@@ -39,6 +39,7 @@ RUNNERS = {
 }
 
 
+@pytest.mark.onednn
 @pytest.mark.parametrize("run", RUNNERS.values(), ids=RUNNERS)
 def test_views_and_overlaps_are_checked_at_each_size(run):
     x = torch.randn(5, 4)
@@ -54,6 +55,7 @@ def test_the_runtime_checks_a_module_that_was_never_verified():
         program_of(parse(ROWS.replace("  func.return", "  buffer.dealloc(%all)\n  func.return")))
 
 
+@pytest.mark.onednn
 def test_the_example_in_the_docs_runs():
     text = (Path(__file__).parents[2] / "docs" / "buffers.md").read_text().partition("```mlir")[2].partition("```")[0]
     x, w = torch.randn(3, 8), torch.randn(8, 8)
@@ -65,11 +67,13 @@ def test_pytorchs_kernels_take_no_destination():
         program_of(parse(ON_PYTORCH))
 
 
+@pytest.mark.onednn
 def test_a_native_op_without_a_destination_allocates_its_result():
     text = ROWS.replace("  buffer.materialize(%z, %first)\n", "").replace("return %first", "return %z")
     assert_same(program_of(parse(text))([x := torch.randn(3, 4)]), [x[1:].abs().sqrt()])
 
 
+@pytest.mark.onednn
 def test_the_live_ranges_in_the_text_decide_the_arena():
     chain = "".join(f"%v{n + 1} = onednn.eltwise(%v{n}, tanh) : !t\n" for n in range(6))
     source = f"!t = !fx.tensor<f32[1024]>\nfunc.func @main(%v0: !t) -> !t {{\n{chain}func.return %v6 : !t\n}}"
@@ -80,6 +84,7 @@ def test_the_live_ranges_in_the_text_decide_the_arena():
         assert program.last_plan.arena_bytes // 4096 == buffers
 
 
+@pytest.mark.onednn
 @pytest.mark.parametrize(
     "passes", ["bufferize", "bufferize,cse,dce,canonicalize,fx-cse,fx-dce,fx-order{strategy=memory}"]
 )

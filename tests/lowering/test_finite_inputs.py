@@ -85,7 +85,10 @@ def test_a_sum_of_long_columns():
 
 
 def test_a_convolution_with_many_terms():
-    like_eager(filled(nn.Conv2d(256, 16, 7)), level(1, 256, 7, 7))
+    model, x = filled(nn.Conv2d(256, 16, 7)), level(1, 256, 7, 7)
+    assert_like_f64(model, x)
+    # Where oneDNN's sum would drift, PyTorch's kernel runs.
+    close(fxdnn.compile(model, (x,), disable=["direct-windows"])(x), model(x))
 
 
 def test_f16_batch_norm_fold_overflows():
@@ -152,6 +155,7 @@ def test_layer_norm_of_constant_rows(options):
     close(fxdnn.compile(model, (x,), **options)(x), model(x))
 
 
+@pytest.mark.onednn
 def test_text_that_names_onednns_layer_norm_runs():
     module = parse("""
         !t = !fx.tensor<f32[4, 16]>

@@ -105,6 +105,7 @@ def test_a_layer_rounds_once(case, dtype):
     check(model, dtype, *args)
 
 
+@pytest.mark.onednn
 @both_dtypes
 def test_lstm(dtype):
     check(nn.LSTM(8, 16, num_layers=2, bidirectional=True).eval(), dtype, torch.randn(5, 3, 8), roundings=3)

@@ -166,6 +166,7 @@ def test_products_in_f32_round_in_their_tails(shape):
     assert not int8_products(graph) and "fx.quantize" not in str(graph)
 
 
+@pytest.mark.onednn
 def test_one_channel_in_f32_stays_on_onednn():
     assert op_counts(check(nn.Conv2d(1, 16, 3, 2, 1), torch.randn(2, 1, 20, 20)))["onednn.convolution"] == 1
 
@@ -293,6 +294,7 @@ def test_linears_take_the_generated_kernel_where_onednn_would_saturate(round_inp
     assert report.rows[-1].implementation == "int8 by int8 weights" and "Precision" not in str(report)
 
 
+@pytest.mark.onednn
 @without_vnni
 def test_lowered_products_are_refused_without_vnni():
     module = parse("""

@@ -12,6 +12,8 @@ from torch import nn
 import fxdnn
 from fxdnn.runtime.onednn.dnnl import library
 
+pytestmark = pytest.mark.onednn
+
 
 @pytest.fixture
 def launches(capfd):

@@ -12,6 +12,7 @@ from torch import nn
 import fxdnn
 from fxdnn.dialects.support.types import TensorType
 from fxdnn.runtime.executor.exact_path import ExactPath
+from fxdnn.runtime.onednn.dnnl import library
 from fxdnn.runtime.onednn.range_checks import RangeCheck
 from fxdnn.runtime.tensors import TORCH_DTYPES
 from fxdnn.support.text import module_text
@@ -112,7 +113,7 @@ def test_windows_and_rows_at_changing_sizes(options, exact_runs):
     assert not exact_runs
     for batch, value in enumerate(ODD, 2):
         agree(compiled, model, spoiled(torch.randn(batch, 8, 7, 7), value, -1))
-    assert exact_runs
+    assert bool(exact_runs) == bool(library())
 
 
 def test_sigmoid_after_convolutions_with_scalar_post_ops():
@@ -184,6 +185,7 @@ def test_causal_attention_with_a_scale_that_is_not_positive(scale):
     like_eager(model, *(torch.randn(1, 2, 8, 16) for _ in range(3)))
 
 
+@pytest.mark.onednn
 def test_products_side_by_side(exact_runs):
     model = Fn(lambda a, b, x, y: (a(x).relu(), b(y).tanh()), nn.Linear(8, 16), nn.Linear(12, 24))
     x, y = torch.randn(4, 8), torch.randn(4, 12)
@@ -194,6 +196,7 @@ def test_products_side_by_side(exact_runs):
     agree(compiled, model, spoiled(x, NAN), y)
 
 
+@pytest.mark.onednn
 def test_generic_text_from_before_keep_nan_parses():
     text = module_text(fxdnn.compile(nn.ReLU(), (x := torch.randn(4, 8),), opt_level=0).graph_for(x), generic=True)
     old = text.replace(", true]", "]")

@@ -1,5 +1,6 @@
 """Deduplication as users of the entry points see it."""
 
+import pytest
 import torch
 from models import check, net, op_counts
 from torch import nn
@@ -17,6 +18,7 @@ def stack(blocks):
     return net(forward, blocks=nn.ModuleList(layers))
 
 
+@pytest.mark.onednn
 def test_more_blocks_add_only_calls():
     x = torch.randn(4, 8)
     few, many, plain = (
@@ -26,6 +28,7 @@ def test_more_blocks_add_only_calls():
     assert plain["onednn.inner_product"] == 20 and few["onednn.inner_product"] <= 6
 
 
+@pytest.mark.onednn
 def test_each_instance_keeps_its_own_locations():
     rows = fxdnn.compile(stack(5), (torch.randn(4, 8),)).explain().rows
     sources = [row.source.partition(" ")[2] for row in rows if row.op == "onednn.inner_product"]

@@ -18,7 +18,7 @@ def test_python_snippets_compile_a_model(page):
     for snippet in (snippet for snippet in snippets(page, "python") if snippet not in downloading):
         scope = {}
         exec(snippet, scope)
-        assert "onednn." in str(fxdnn.last_executed_graph())
+        assert re.search(r"onednn\.|kernel\.launch", str(fxdnn.last_executed_graph()))
 
 
 def test_the_examples_of_the_ir_parse():

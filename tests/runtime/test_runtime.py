@@ -61,6 +61,7 @@ func.func @main(%x: !fx.tensor<f32[s0, 4]>) -> !fx.tensor<f32[s0, 4]> {
 """
 
 
+@pytest.mark.onednn
 def test_plans_are_kept_by_shape_and_strides_in_a_bounded_cache(monkeypatch):
     monkeypatch.setattr(programs, "MAX_PLANS", 3)
     program, misses, before = program_of(parse(RELU)), [], counts.misses
@@ -98,11 +99,13 @@ def test_a_failure_in_native_code_leaves_the_model_usable():
     assert_matches(compiled, model, torch.tensor([8, 0]))
 
 
+@pytest.mark.onednn
 def test_a_bad_status_is_an_error():
     with pytest.raises(fxdnn.FxdnnError, match="oneDNN: primitive_attr_set_scratchpad_mode: invalid arguments"):
         dnnl.library().call("primitive_attr_set_scratchpad_mode", None, 1)
 
 
+@pytest.mark.onednn
 def test_every_handle_is_freed():
     def handles():
         primitives.describe.cache_clear()

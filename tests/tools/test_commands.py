@@ -106,7 +106,7 @@ def test_a_symbol_without_a_value_is_named(tmp_path):
 def test_every_dumped_stage_runs_as_it_stands_and_can_be_compiled_further(tmp_path):
     assert "agree with the interpreter" in output(fxdnn("run", f"{TOWER}(1)", "--check", "--dump-dir", tmp_path))
     first, *_, last = dumps = sorted(tmp_path.glob("*.mlir"))
-    assert first.name == "00-input.mlir" and "onednn." in last.read_text()
+    assert first.name == "00-input.mlir" and re.search(r"onednn\.|kernel\.launch", last.read_text())
     expected = results(tmp_path, first)
     assert expected[0].isfinite().all()
     for path in {path.read_text(): path for path in dumps}.values():
@@ -209,7 +209,7 @@ def test_bench_shows_the_error_of_lower_precision(tmp_path):
 
 def test_info():
     shown = output(fxdnn("info"))
-    assert torch.__version__.partition("+")[0] in shown and re.search(r"libdnnl +3\.\d+", shown)
+    assert torch.__version__.partition("+")[0] in shown and re.search(r"libdnnl +(3\.\d+|none)", shown)
     assert re.search(r"features +\w", shown)
 
 
