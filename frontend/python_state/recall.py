@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial, partialmethod
 from operator import attrgetter, itemgetter
 from pathlib import Path
-from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import torch
@@ -26,6 +26,7 @@ from fxdnn.frontend.python_state.places import ATOMS, MISSING, Place
 from fxdnn.frontend.python_state.reads import IMMUTABLE_TYPE, Names, Reads, attributes_of, holds_state, is_library
 
 _LOOKED_INTO = (dict, list, deque, set, MethodType, partial, partialmethod, property, cached_property)
+_FUNCTIONS = (FunctionType, BuiltinMethodType, MethodDescriptorType, partial)
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
 
@@ -42,11 +43,15 @@ def _replaced_functions() -> Iterator[tuple[Any, str, Names]]:
     for owner in (torch, torch.nn.functional, torch.Tensor):
         for name, value in list(vars(owner).items()):
             is_users = type(value) is FunctionType and not is_library(value.__globals__.get("__name__"))
-            is_other = (
-                type(value) in (FunctionType, BuiltinMethodType, partial) and getattr(value, "__name__", "") != name
-            )
+            is_other = type(value) in _FUNCTIONS and getattr(value, "__name__", "") != name
             if is_users or is_other:
                 yield (name, value), f"{owner.__name__}.{name}", Names()
+
+
+def _settings(manager: Any) -> list[tuple[str, Any]]:
+    """Those of a context manager, such as a decorating `torch.autocast`, without what it will restore."""
+    held = (attributes_of(manager) or {}).items()
+    return sorted((name, value) for name, value in held if type(value) in ATOMS and not name.startswith("prev"))
 
 
 class Notes(NamedTuple):
@@ -179,7 +184,7 @@ class Recalled(Reads):
         if issubclass(kind, (*_LOOKED_INTO, staticmethod, classmethod)):
             return ""
         if issubclass(kind, int | float | str | bytes) or not holds_state(kind):
-            return _ADDRESS.sub("", repr(value))
+            return _ADDRESS.sub("", repr(value)), _settings(value) if hasattr(kind, "__enter__") else None
         if attributes_of(value) is None and not hasattr(kind, "__slots__"):
             raise Indescribable(f"a {_name(kind)} keeps its state to itself")
         return ""

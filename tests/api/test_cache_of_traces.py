@@ -96,3 +96,19 @@ def test_a_trace_that_read_a_tensors_values_is_not_kept(disk):
     assert traced(Reading())[0]
     (model := Reading()).known[1] = 5
     assert traced(model)[0]
+
+
+def test_a_method_of_tensors_that_stands_for_another_is_seen(disk, monkeypatch):
+    (model := Model()).add = lambda x: x.cos()
+    assert traced(model)[0] and not traced(model)[0]
+    monkeypatch.setattr(torch.Tensor, "cos", torch.Tensor.sin, raising=False)
+    assert traced(model)[0]
+
+
+def test_the_settings_of_a_decorating_autocast_are_compared(disk):
+    def casting(enabled):
+        model = Model()
+        model.b.forward = torch.autocast("cpu", enabled=enabled)(model.b.forward)
+        return model
+
+    assert [traced(casting(enabled))[0] for enabled in (False, False, True)] == [True, False, True]
