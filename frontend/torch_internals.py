@@ -46,7 +46,12 @@ from torch.fx.experimental import proxy_tensor
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, rebind_unbacked, statically_known_true
 from torch.nn.modules import module as modules
 from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes, is_traceable_wrapper_subclass
+from torch.utils._python_dispatch import (
+    TorchDispatchMode,
+    _disable_current_modes,
+    _get_current_dispatch_mode_stack,
+    is_traceable_wrapper_subclass,
+)
 from torch.utils._sympy.printers import PythonPrinter
 
 __all__ = [
@@ -710,6 +715,11 @@ def without_function_modes(kind: type) -> Iterator[None]:
         yield
     finally:
         install(before)
+
+
+def active_modes() -> list[Any]:
+    """This thread's `TorchFunctionMode`s and `TorchDispatchMode`s."""
+    return [*torch.overrides._get_current_function_mode_stack(), *_get_current_dispatch_mode_stack()]
 
 
 def parameters_and_buffers(module: torch.nn.Module) -> tuple[dict[str, Any], ...]:

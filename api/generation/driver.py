@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import inspect
 import os
+import warnings
+from functools import partial
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +37,14 @@ class Generation(CompiledModel):
 
     def generate(self, /, *args: Any, **kwargs: Any) -> Any:
         self._last_was_plain = False
-        return _proxy(self._forward, self).generate(*args, **kwargs)
+        result = (proxy := _proxy(self._forward, self)).generate(*args, **kwargs)
+        if not _own(proxy, "_fxdnn_was_called"):
+            warnings.warn(
+                f"{type(self._forward.model).__name__}.generate() runs eagerly, not compiled: it does not call the "
+                "model through `self`. Give fxdnn.compile the submodule that generates",
+                stacklevel=3,
+            )
+        return result
 
     def encoder(self, module: Any) -> Forward:
         if (known := self._encoder) is None or known.model is not module:
@@ -89,6 +98,8 @@ class _Class(type):
 class _Proxy:
     """The `self` of one generation. All that it does not define is the model's."""
 
+    _fxdnn_was_called = False
+
     def __init__(self, forward: Forward, generation: Generation) -> None:
         object.__setattr__(self, "_fxdnn_parts", (forward, generation))
 
@@ -97,14 +108,14 @@ class _Proxy:
             return _own(self, name)
         model = _own(self, "_fxdnn_parts")[0].model
         value = getattr(model, name)
-        is_method = type(value) is MethodType and value.__self__ is model and name != "forward"
-        return MethodType(value.__func__, self) if is_method else value
+        return value if name == "forward" else _rebound(value, model, self)
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(_own(self, "_fxdnn_parts")[0].model, name, value)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         forward, _ = _own(self, "_fxdnn_parts")
+        object.__setattr__(self, "_fxdnn_was_called", True)
         return forward(_by_name(forward.model, args, kwargs))
 
     def get_encoder(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -126,6 +137,13 @@ class _Proxy:
         if loop.replaces_own(forward.model, logits_processor, generation_config, synced_gpus, keywords):
             return loop.sample(self, forward, *given, streamer, keywords)
         return type(forward.model)._sample(self, *given, synced_gpus=synced_gpus, streamer=streamer, **keywords)
+
+
+def _rebound(value: Any, model: Any, proxy: _Proxy) -> Any:
+    """With the proxy for `self`, if it is a method of the model's, or one with some arguments filled in."""
+    if type(value) is partial:
+        return partial(_rebound(value.func, model, proxy), *value.args, **value.keywords)
+    return MethodType(value.__func__, proxy) if type(value) is MethodType and value.__self__ is model else value
 
 
 def _proxy(forward: Forward, generation: Generation) -> Any:

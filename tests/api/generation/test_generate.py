@@ -4,6 +4,7 @@ import copy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -242,6 +243,29 @@ def test_a_hook_with_an_effect_runs_for_each_token():
     with pytest.warns(UserWarning, match="runs eagerly.*it changes calls in each call"):
         fxdnn.compile(model).generate(**prompt(1, 4), max_new_tokens=5)
     assert len(calls) == 5
+
+
+def test_a_mode_acts_while_it_is_on_and_no_longer():
+    class Doubling(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **kwargs or {})
+            return result * 2 if function is torch.nn.functional.silu else result
+
+    with pytest.warns(UserWarning, match="runs eagerly.*Doubling is on"), Doubling():
+        assert_generates_alike(*pair("Llama"), **prompt(2, 4))
+    with torch.device("cpu"):
+        assert_generates_alike(*pair("Llama"), **prompt(2, 4))
+
+
+def test_a_replaced_generate_runs_compiled_or_says_that_it_does_not(monkeypatch):
+    (fast, model), given = pair("Llama"), prompt(2, 4)
+    monkeypatch.setitem(vars(model), "generate", partial(model.generate, repetition_penalty=2.0))
+    got, _ = assert_generates_alike(fast, model, **given)
+    assert not got.cache.layers[0].keys.is_contiguous()
+    monkeypatch.setitem(vars(model), "generate", tiny("Llama").generate)
+    with pytest.warns(UserWarning, match="runs eagerly.*submodule that generates") as caught:
+        fast.generate(**given, max_new_tokens=2)
+    assert caught[-1].filename == __file__
 
 
 def test_a_plain_call_returns_a_cache_and_takes_it_back():
