@@ -232,7 +232,7 @@ def test_reads_an_exported_program_by_its_extension_or_by_name(tmp_path, monkeyp
     assert "%act = fx.relu(%encode)" in expected
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(saved)))
     assert output(fxdnn_opt("-f", "pt2")) == expected
-    assert "not UTF-8" in failure(fxdnn_opt(path, "-f", "mlir"))
+    assert "is a zip file" in failure(fxdnn_opt(path, "-f", "mlir"))
     failure(fxdnn_opt(path, "-o", path))
     assert path.read_bytes() == saved
 
