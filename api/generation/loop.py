@@ -32,7 +32,7 @@ def replaces_own(model: Any, processors: Any, config: Any, synced_gpus: bool, ke
         not wants_more
         and keywords.get("cache") is not None
         and keywords["use_cache"]
-        and all(_is_usual(model, method) for method in ("_sample", *_MAKE_INPUTS))
+        and _is_usual(model, "_sample")
         and all(map(_is_known, processors))
     )
 
@@ -57,6 +57,7 @@ def sample(
     in_keywords = so_far.length
     # These could look at the model or the cache between two steps, or change them.
     calls_back = not all(map(_is_known, (*criteria, *([] if streamer is None else [streamer]))))
+    has_usual_inputs = all(_is_usual(forward.model, method) for method in _MAKE_INPUTS)
     try:
         while True:
             tokens = choose.likeliest(logits, so_far.length) if raw is scores is None else None
@@ -79,7 +80,7 @@ def sample(
             inputs = proxy.prepare_inputs_for_generation(so_far.tensor, next_sequence_length=1, **keywords)
             inputs["return_dict"], in_keywords, steps = True, so_far.length, None
             with suppress(Unserved):  # The call below then says why.
-                steps = Steps(forward, inputs, calls_back=calls_back)
+                steps = Steps(forward, inputs, calls_back=calls_back) if has_usual_inputs else None
             if not steps or (logits := steps(tokens)) is None:
                 logits, steps = (outputs := proxy(**inputs)).logits, None
     finally:

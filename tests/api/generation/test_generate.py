@@ -19,7 +19,9 @@ transformers = pytest.importorskip("transformers")
 pytestmark = pytest.mark.filterwarnings("error:.*runs eagerly")
 
 
-@pytest.mark.parametrize("name", ["Llama", "GPT2", "Qwen2", "Mistral"])
+@pytest.mark.parametrize(
+    "name", ["Llama", "Qwen2", *(pytest.param(n, marks=pytest.mark.slow) for n in ("GPT2", "Mistral"))]
+)
 def test_two_programs_serve_every_length_batch_and_padding(name):
     fast, model = pair(name)
     before = compilations()
@@ -29,11 +31,13 @@ def test_two_programs_serve_every_length_batch_and_padding(name):
     assert compilations() - before <= 2
 
 
+@pytest.mark.slow
 def test_a_window_keeps_no_more_memory_as_the_text_grows():
     got, _ = assert_generates_alike(*pair("Mistral"), **prompt(2, 4), max_new_tokens=270)
     assert got.cache.layers[0].keys.stride(1) == 128 * 8
 
 
+@pytest.mark.slow
 def test_a_prompt_of_one_token():
     assert_generates_alike(*pair("Llama"), max_new_tokens=4)
 
@@ -65,6 +69,7 @@ def test_settings_take_the_same_programs(settings):
     assert compilations() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Llama", "Mistral"])
 def test_guessed_tokens_are_taken_back(name):
     fast, model = pair(name)
@@ -74,12 +79,14 @@ def test_guessed_tokens_are_taken_back(name):
     assert_close(fast.generate(ids, assistant_model=pair("Qwen2")[0], max_new_tokens=15), want)
 
 
+@pytest.mark.slow
 def test_embeddings_and_more_outputs():
     model = tiny("Llama", num_hidden_layers=1)
     settings = {"inputs_embeds": torch.randn(2, 4, 32), "output_hidden_states": True, "max_new_tokens": 3}
     assert_generates_alike(fxdnn.compile(model), model, **settings)
 
 
+@pytest.mark.slow
 def test_a_processor_that_calls_the_model_gets_a_cache_of_its_own():
     assert_generates_alike(*pair("Llama"), **prompt(1, 4), guidance_scale=1.5)
 
@@ -166,6 +173,7 @@ def test_a_narrow_cache_is_neither_copied_nor_written_by_pytorch():
     assert not [row for row in rows if row.result.startswith("f32") and ", 2, s" in row.result]
 
 
+@pytest.mark.slow
 def test_concurrent_calls_have_their_own_caches():
     model = tiny("Llama", num_hidden_layers=1)
     fast, prompts = fxdnn.compile(model), [prompt(1 + index % 2, 3 + index) for index in range(6)]
@@ -174,6 +182,7 @@ def test_concurrent_calls_have_their_own_caches():
     assert_close(got, [model.generate(**given, max_new_tokens=20) for given in prompts])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [145, 160])
 def test_positions_past_the_limit_raise_as_in_eager(length):
     for model in pair("GPT2"):
@@ -181,6 +190,7 @@ def test_positions_past_the_limit_raise_as_in_eager(length):
             model.generate(**prompt(1, length), max_new_tokens=10)
 
 
+@pytest.mark.slow
 def test_changes_to_the_model_are_followed():
     model = tiny("Llama", num_hidden_layers=1)
     fast, given = fxdnn.compile(model), prompt(1, 5)
@@ -196,6 +206,7 @@ def test_changes_to_the_model_are_followed():
     assert_generates_alike(fast, model, **given, max_new_tokens=1)
 
 
+@pytest.mark.slow
 def test_t5_computes_its_encoder_and_the_keys_of_that_once():
     fast, model = pair("T5")
     before = compilations()
@@ -208,6 +219,7 @@ def test_t5_computes_its_encoder_and_the_keys_of_that_once():
     assert "EncDecAttention.q" in weights and "EncDecAttention.k" not in weights and "encoder.block" not in weights
 
 
+@pytest.mark.slow
 def test_t5_scores_labels():
     given = prompt(2, 5)
     assert_close(*(model(**given, labels=given["input_ids"][:, 1:].clone()).loss for model in pair("T5")))
@@ -237,6 +249,7 @@ def test_what_no_program_can_stand_for_is_announced():
         assert_close(fxdnn.compile(model).generate(ids, max_new_tokens=3), model.generate(ids, max_new_tokens=3))
 
 
+@pytest.mark.slow
 def test_a_hook_with_an_effect_runs_for_each_token():
     model, calls = tiny("Llama", num_hidden_layers=1), []
     model.model.norm.register_forward_hook(lambda *_: calls.append(1))
@@ -268,6 +281,7 @@ def test_a_replaced_generate_runs_compiled_or_says_that_it_does_not(monkeypatch)
     assert caught[-1].filename == __file__
 
 
+@pytest.mark.slow
 def test_a_plain_call_returns_a_cache_and_takes_it_back():
     ids, outputs = prompt(2, 5)["input_ids"], []
     for model in pair("Llama"):
@@ -304,6 +318,7 @@ print(len(traces), generating.compilations())
 """
 
 
+@pytest.mark.slow
 def test_a_later_process_neither_traces_nor_compiles(disk, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2] / "helpers"))
     runs = ([sys.executable, "-c", SCRIPT, *sizes] for sizes in (("1", "4"), ("2", "9")))

@@ -25,6 +25,7 @@ def saved(tmp_path_factory):
     return str(folder), model, tokenizer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "seen"), [(["--system", "w3"], "w8 w3 w7 w4 w5 w9"), (["--raw"], "w4 w5")], ids=["chat", "raw"]
 )
