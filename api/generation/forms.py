@@ -12,8 +12,8 @@ from fxdnn.calls.model import current_autocast
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.frontend.importer.trace import is_plain
 from fxdnn.frontend.python_state.places import ATOMS
-from fxdnn.frontend.python_state.reads import is_library
-from fxdnn.frontend.torch_internals import active_modes, pytree
+from fxdnn.frontend.python_state.reads import users_modes
+from fxdnn.frontend.torch_internals import pytree
 
 BATCH, NEW, TOTAL, SOURCE, KEPT = "batch", "new", "total", "source", "kept"
 """The rows, the tokens of this call, those with the cache's, the encoder's, and the positions that get logits."""
@@ -116,9 +116,8 @@ class _Parts:
 
 def take_apart(model: Any, names: Names, keywords: dict[str, Any], cache: Any) -> Call:
     """`keywords` are without the cache."""
-    for kind in map(type, active_modes()):
-        if not is_library(kind.__module__):
-            raise Unserved(f"the mode {kind.__name__} is on, which may change any op")
+    if modes := users_modes():
+        raise Unserved(f"the mode {type(modes[0]).__name__} is on, which may change any op")
     keywords, parts = {name: value for name, value in keywords.items() if value is not None}, _Parts()
     windows = crossed = None
     if cache is not None:

@@ -91,6 +91,10 @@ def is_library(module: Any) -> bool:
     return isinstance(module, str) and (module.partition(".")[0] in _LIBRARIES or module.startswith("namedtuple_"))
 
 
+def users_modes() -> tuple[Any, ...]:
+    return tuple(mode for mode in internals.active_modes() if not is_library(type(mode).__module__))
+
+
 def holds_state(kind: type) -> bool:
     """Whether its attributes may matter to a model, unlike those of a logger or a lock."""
     module = str(kind.__module__)
@@ -167,6 +171,8 @@ class Reads:
 
     def _start(self, *roots: tuple[Any, str]) -> None:
         self._add("dtype", lambda: Setting(torch.get_default_dtype, torch.set_default_dtype, "the default dtype"))
+        if users_modes():  # What they do is traced with the model.
+            self._add("modes", lambda: Setting(users_modes, None, "the modes that are on"))
         self._pending += [(root, label, _NO_NAMES) for root, label in roots]
 
     @contextmanager
