@@ -8,7 +8,7 @@ from typing import Any
 
 from xdsl.dialects import llvm
 from xdsl.dialects.builtin import I1, AnyFloatConstr, IntegerType, VectorType, i1
-from xdsl.irdl import AttrConstraint, IRDLOperation, RangeOf, SingleOf, VarConstraint, irdl_to_attr_constraint
+from xdsl.irdl import AttrConstraint, IRDLOperation, RangeOf, VarConstraint, irdl_to_attr_constraint
 from xdsl.irdl.operations import VariadicDef
 from xdsl.parser import Parser
 from xdsl.rewriter import Rewriter
@@ -25,7 +25,8 @@ def _constrain(op: type[IRDLOperation], **constraints: AttrConstraint) -> None:
     definition = op.get_irdl_definition()
     fields: dict[str, Any] = dict([*definition.operands, *definition.results])
     for name, constraint in constraints.items():
-        fields[name].constr = (RangeOf if isinstance(fields[name], VariadicDef) else SingleOf)(constraint)
+        each = RangeOf(constraint)
+        fields[name].constr = each if isinstance(fields[name], VariadicDef) else each.of_length(1)
 
 
 def _parse_comparison(parser: Parser) -> llvm.FCmpOp:

@@ -99,7 +99,7 @@ LAYERS = {
 
 
 @both_dtypes
-@pytest.mark.parametrize("case", LAYERS)
+@pytest.mark.parametrize("case", [pytest.param(c, marks=[pytest.mark.onednn] * (c == "deconv")) for c in LAYERS])
 def test_a_layer_rounds_once(case, dtype):
     model, *args = LAYERS[case]()
     check(model, dtype, *args)

@@ -98,7 +98,7 @@ def test_onednn_limit_narrows_the_vectors_and_wider_code_still_runs(limit, most,
     ("old", "new", "message"),
     [
         ("omp_get_thread_num", "missing", "the code calls 'missing'"),
-        ('"fcmp ogt"', '"extractelement"', "LLVM rejects the code"),
+        ("llvm.masked.load", "llvm.fabs", "LLVM rejects the code"),
     ],
 )
 def test_edited_code_that_cannot_link_or_compile_is_an_error(old, new, message):

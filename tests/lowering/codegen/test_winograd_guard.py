@@ -117,6 +117,7 @@ def test_extreme_weights_and_inputs(padding):
     close(compiled(x * 1e30), conv(x * 1e30))
 
 
+@pytest.mark.onednn  # It transforms the weights, which change.
 def test_a_gradient_is_exactly_zero_outside_the_receptive_field():
     model = nn.Sequential(nn.Conv2d(64, 64, 3, padding=1), nn.Tanh(), nn.Conv2d(64, 64, 3, padding=1))
     x = torch.randn(4, 64, 32, 32, requires_grad=True)
