@@ -49,7 +49,7 @@ class _Ban:
         return scores.index_fill(1, tokens[(tokens >= 0) & (tokens < scores.shape[1])].long(), -math.inf)
 
 
-def _cheaper(given: Any) -> Processor:
+def cheaper(given: Any) -> Processor:
     """These search the whole vocabulary for their few tokens, at every step."""
     kind = type(given)
     if kind is transformers.MinLengthLogitsProcessor:
@@ -74,7 +74,7 @@ class Chooser:
     def __init__(self, processors: Sequence[Any], samples: bool, keeps_scores: bool) -> None:
         starts = range(len(processors)) if samples and not keeps_scores else ()
         split = next((start for start in starts if _only_filters(processors[start:])), len(processors))
-        self._first, self._filters = list(map(_cheaper, processors[:split])), processors[split:]
+        self._first, self._filters = list(map(cheaper, processors[:split])), processors[split:]
         self._samples = samples
         self._bans = [processor for processor in self._first if isinstance(processor, _Ban)]
         self._only_bans = not samples and len(self._bans) == len(processors)

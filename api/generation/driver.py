@@ -136,6 +136,7 @@ class _Proxy:
         given = input_ids, logits_processor, stopping_criteria, generation_config
         if loop.replaces_own(forward.model, logits_processor, generation_config, synced_gpus, keywords):
             return loop.sample(self, forward, *given, streamer, keywords)
+        given = input_ids, loop.for_own_loop(forward.model, logits_processor), stopping_criteria, generation_config
         return type(forward.model)._sample(self, *given, synced_gpus=synced_gpus, streamer=streamer, **keywords)
 
 

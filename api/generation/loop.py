@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 import torch
-from transformers import GenerationMixin
+from transformers import GenerationMixin, LogitsProcessorList
 from transformers.generation import GenerateDecoderOnlyOutput, GenerateEncoderDecoderOutput
 
-from fxdnn.generation.choosing import Chooser, Sequences, Stopper
+from fxdnn.generation.choosing import Chooser, Sequences, Stopper, cheaper
 from fxdnn.generation.forms import Unserved
 from fxdnn.generation.forward import Forward
 from fxdnn.generation.steps import Steps
@@ -35,6 +35,12 @@ def replaces_own(model: Any, processors: Any, config: Any, synced_gpus: bool, ke
         and _is_usual(model, "_sample")
         and all(map(_is_known, processors))
     )
+
+
+def for_own_loop(model: Any, processors: Any) -> Any:
+    """The processors, or ones that do the same sooner if it is transformers' usual loop that calls them."""
+    is_plain = _is_usual(model, "_sample") and all(map(_is_known, processors))
+    return LogitsProcessorList(map(cheaper, processors)) if is_plain else processors
 
 
 def sample(

@@ -232,6 +232,11 @@ def test_whisper():
         sound = torch.randn(rows, 8, 20)
         assert_close(fast.generate(sound, max_new_tokens=12), model.generate(sound, max_new_tokens=12))
     assert compilations() - before <= 4
+    usual = model.generate(sound, max_new_tokens=12)
+    bans = {"suppress_tokens": usual[0, -1:].tolist(), "begin_suppress_tokens": usual[1, :1].tolist()}
+    banned = model.generate(sound, max_new_tokens=12, min_new_tokens=5, **bans)
+    assert not torch.equal(banned, usual)
+    assert_close(fast.generate(sound, max_new_tokens=12, min_new_tokens=5, **bans), banned)
 
 
 def test_a_step_of_whisper_leaves_nothing_to_pytorch():
