@@ -12,6 +12,7 @@ from support import assert_same, observe, parse, run_passes
 
 from fxdnn.dialects.functions import functions
 from fxdnn.programs import program_of
+from fxdnn.runtime.onednn.dnnl import library
 from fxdnn.runtime.reference.interpreter import interpret
 
 ROOT = Path(__file__).parents[1] / "filecheck"
@@ -28,7 +29,10 @@ def cases():
 
 
 def run_any_stage(module, *arguments, function):
-    if any(op.dialect_name() in ("onednn", "vec") for op in module.walk()):
+    dialects = {op.dialect_name() for op in module.walk()}
+    if "onednn" in dialects and library() is None:
+        pytest.skip("needs libdnnl")
+    if dialects & {"onednn", "vec"}:
         return program_of(module, function)(arguments)
     return interpret(module, *arguments, function=function)
 

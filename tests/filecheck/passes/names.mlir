@@ -1,6 +1,6 @@
-// RUN: fxdnn-opt %s --split-input-file -p O2-fixed | filecheck %s
-// RUN: fxdnn-opt %s --split-input-file -p O2-fixed,fx-name | filecheck %s
-// RUN: fxdnn-opt %s --split-input-file -p O2-fixed --pretty | fxdnn-opt --split-input-file | filecheck %s
+// RUN: fxdnn-opt %s --split-input-file -p 'fx-fuse-tails,fx-fuse-loops,lower-to-onednn{generated_kernels=true tiled_products=true},fx-cse,fx-hoist,fx-dedup,fx-name' | filecheck %s
+// RUN: fxdnn-opt %s --split-input-file --O2-fixed --fx-name | filecheck %s
+// RUN: fxdnn-opt %s --split-input-file --O2-fixed --pretty | fxdnn-opt --split-input-file | filecheck %s
 
 // Layers share their code, so its names have no indices. A reshape that undoes the one before it is dropped.
 // CHECK-LABEL: func.func @main

@@ -11,7 +11,7 @@
 // CHECK:         fx.embedding
 // CHECK-NOT:     fx.call
 // CHECK:         func.return
-func.func @symbolic(%x: !fx.tensor<bool[s1]>, %like: !flags) -> !flags {
+func.func @symbolic(%x: !fx.tensor<bool["2*s0 + 3"]>, %like: !flags) -> !flags {
   %at = fx.call "aten.arange.start_step"(3, expr("2*s0 + 3"), 2) : !counts
   %y = fx.call "aten.index.Tensor"(%x, [%at]) : !flags
   func.return %y : !flags
