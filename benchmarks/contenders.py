@@ -1,5 +1,6 @@
 """The ways to run a model. Each takes the model and its input, and returns a call without arguments."""
 
+import copy
 import os
 import sys
 import tempfile
@@ -59,7 +60,9 @@ def fxdnn_without_libdnnl(model: torch.nn.Module, x: torch.Tensor) -> Call:
 def export_onnx(model: torch.nn.Module, x: torch.Tensor, **exporting: bool) -> tempfile.TemporaryDirectory[str]:
     """A folder with `model.onnx`, which both of the peers that need one read."""
     folder = tempfile.TemporaryDirectory()
-    torch.onnx.export(model, (x,), Path(folder.name) / "model.onnx", input_names=["x"], verbose=False, **exporting)
+    # The exporter keeps NumPy views of the weights, after which fxdnn would have to read them on every call.
+    twin = copy.deepcopy(model)
+    torch.onnx.export(twin, (x,), Path(folder.name) / "model.onnx", input_names=["x"], verbose=False, **exporting)
     return folder
 
 

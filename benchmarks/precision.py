@@ -9,7 +9,6 @@ and the peers run only where none is limited.
 """
 
 import argparse
-import copy
 import logging
 import multiprocessing
 import os
@@ -70,8 +69,7 @@ def measure(name: str, with_peers: bool) -> dict[str, Any]:
     x, *others = (torch.cat([tokens[:, :1], piece, tokens[:, -1:]], 1) for piece in pieces)
     precisions = {FLOAT: None, INT8: "int8"} | ({BF16: "bf16"} if has_bf16() else {})
     calls = {label: contenders.fxdnn_compile(model, x, precision=given) for label, given in precisions.items()}
-    # The exporter hands the weights to NumPy, after which fxdnn would have to read them on every call.
-    calls |= int8_peers(copy.deepcopy(model), x, others) if with_peers else {}
+    calls |= int8_peers(model, x, others) if with_peers else {}
     expected = model(x)
     errors = {label: relative_error(call(), expected) for label, call in calls.items()}
     return {"model": name, "times": interleaved(calls), "errors": errors}
