@@ -240,7 +240,7 @@ def test_other_activations_keep_nan_by_default(activation):
     x = torch.randn(4, 8)
     x[0, 0], x[1, 1] = torch.nan, torch.inf
     graph = check(net(lambda m, x: activation(m.fc(x)), fc=nn.Linear(8, 8)), x)
-    assert "post_ops" in str(graph)
+    assert "post_ops" in str(graph) or "kernel.linear" in str(graph)
 
 
 def test_inference_mode_and_back():

@@ -11,6 +11,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import fxdnn
+from fxdnn.runtime.onednn.dnnl import library
 
 
 def compiled(model, **options):
@@ -72,9 +73,13 @@ CONVOLUTIONS = {
 
 @pytest.mark.parametrize("case", CONVOLUTIONS)
 def test_backward_convolutions_are_native(case):
-    assert check(*CONVOLUTIONS[case]()) <= {"fx.constant"}
+    left = check(*CONVOLUTIONS[case]())
+    if library() is None:
+        pytest.skip("the gradients are right, but only libdnnl has primitives for them")
+    assert left <= {"fx.constant"}
 
 
+@pytest.mark.onednn
 @pytest.mark.parametrize(("size", "pays"), [(30, True), (4, False)])
 def test_changing_weights_are_transformed_only_where_that_pays(size, pays):
     check(nn.Conv2d(64, 60, 3, padding=(1, 0)), leaf(2, 64, size + 1, size))
