@@ -53,7 +53,7 @@ ROUGH = [
 def lit_functions():
     """Each public function of the passes' tests with the definitions that it needs, and a pass that it tests."""
     for path in sorted((Path(__file__).parents[1] / "filecheck").rglob("*.mlir")):
-        specs = re.findall(r"^// RUN: fxdnn-opt %s.* -p '?([\w,-]+)[ ']", path.read_text(), re.M)
+        specs = re.findall(r"^// RUN: fxdnn-opt %s(?!.*--rule ).* -p '?([\w,-]+)[ ']", path.read_text(), re.M)
         for part in path.read_bytes().split(b"// -----"):
             public = re.compile(rb"^func\.func @.*?^}\n", re.M | re.S)
             part = re.sub(rb"(?m)^ *//.*\n", b"", part)
