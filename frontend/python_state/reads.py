@@ -171,8 +171,8 @@ class Reads:
 
     def _start(self, *roots: tuple[Any, str]) -> None:
         self._add("dtype", lambda: Setting(torch.get_default_dtype, torch.set_default_dtype, "the default dtype"))
-        if users_modes():  # What they do is traced with the model.
-            self._add("modes", lambda: Setting(users_modes, None, "the modes that are on"))
+        # What they do is traced with the model.
+        self._add("modes", lambda: Setting(users_modes, None, "the modes that are on"))
         self._pending += [(root, label, _NO_NAMES) for root, label in roots]
 
     @contextmanager

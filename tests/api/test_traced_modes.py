@@ -16,3 +16,11 @@ def test_a_program_that_was_traced_under_a_mode_ends_with_it():
     with Doubling():
         assert_close(compiled(x), model(x))
     assert_close(compiled(x), model(x))
+
+
+def test_a_mode_that_is_entered_after_the_trace_counts():
+    model, x = torch.nn.SiLU(), torch.randn(4)
+    compiled = fxdnn.compile(model, (x,))
+    with Doubling():
+        assert_close(compiled(x), model(x))
+    assert_close(compiled(x), model(x))
