@@ -25,6 +25,10 @@ def _is_known(callback: Any) -> bool:
     return type(callback).__module__.startswith(("transformers.", "fxdnn."))
 
 
+def _samples_as_usual(model: Any, processors: Any) -> bool:
+    return _is_usual(model, "_sample") and all(map(_is_known, processors))
+
+
 def replaces_own(model: Any, processors: Any, config: Any, synced_gpus: bool, keywords: dict[str, Any]) -> bool:
     """Whether this loop does all that the model's own would. A processor of the user's may do anything to the model."""
     wants_more = config.output_attentions or config.output_hidden_states or config.compile_config or synced_gpus
@@ -32,15 +36,13 @@ def replaces_own(model: Any, processors: Any, config: Any, synced_gpus: bool, ke
         not wants_more
         and keywords.get("cache") is not None
         and keywords["use_cache"]
-        and _is_usual(model, "_sample")
-        and all(map(_is_known, processors))
+        and _samples_as_usual(model, processors)
     )
 
 
 def for_own_loop(model: Any, processors: Any) -> Any:
     """The processors, or ones that do the same sooner if it is transformers' usual loop that calls them."""
-    is_plain = _is_usual(model, "_sample") and all(map(_is_known, processors))
-    return LogitsProcessorList(map(cheaper, processors)) if is_plain else processors
+    return LogitsProcessorList(map(cheaper, processors)) if _samples_as_usual(model, processors) else processors
 
 
 def sample(

@@ -6,12 +6,10 @@ from typing import Any, ClassVar
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
-from fxdnn.dialects import fx
 from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES
-from fxdnn.dialects.kernel.ops import ReadableOp
 from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, Fields, among
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
-from fxdnn.dialects.kernel.tiled import tail_obstacle
+from fxdnn.dialects.kernel.tiled import TailedOp, tail_obstacle
 from fxdnn.dialects.support.base import SignatureOp, require
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.types import ORDINARY, tensor
@@ -58,7 +56,7 @@ def takes_tail(op: GeneratedOp) -> bool:
 
 
 @irdl_op_definition
-class CustomOp(ReadableOp):
+class CustomOp(TailedOp):
     """An op of another package on contiguous tensors, then a chain of pointwise ops, applied as it stores its result.
 
     Further arguments broadcast to the result. The tail is computed in f32, and only its result is rounded.
@@ -69,10 +67,6 @@ class CustomOp(ReadableOp):
     @property
     def subject(self) -> GeneratedOp:
         return self.members[0]  # type: ignore[return-value]
-
-    @property
-    def tail(self) -> list[fx.PointwiseOp]:
-        return self.members[1:]  # type: ignore[return-value]
 
     @property
     def schedule_fields(self) -> Fields:

@@ -3,10 +3,9 @@
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects import fx
-from fxdnn.dialects.kernel.ops import ReadableOp
 from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, UNROLL, Fields, between, tile
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
-from fxdnn.dialects.kernel.tiled import tail_obstacle
+from fxdnn.dialects.kernel.tiled import TailedOp, tail_obstacle
 from fxdnn.dialects.support.base import require
 from fxdnn.dialects.support.types import TensorType, tensor
 
@@ -18,7 +17,7 @@ def sizes_agree(a: TensorType, b: TensorType, result: TensorType) -> bool:
 
 
 @irdl_op_definition
-class MatmulOp(ReadableOp):
+class MatmulOp(TailedOp):
     """An f32 `fx.matmul` of two arguments of any strides, then a chain of pointwise ops, applied tile by tile.
 
     Further arguments broadcast to the result.
@@ -29,10 +28,6 @@ class MatmulOp(ReadableOp):
     @property
     def product(self) -> fx.MatmulOp:
         return self.members[0]  # type: ignore[return-value]
-
-    @property
-    def tail(self) -> list[fx.PointwiseOp]:
-        return self.members[1:]  # type: ignore[return-value]
 
     @property
     def schedule_fields(self) -> Fields:

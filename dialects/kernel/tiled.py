@@ -22,6 +22,14 @@ PAIRED_BLOCK = 32
 """Integer weights can be packed in pairs if their rows and groups are multiples of so many inputs."""
 
 
+class TailedOp(ReadableOp):
+    """A kernel of one op, after any prologue, and then a chain of pointwise ops."""
+
+    @property
+    def tail(self) -> list[fx.PointwiseOp]:
+        return self.members[self.PROLOGUE + 1 :]  # type: ignore[return-value]
+
+
 def tail_obstacle(op: Operation, chain: SSAValue) -> str | None:
     """Why no kernel's tail can apply the op to the result before it."""
     if not (isinstance(op, fx.PointwiseOp) and op.function.in_tails):
@@ -154,7 +162,7 @@ class UnpackOp(SignatureOp):
 
 
 @irdl_op_definition
-class LinearOp(ReadableOp):
+class LinearOp(TailedOp):
     """An `fx.linear` of a matrix and packed weights, then a chain of pointwise ops, applied tile by tile.
 
     The region begins with a `kernel.unpack` of the arguments after the first. Further arguments are matrices that
@@ -214,10 +222,6 @@ class LinearOp(ReadableOp):
             "prefetch": between(0, 1 << 20),
             **THREAD_SPLIT,
         }
-
-    @property
-    def tail(self) -> list[fx.PointwiseOp]:
-        return self.members[self.PROLOGUE + 1 :]  # type: ignore[return-value]
 
     def check(self) -> None:
         super().check()
