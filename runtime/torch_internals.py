@@ -1,17 +1,21 @@
 """The private names of PyTorch that the runtime uses."""
 
+from __future__ import annotations
+
 import ctypes
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from importlib import import_module
-from operator import attrgetter
+from operator import attrgetter, eq
 from typing import Any, TypeVar
 
 import torch
 from torch._ops import OpOverload, _higher_order_ops
 from torch.autograd import forward_ad
 from torch.utils import _pytree
+
+from fxdnn.dialects.support.words import WORD, Words
 
 pytree = _pytree
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -121,16 +125,18 @@ class WriteMark:
     it takes no mapped file, is not safe among threads, and leaves a storage unusable after `resize_`.
     """
 
-    SET = b"\x01" + bytes(_DOES_NOTHING)
-
     def __init__(self, storage: torch.UntypedStorage) -> None:
         self._fields = _StorageImpl.from_address(storage._cdata)
-        self.parts = (self._fields.checks_writes, self._fields.materializer)
-        """Joined, they equal `SET` for as long as the mark is."""
 
     @property
     def is_set(self) -> bool:
-        return b"".join(self.parts) == self.SET
+        return self._fields.checks_writes[0] == 1 and self._fields.materializer[0] == _DOES_NOTHING.value
+
+    @staticmethod
+    def words(marks: Iterable[WriteMark]) -> Words:
+        """They change when one of the marks is set or taken off."""
+        offsets = _StorageImpl.checks_writes.offset, _StorageImpl.materializer.offset
+        return Words([ctypes.addressof(mark._fields) for mark in marks], offsets)
 
     @property
     def is_allocated_by_torch(self) -> bool:
@@ -143,6 +149,42 @@ class WriteMark:
         self._fields.materializer[0] = _DOES_NOTHING
         self._fields.checks_writes[0] = 1
         return True
+
+
+# A `THPVariable` points at its `c10::TensorImpl`, which holds the storage, the layout, and last the dispatch keys.
+_CLASS, _IMPL, _STORAGE = object.__basicsize__ - WORD, object.__basicsize__, 2 * WORD
+_INLINE_DIMS = 5
+
+
+@cache
+def _tensor_fields() -> range:
+    """The offsets of all but the counts of references. None if a probe is not laid out as expected."""
+    probe = torch.zeros(1013, device="cpu")[7:]
+    if not _knows_storage_layout() or Words([id(probe)], [_IMPL]).numbers() != [probe._cdata]:
+        return range(0)
+    words, keys = Words([probe._cdata], range(_STORAGE, 24 * WORD, WORD)).numbers(), torch._C._dispatch_keys(probe)
+    fields = words[: words.index(keys.raw_repr()) + 1] if keys.raw_repr() in words else []
+    is_known = {7, 1006} <= set(fields) and fields[0] == probe.untyped_storage()._cdata
+    return range(_STORAGE, _STORAGE + len(fields) * WORD * is_known, WORD)
+
+
+def snapshot(tensors: Sequence[torch.Tensor]) -> Callable[[], bool] | None:
+    """Tells whether the objects at these tensors' addresses have their classes, dtypes, layouts and memory.
+
+    It holds none of them, and may be asked only while objects are there. None if it could not tell.
+    """
+    if not _tensor_fields() or any(tensor.dim() > _INLINE_DIMS for tensor in tensors):
+        return None
+    impls = [tensor._cdata for tensor in tensors]
+    # Each step shows that the memory of the next is alive.
+    steps = [
+        Words(list(map(id, tensors)), [_CLASS]),
+        Words(list(map(id, tensors)), [_IMPL]),
+        Words(impls, _tensor_fields()),
+        Words(Words(impls, [_STORAGE]).numbers(), [_StorageImpl.data.offset]),
+    ]
+    then = list(map(Words.read, steps))
+    return lambda: all(map(eq, map(Words.read, steps), then))
 
 
 def opaque_to_dynamo(function: Function) -> Function:

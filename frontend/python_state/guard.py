@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
-from collections import defaultdict, deque
+import sys
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Collection, Iterable
 from itertools import chain
 from operator import call
@@ -12,31 +12,49 @@ from typing import Any
 
 import torch
 
+from fxdnn.dialects.support.words import WORD, Words, addresses_of
 from fxdnn.frontend.python_state.places import ATOMS, MISSING, Entry, Items, Keys, Place, Setting, same
 from fxdnn.frontend.python_state.reads import Reads, attributes_of
 from fxdnn.frontend.torch_internals import children_of, is_replaced_by_export, parameters_and_buffers
 
 _SEPARATOR = (MISSING,)
 _LOOKUP_COST = 4
-_bytes_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
-    ("PyBytes_FromStringAndSize", ctypes.pythonapi)
-)
-_pointer_at = ctypes.c_void_p.from_address
-_POINTER = ctypes.sizeof(ctypes.c_void_p)
-_ITEMS = list.__basicsize__ - 2 * _POINTER
-"""A `PyListObject` ends with `ob_item` and `allocated`."""
+_HAS_VERSIONS = sys.version_info < (3, 13)
+"""Whether each change of a dict gives it a new `ma_version_tag`, as PEP 509 says."""
+_VERSION = object.__basicsize__ + WORD
 
 
-def _addresses(objects: list[Any]) -> bytes:
-    """The `id` of each, read from the list's own memory. `==` would run `__eq__`, and `is` costs ten times more."""
-    return _bytes_at(_pointer_at(id(objects) + _ITEMS), len(objects) * _POINTER)
+class _Holders:
+    """Objects in which places lie."""
+
+    def __init__(
+        self, entries: list[Any], whole: list[Any], empty: list[Any], keyed: list[Any], attributes: list[Any]
+    ) -> None:
+        self._lookups = [p.holder for p in entries], [p.key for p in entries], [MISSING] * len(entries)
+        self._whole, self._empty, self._keyed, self._attributes = tuple(_separated(whole)), empty, keyed, attributes
+
+    def contents(self) -> bytes | None:
+        """The addresses of all that they refer to. None if one that was empty is not."""
+        if any(self._empty):
+            return None
+        referred = gc.get_referents(*self._whole)
+        referred += map(dict.get, *self._lookups)
+        referred += chain.from_iterable(self._keyed)
+        referred += map(next, map(reversed, self._attributes))
+        return addresses_of(referred)
+
+
+def _is_versioned(holder: Any) -> bool:
+    """An `OrderedDict` changes its order without a new version."""
+    return _HAS_VERSIONS and (type(holder) is dict or (type(holder) is OrderedDict and not holder))
 
 
 class Guard:
     """Looks at each place only after something near one has changed.
 
     For that it compares the addresses of all that their holders refer to, which the garbage collector lists in one
-    call. The places keep their values alive, so no other value can come to lie at the same address.
+    call. The places keep their values alive, so no other value can come to lie at the same address. Most holders
+    are dicts, and it skips those while their versions are the same.
     """
 
     def __init__(self, reads: Reads, scratch: Collection[Place], weights: Collection[tuple[int, Any]]) -> None:
@@ -49,31 +67,34 @@ class Guard:
         self._settings = [place.get for place in self._places if isinstance(place, Setting)]
         self._settings_then = [place.first for place in self._places if isinstance(place, Setting)]
         held = defaultdict(list)
-        self._empty = [place.holder for place in self._places if isinstance(place, Keys | Items) and not place.first]
+        empty = [place.holder for place in self._places if isinstance(place, Keys | Items) and not place.first]
         for place in found.values():
             held[id(place.holder)].append(place)
-        for holder in (None, *self._empty):
+        for holder in (None, *empty):
             held.pop(id(holder), None)
         sparse: list[Any] = [place for places in held.values() if _is_sparse(places) for place in places]
-        self._lookups = [p.holder for p in sparse], [p.key for p in sparse], [MISSING] * len(sparse)
-        self._holders = tuple(_separated(places[0].holder for places in held.values() if not _is_sparse(places)))
-        self._keyed, self._attributes = _with_telling_keys(reads, self._places)
+        whole = [places[0].holder for places in held.values() if not _is_sparse(places)]
+        groups = whole, empty, *_with_telling_keys(reads, self._places)
+        dicts = [list(filter(_is_versioned, group)) for group in groups]
+        versioned = set(map(id, chain(*dicts)))
+        self._dicts = _Holders([], *dicts)
+        self._others = _Holders(sparse, *([h for h in group if id(h) not in versioned] for group in groups))
+        self._versions, self._versions_then = Words(sorted(versioned), [_VERSION]), b""
         self._memos = reads.memos()
         self._then = self._now()
 
-    def _now(self) -> bytes:
-        referred = gc.get_referents(*self._holders)
-        referred += map(dict.get, *self._lookups)
-        referred += chain.from_iterable(self._keyed)
-        referred += map(next, map(reversed, self._attributes))
-        return _addresses(referred)
+    def _now(self) -> tuple[bytes | None, bytes | None]:
+        return self._dicts.contents(), self._others.contents()
 
     def holds(self, during_trace: bool = False) -> bool:
         """A trace of any model replaces some methods of all modules for a while, which changes no result."""
-        if any(self._empty):
+        # The versions come first, so that a change by another thread meanwhile shows in the next ones.
+        versions, then = self._versions.read(), self._then
+        now = then[0] if versions == self._versions_then else self._dicts.contents(), self._others.contents()
+        if None in now:
             return False
-        now = self._now()
-        if now == self._then and all(map(same, map(call, self._settings), self._settings_then)):
+        if now == then and all(map(same, map(call, self._settings), self._settings_then)):
+            self._versions_then = versions
             return True
         if not all(isinstance(holder.get(key), torch.Tensor) for holder, key in self._weights):
             return False

@@ -11,13 +11,15 @@ import torch
 
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.locks import may_lock
-from fxdnn.runtime.torch_internals import layout_guard, read_address
+from fxdnn.dialects.support.words import addresses_of
+from fxdnn.runtime.torch_internals import layout_guard, read_address, snapshot
 from fxdnn.runtime.weights.stored import can_store
 from fxdnn.runtime.weights.watching import Reading, Watch, storage_address
 
 _SHARED: weakref.WeakValueDictionary[Hashable, torch.Tensor] = weakref.WeakValueDictionary()
 _WORTH_SHARING = 1 << 14
 _SAMPLES = 61
+_WORTH_A_SNAPSHOT = 32
 
 Preparation = Callable[[Reading], list[Any]]
 
@@ -77,13 +79,28 @@ class WeightCache:
         self._check, self._prepare, self._used = check, prepare, used
         self._are_as_checked: Callable[..., bool] = lambda *weights: False
         self._entries: dict[tuple[int, ...], Prepared] = {}
+        self._latest: tuple[bytes, Callable[[], bool] | None, tuple[int, ...]] = b"", None, ()
+        """Which tensors came last, whether they are still as they were, and their key."""
         self._lock = threading.Lock()
 
-    def lookup(self, weights: Sequence[Any]) -> Prepared:
+    def _checked_key(self, weights: Sequence[Any]) -> tuple[int, ...]:
         if not self._are_as_checked(*weights):
             self._check(weights)
             self._are_as_checked = layout_guard(weights)
-        key = tuple(map(read_address, weights))
+        return tuple(map(read_address, weights))
+
+    def _remembered_key(self, weights: Sequence[Any]) -> tuple[int, ...]:
+        tensors, (latest, is_same, key) = addresses_of([*weights]), self._latest
+        if tensors == latest and is_same and is_same():
+            return key
+        key, is_same = self._checked_key(weights), None
+        if tensors == latest and (is_same := snapshot(weights)):
+            key = self._checked_key(weights)  # Another thread may have changed one before the snapshot.
+        self._latest = tensors, is_same, key
+        return key
+
+    def lookup(self, weights: Sequence[Any]) -> Prepared:
+        key = self._checked_key(weights) if len(weights) < _WORTH_A_SNAPSHOT else self._remembered_key(weights)
         entry = self._entries.get(key)
         if entry is not None and entry.watch.is_unchanged(weights):
             return entry

@@ -13,12 +13,13 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
 from xxhash import xxh3_128_intdigest
 
+from fxdnn.dialects.support.words import Words
 from fxdnn.runtime.torch_internals import WriteMark, base_of, read_address, tensors_on
 from fxdnn.runtime.weights.mapped_files import Mapping, file_state, private_mappings
 
@@ -139,7 +140,7 @@ class _Shortcut(NamedTuple):
     """While all of this holds, only the `hashed` weights can have changed."""
 
     epoch: object
-    marks: list[Any]
+    marks: Words
     all_set: bytes
     files: list[bytes]
     file_states: list[tuple[int, ...]]
@@ -148,7 +149,7 @@ class _Shortcut(NamedTuple):
     def holds(self) -> bool:
         # The epoch comes last: a mark that another thread has just set again shows in it.
         return (
-            b"".join(self.marks) == self.all_set
+            self.marks.read() == self.all_set
             and (not self.files or list(map(file_state, self.files)) == self.file_states)
             and self.epoch is _epoch
         )
@@ -163,7 +164,7 @@ class Watch:
         owners = Counter(map(_memory_of, tensors.values()))
         self._owners = [owners[_memory_of(weight)] for weight in weights]
         self._versions: dict[int, int] = {}
-        self._shortcut = _Shortcut(None, [], b"", [], [], [])
+        self._shortcut = _Shortcut(None, Words([]), b"", [], [], [])
         self.is_unchanged(weights)
         unmarked = (weights[index] for index in self._watched if not _memory_of(weights[index]).is_marked)
         if sum(weight.nbytes for weight in unmarked) >= _WORTH_A_WARNING:
@@ -189,9 +190,10 @@ class Watch:
                 hashed.append(index)
         if not holds or hashed != shortcut.hashed:
             marked = {_memory_of(weights[index]) for index in set(self._watched).difference(hashed)}
-            marks = [part for memory in marked for part in memory.mark.parts]
+            all_set = (marks := WriteMark.words(memory.mark for memory in marked)).read()
             files = {memory.file: memory.file_state for memory in marked if memory.file}
-            self._shortcut = _Shortcut(epoch, marks, WriteMark.SET * len(marked), [*files], [*files.values()], hashed)
+            if all(memory.mark.is_set for memory in marked):  # Else another thread has just written.
+                self._shortcut = _Shortcut(epoch, marks, all_set, [*files], [*files.values()], hashed)
         return True
 
 

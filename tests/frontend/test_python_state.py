@@ -12,6 +12,7 @@ import random
 import sys
 import threading
 import types
+from collections import OrderedDict
 from dataclasses import dataclass
 
 import numpy as np
@@ -707,3 +708,9 @@ def test_cond_does_not_follow_a_package_to_all_that_it_can_reach():
     assert compilations() == before
     scope["SCALE"] = 3.0
     close(compiled(X), X * 3)
+
+
+def test_a_new_order_of_the_same_entries_is_followed():
+    steps = OrderedDict(first=torch.relu, second=torch.neg)
+    model = module(lambda self, x: functools.reduce(lambda y, step: step(y), self.steps.values(), x), steps=steps)
+    follows(model, lambda: steps.move_to_end("first"))

@@ -10,6 +10,7 @@ from models import assert_matches, both_entry_points, mlp, net, small_cnn, throu
 from torch import nn
 
 import fxdnn
+from fxdnn.runtime import torch_internals
 from fxdnn.runtime.weights import cache
 
 
@@ -183,3 +184,57 @@ def test_graphs_of_one_model_share_packed_weights_but_never_stale_ones(preparati
     assert_matches(programs[2], model, inputs[2])
     first, second, third = (max(entry().values, key=torch.numel) for entry in preparations)
     assert first is second and third is not first
+
+
+class _Subclass(torch.Tensor):
+    pass
+
+
+def _regrow(weight):
+    weight.untyped_storage().resize_(1 << 16)
+
+
+LAYOUT_CHANGES = {
+    "strides": lambda weight: weight.t_(),
+    "shape": lambda weight: weight.resize_(2, 8),
+    "offset": lambda weight: weight.as_strided_((4, 4), (4, 1), 1),
+    "dtype": lambda weight: setattr(weight, "data", weight.view(torch.int32)),
+    "negation": lambda weight: setattr(weight, "data", torch._neg_view(weight)),
+    "storage": lambda weight: weight.set_(torch.zeros(4, 4)),
+    "memory": _regrow,
+    "shared": lambda weight: weight.share_memory_(),
+    "swap": lambda weight: torch.utils.swap_tensors(weight, torch.zeros(4, 4)),
+    "class": lambda weight: setattr(weight, "__class__", _Subclass),
+}
+
+
+@pytest.mark.parametrize("change", LAYOUT_CHANGES.values(), ids=LAYOUT_CHANGES)
+def test_a_snapshot_shows_each_change_but_that_of_values(change):
+    weights = [torch.zeros(32)[:16].view(4, 4).detach() for _ in range(600)]
+    is_same = torch_internals.snapshot(weights)
+    weights[-1].add_(1)
+    assert is_same()
+    change(weights[-1])
+    assert not is_same()
+
+
+def test_sizes_that_lie_outside_a_tensor_get_no_snapshot():
+    assert torch_internals.snapshot([torch.zeros((2,) * 6)]) is None
+
+
+@both_entry_points
+@torch.no_grad()
+def test_a_change_among_many_weights_is_seen_after_calls_without_one(build):
+    model, x = nn.Sequential(*(nn.Linear(8, 8) for _ in range(cache._WORTH_A_SNAPSHOT))).eval(), torch.randn(2, 8)
+    last, compiled = model[-1], build(model, (x,))
+    for change in (
+        lambda: setattr(last.weight, "data", torch.randn(8, 8)),
+        lambda: setattr(last.weight, "data", last.weight.data.t()),
+        lambda: setattr(last, "bias", nn.Parameter(torch.randn(8))),
+        lambda: last.weight.data.mul_(2),
+    ):
+        for _ in range(3):
+            before = compiled(x)
+        change()
+        assert not torch.allclose(model(x), before)
+        assert_matches(compiled, model, x)
