@@ -238,7 +238,8 @@ def generate(definition: kernel.RowAttentionOp, isa: Isa, schedule: Schedule) ->
 
         function.repeat(None, take, [function.scratch, function.index(0), function.scratch])
 
-    cost = 2 * product((plan.batch, plan.heads, plan.queries, plan.keys, plan.size + plan.value_size))
+    # As with a linear's weights, loading a key from memory takes as long as several multiplications.
+    cost = product((all_runs, plan.keys, plan.size + plan.value_size, 2 * (plan.run + 4)))
     split(frame, schedule, all_items, cost, work)
     frame.parallel(lambda function: 1, 0, gather)
     return frame.finish(frame.entry.constant(0, "i32"))

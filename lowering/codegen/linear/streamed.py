@@ -67,17 +67,20 @@ def stream(frame: Frame, product: Product, height: int) -> None:
     def work(function: KernelFunction, begin: Value, end: Value) -> None:
         rest = end - (end - begin) % streams if has_rest else end
         function.when(begin < rest, lambda: _work(product, height, streams, chains)(function, begin, rest))
-        function.when(has_rest and rest < end, lambda: _work(product, height, 1, chains)(function, rest, end))
+        function.when(has_rest and rest < end, lambda: _work(product, height, 1, chains, streams)(function, rest, end))
 
     # Spare streams repeat a panel. Where a thread may have only one or two, code for a single stream pays.
     has_rest = height == 1 and streams > 1 and panels < _MANY_PANELS
     split(frame, schedule, lambda _: panels, product.cost, work)
 
 
-def _work(product: Product, height: int, streams: int, chains: int) -> Callable[[KernelFunction, Value, Value], None]:
+def _work(
+    product: Product, height: int, streams: int, chains: int, in_place_of: int = 1
+) -> Callable[[KernelFunction, Value, Value], None]:
+    """A stream that runs `in_place_of` several prefetches as much as they would together."""
     isa, schedule, inputs, sums_in_chain = product.isa, product.schedule, product.inputs, height * streams
     in_integers = _has_fixed_point(product) and height <= fixed_point.most_rows(isa)
-    k_block, ahead = min(schedule["streamed_k_block"], inputs), schedule["prefetch"]
+    k_block, ahead = min(schedule["streamed_k_block"], inputs), schedule["prefetch"] * in_place_of
     kernel, integers = MICRO_KERNELS[isa, "f32", "f32"], product.integers(k_block)
 
     def depth(top: Index) -> Index:
