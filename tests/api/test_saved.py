@@ -227,7 +227,7 @@ def test_options_are_kept_and_can_be_replaced(reloaded, path, tmp_path):
     loaded = reloaded(model, x, strict_nan=False, opt_level=0, dump_dir=tmp_path / "dumps")
     assert manifest_of(path)["options"] == {"opt_level": 0, "strict_nan": False}
     assert "strict_nan=False" in str(loaded.explain()) and "@prepare" not in str(loaded.graph_for(x))
-    assert "@prepare" in str(fxdnn.load(path, opt_level=1).graph_for(x))
+    assert "@prepare" in str(fxdnn.load(path, opt_level=2).graph_for(x))
     with pytest.raises(fxdnn.FxdnnError, match="compiled with the rules double-negation; pass them again"):
         reloaded(model, x, rules=[double_negation])
     assert_matches(fxdnn.load(path, rules=[double_negation]), model, torch.randn(2, 8))

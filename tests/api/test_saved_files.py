@@ -33,7 +33,10 @@ def test_a_saved_model_of_format_1_gives_eagers_results():
     assert_works(fxdnn.load(SAVED), (3, 1))
 
 
-@pytest.mark.parametrize("name", ["format-1.mlir", "format-1-lowered.mlir", "format-1-llvm.mlir"])
+LOWERED = [pytest.param(f"format-1-{stage}.mlir", marks=pytest.mark.onednn) for stage in ("lowered", "llvm")]
+
+
+@pytest.mark.parametrize("name", ["format-1.mlir", *LOWERED])
 def test_ir_text_of_format_1_gives_eagers_results(name, tmp_path):
     arguments, expected = ([EAGER[key] for key in sorted(EAGER) if key.startswith(k)] for k in ("argument", "result"))
     torch.save(arguments, tmp_path / "in.pt")
@@ -41,6 +44,7 @@ def test_ir_text_of_format_1_gives_eagers_results(name, tmp_path):
     assert_same([result.contiguous() for result in torch.load(tmp_path / "out.pt")], expected)
 
 
+@pytest.mark.onednn
 def test_each_kind_of_kernel_of_format_1_computes_what_it_was_lowered_from():
     imported, lowered = (FOLDER / f"format-1-kernels{stage}.mlir" for stage in ("", "-lowered"))
     command.output(command.fxdnn("run", lowered, "--reference", imported, "--check"))
