@@ -362,7 +362,8 @@ def test_cprofile_is_paused_for_a_trace_so_unread_attributes_do_not_count():
     model = module(lambda self, x: x * self.scale, scale=2.0, unread=1)
     with cProfile.Profile() as profile:
         compiled = fxdnn.compile(model, (X,))
-        assert sys.getprofile() is profile
+        compilations()
+    assert compilations.__code__ in [entry.code for entry in profile.getstats()]
     model.unread, before = 2, compilations()
     close(compiled(X), model(X))
     assert compilations() == before
