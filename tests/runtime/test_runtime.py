@@ -41,6 +41,13 @@ def test_a_chain_needs_two_buffers():
     assert arena.place([arena.Lifetime(640, step, step + 1) for step in range(50)])[1] == 1280
 
 
+@pytest.mark.parametrize("scratch", [3, 6, 10, 15, 30])
+def test_a_transformer_takes_only_its_live_bytes_whatever_the_scratch_of_its_attention(scratch):
+    layer = [(6, 0, 3), (18, 1, 2), (6, 2, 3), (scratch, 2, 2), (6, 3, 4), (6, 4, 6), (24, 5, 6), (6, 6, 7)]
+    buffers = [arena.Lifetime(64 * size, n + first, n + last) for n in (0, 7, 14) for size, first, last in layer]
+    assert arena.place(buffers)[1] == arena.peak(buffers)
+
+
 @seeded
 @given(st.lists(st.integers(1, 4), min_size=1, max_size=4), st.randoms(use_true_random=False))
 def test_reshapes_are_views_exactly_where_pytorch_says(shape, random):
