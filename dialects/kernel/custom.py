@@ -1,15 +1,14 @@
 """The ops that other packages give a generator, and the kernel that holds one of them with its tail."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition
 
 from fxdnn.dialects.fx.weight_only import PRODUCT_DTYPES
 from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, Fields, among
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
-from fxdnn.dialects.kernel.tiled import TailedOp, tail_obstacle
+from fxdnn.dialects.kernel.tiled import TailedOp
 from fxdnn.dialects.support.base import SignatureOp, require
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.dialects.support.types import ORDINARY, tensor
@@ -83,13 +82,8 @@ class CustomOp(TailedOp):
         require(not self.tail or takes_tail(op), f"{op.name} takes no tail")
         extra = args[len(op.operands) :]
         require(all(surely_broadcasts(tensor(v).shape, op.type.shape) for v in extra), "an operand does not broadcast")
-        results: Sequence[SSAValue[Any]] = op.results
-        for member in self.tail:
-            require((obstacle := tail_obstacle(member, results[0])) is None, str(obstacle))
-            alike = all(tensor(value).dtype == op.type.dtype for value in (*member.operands, member.result))
-            require(
-                alike and results[0] in member.operands and {*results, *extra}.issuperset(member.operands),
-                f"{member.name} must take the previous result, and otherwise only further arguments, in one dtype",
-            )
-            results = member.results
-        require(self.yielded == tuple(results), "must yield its last results")
+        self.check_tail(
+            extra,
+            "further arguments, in one dtype",
+            lambda member: all(tensor(value).dtype == op.type.dtype for value in (*member.operands, member.result)),
+        )

@@ -5,7 +5,7 @@ from xdsl.irdl import irdl_op_definition
 from fxdnn.dialects import fx
 from fxdnn.dialects.kernel.schedules import THREAD_SPLIT, UNROLL, Fields, between, tile
 from fxdnn.dialects.kernel.spaces import surely_broadcasts
-from fxdnn.dialects.kernel.tiled import TailedOp, tail_obstacle
+from fxdnn.dialects.kernel.tiled import TailedOp
 from fxdnn.dialects.support.base import require
 from fxdnn.dialects.support.types import TensorType, tensor
 
@@ -41,14 +41,6 @@ class MatmulOp(TailedOp):
         values = (*args, *(result for op in self.members for result in op.results))
         require(all(tensor(item).dtype == "f32" for item in values), "takes f32 only")
         require(sizes_agree(*map(tensor, (*self.product.operands, value))), "its sizes are not known to be equal")
-        for op in self.tail:
-            require((obstacle := tail_obstacle(op, value)) is None, str(obstacle))
-            others = [item for item in op.operands if item is not value]
-            require(
-                value in op.operands and all(item in args for item in others),
-                f"{op.name} must take the previous result, and otherwise only arguments",
-            )
-            fits = (surely_broadcasts(tensor(item).shape, op.type.shape) for item in others)
-            require(all(fits), "an operand does not broadcast")
-            value = op.result
-        require(self.yielded == (value,), "must yield its last result")
+        self.check_tail(args, "arguments")
+        fits = (surely_broadcasts(tensor(item).shape, op.type.shape) for op in self.tail for item in op.operands)
+        require(all(fits), "an operand does not broadcast")

@@ -1,6 +1,7 @@
 """The kernels that multiply matrices in register tiles: attention, and a linear layer with its tail."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from xdsl.ir import Operation, SSAValue
@@ -28,6 +29,20 @@ class TailedOp(ReadableOp):
     @property
     def tail(self) -> list[fx.PointwiseOp]:
         return self.members[self.PROLOGUE + 1 :]  # type: ignore[return-value]
+
+    def check_tail(
+        self, allowed: Sequence[SSAValue], described: str, fits: Callable[[fx.PointwiseOp], bool] = lambda op: True
+    ) -> None:
+        """Each op takes the result before it and otherwise only `allowed` values, and the last result is yielded."""
+        results = self.members[self.PROLOGUE].results
+        for op in self.tail:
+            require((obstacle := tail_obstacle(op, results[0])) is None, str(obstacle))
+            require(
+                results[0] in op.operands and {*results, *allowed}.issuperset(op.operands) and fits(op),
+                f"{op.name} must take the previous result, and otherwise only {described}",
+            )
+            results = op.results
+        require(self.yielded == tuple(results), "must yield its last result" + "s" * (len(results) > 1))
 
 
 def tail_obstacle(op: Operation, chain: SSAValue) -> str | None:
@@ -239,7 +254,7 @@ class LinearOp(TailedOp):
             "must apply fx.linear, without a bias, to its first argument and the unpacked weights",
         )
         require(len(self.outputs) == 1, "has one result")
-        extra, value = args[1 + len(packed) + len(scales) :], members[1].results[0]
+        extra = args[1 + len(packed) + len(scales) :]
         (source, *others), (result,) = map(tensor, (args[0], *extra)), self.outputs
         matrices = (source.with_dtype("f32") if self.quantized else source, result)
         fits = all(t.rank == 2 for t in matrices) and all(t.rank in (1, 2) for t in others)
@@ -256,11 +271,4 @@ class LinearOp(TailedOp):
             require(inputs <= MOST_INTEGER_INPUTS, f"a sum of more than {MOST_INTEGER_INPUTS} integers might overflow")
         require((result.shape[1], source.shape[1]) == self.weights.type.shape, "the widths must be the weights'")
         require(all(surely_broadcasts(type.shape, result.shape) for type in others), "an operand does not broadcast")
-        for op in self.tail:
-            require((obstacle := tail_obstacle(op, value)) is None, str(obstacle))
-            require(
-                value in op.operands and {value, *extra}.issuperset(op.operands) and op.type.dtype in PRODUCT_DTYPES,
-                f"{op.name} must take the previous result, and otherwise only further arguments, as floats",
-            )
-            value = op.result
-        require(self.yielded == (value,), "must yield its last result")
+        self.check_tail(extra, "further arguments, as floats", lambda op: op.type.dtype in PRODUCT_DTYPES)
