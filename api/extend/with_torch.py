@@ -9,9 +9,8 @@ from typing import Any
 
 import torch
 from xdsl.ir import SSAValue
-from xdsl.utils.exceptions import VerifyException
 
-from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.base import SignatureOp, first_invalid
 from fxdnn.dialects.support.blocks import unattached
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.frontend.importer import (
@@ -45,23 +44,14 @@ def converts(name: str) -> Callable[[Conversion], Conversion]:
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"
                 raise FxdnnError(f"the importer of '{name}' in {importer.__module__} raised {cause}") from error
-            if problem := _first_problem(values):
+            new_ops = unattached(value for value in flat_results(values) if isinstance(value, SSAValue))
+            if problem := first_invalid(new_ops):
                 warnings.warn(f"'{name}' runs on PyTorch, because its importer made an invalid {problem}", stacklevel=1)
             return values
 
         return importer
 
     return register
-
-
-def _first_problem(values: Any) -> str | None:
-    for op in unattached(value for value in flat_results(values) if isinstance(value, SSAValue)):
-        try:
-            if isinstance(op, SignatureOp):
-                op.verify_alone()
-        except VerifyException as error:
-            return f"{op.name}: {error}"
-    return None
 
 
 def runs(*op_types: type[SignatureOp]) -> Callable[[Kernel], Kernel]:

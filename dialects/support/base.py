@@ -8,7 +8,7 @@ The signature gives the op its constructor, accessors, syntax and first checks.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
@@ -383,3 +383,14 @@ class ExtendedOp(SignatureOp):
             position = _positions(cls)[cls.ADDED]
             op.bound = LiteralAttr.of((*stored[:position], params[cls.ADDED].default, *stored[position:]))
         return op
+
+
+def first_invalid(ops: Iterable[Operation]) -> str | None:
+    """The name of the first op that fails the checks that need no block, and why it does."""
+    for op in ops:
+        try:
+            if isinstance(op, SignatureOp):
+                op.verify_alone()
+        except VerifyException as error:
+            return f"{op.name}: {error}"
+    return None

@@ -10,11 +10,10 @@ import torch
 from xdsl.dialects import func
 from xdsl.dialects.builtin import LocationAttr, ModuleOp, StringAttr, UnknownLoc
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.utils.exceptions import VerifyException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.functions import MAIN, make_function
-from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.base import first_invalid
 from fxdnn.dialects.support.blocks import drop_unattached_users, stamp_phases, unattached
 from fxdnn.dialects.support.errors import FxdnnError, at
 from fxdnn.dialects.support.literals import FunctionRef, Term, leaves
@@ -188,7 +187,7 @@ class _FunctionBuilder:
         ]
         complete = values and not any(output.is_used for output in call.outputs[len(values) :])
         new_ops = unattached(values)
-        accepted = complete and all(map(_verifies, new_ops)) and [v.type for v in values] == types[: len(values)]
+        accepted = complete and not first_invalid(new_ops) and [v.type for v in values] == types[: len(values)]
         if not accepted:
             drop_unattached_users(operands)
             return None
@@ -278,12 +277,3 @@ def _order(call: Call, writes: bool, binds: bool) -> str | None:
     return (
         "io" if only_checks or target.namespace not in _FUNCTIONAL_NAMESPACES or internals.has_effects(target) else None
     )
-
-
-def _verifies(op: Operation) -> bool:
-    assert isinstance(op, SignatureOp)
-    try:
-        op.verify_alone()
-    except VerifyException:
-        return False
-    return True

@@ -11,11 +11,11 @@ from typing import Literal
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
-from xdsl.utils.exceptions import PassFailedException, VerifyException
+from xdsl.utils.exceptions import PassFailedException
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
-from fxdnn.dialects.support.base import SignatureOp
+from fxdnn.dialects.support.base import first_invalid
 from fxdnn.dialects.support.blocks import PHASE, phases, unattached
 from fxdnn.dialects.support.errors import at
 from fxdnn.dialects.support.strides import shapes_differ
@@ -61,13 +61,8 @@ def _flaw(match: Match, new_ops: list[Operation], values: list[SSAValue]) -> str
             if sum(use.operation in replaced for use in value.uses) + (value in match.exits) > 1:
                 return Decline("a value inside the match is also one of its inputs")
             return "uses a value that it replaces"
-    for op in new_ops:
-        try:
-            if isinstance(op, SignatureOp):
-                op.verify_alone()
-        except VerifyException as error:
-            return f"builds an invalid {op.name}: {error}"
-    return None
+    problem = first_invalid(new_ops)
+    return problem and f"builds an invalid {problem}"
 
 
 class Round:
