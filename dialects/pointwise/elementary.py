@@ -95,8 +95,15 @@ def _reduce_by_ln2(x: Value, lift: int = 0) -> tuple[Value, Value]:
     return shifted.bitcast(format.integer), n.mul_add(-format.ln2[1], n.mul_add(-format.ln2[0], x))
 
 
-def _exp_near_zero(r: Value, factor: float = 1.0) -> Value:
-    return polynomial(r, [factor * coefficient for coefficient in (1.0, 1.0, *_FORMATS[r.kind].exp)])
+def _reduce_in_base_two(x: Value, lift: int) -> tuple[Value, Value]:
+    """The same for exp(x) = 2**n * 2**r, in f32."""
+    rounder = _FORMATS["f32"].rounder + lift
+    shifted = x.mul_add(1 / math.log(2), rounder)
+    return shifted.bitcast("i32"), x.mul_add(1 / math.log(2), shifted.like(rounder) - shifted)
+
+
+def _exp_near_zero(r: Value) -> Value:
+    return polynomial(r, (1.0, 1.0, *_FORMATS[r.kind].exp))
 
 
 def _patched(result: Value, unusual: Value, general: Callable[[], Value]) -> Value:
@@ -132,24 +139,26 @@ def exp(x: Value) -> Value:
     return _patched(_normal_exp(x), abs(x) > -_FORMATS[x.kind].least_log, lambda: _any_exp(x))
 
 
-def exp_of_negative(x: Value, zero_below: float | None = None) -> Value:
-    """An exp without a branch for x <= 0."""
+def _lifted_exp(
+    x: Value, zero_below: float | None, reduce: Callable[[Value, int], tuple[Value, Value]], terms: Sequence[float]
+) -> Value:
+    """For x <= 0. `terms` are those of a polynomial in the remainder that `reduce` leaves."""
     format = _FORMATS[x.kind]
     # With some of the power of two moved into the polynomial, both stay normal and their product reaches the denormals.
     lift = format.mantissa + 2
-    word, r = _reduce_by_ln2(x, lift)
-    result = _exp_near_zero(r, 2.0**-lift) * _power_of_two(word, x.kind)
+    word, r = reduce(x, lift)
+    result = polynomial(r, [2.0**-lift * term for term in terms]) * _power_of_two(word, x.kind)
     return (x < (format.vanishing_log if zero_below is None else zero_below)).select(0.0, result)
+
+
+def exp_of_negative(x: Value, zero_below: float | None = None) -> Value:
+    """An exp without a branch for x <= 0."""
+    return _lifted_exp(x, zero_below, _reduce_by_ln2, (1.0, 1.0, *_FORMATS[x.kind].exp))
 
 
 def quick_exp_of_negative(x: Value, zero_below: float | None = None) -> Value:
     """For f32 weights of a sum whose largest is 1. It is off by a few ulp, and by more only where it is tiny."""
-    format = _FORMATS["f32"]
-    lift = format.mantissa + 2
-    shifted = x.mul_add(1 / math.log(2), format.rounder + lift)
-    r = x.mul_add(1 / math.log(2), shifted.like(format.rounder + lift) - shifted)
-    result = polynomial(r, [2.0**-lift * factor for factor in _EXP2]) * _power_of_two(shifted.bitcast("i32"), "f32")
-    return (x < (format.vanishing_log if zero_below is None else zero_below)).select(0.0, result)
+    return _lifted_exp(x, zero_below, _reduce_in_base_two, _EXP2)
 
 
 def _exp2(x: Value) -> Value:
