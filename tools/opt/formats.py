@@ -66,19 +66,21 @@ def read_source(path: str, frontend: ArgSpec, context: Context) -> Source:
     return Source(module_text(module, locations=True), f"<IR of {name}>")
 
 
-def target_of(named: str) -> ArgSpec:
+def writer_of(named: str, context: Context, isa: str | None) -> Callable[[ModuleOp], str] | None:
+    """What gives a module's text for `-t`. None for plain IR, whose printing the driver's own flags set."""
     spec = _spec(named, "-t", {ASM, *multiverse().all_targets})
-    if spec.name != ASM:
-        _made(spec, multiverse().all_targets)
-    elif spec.parameters:
-        raise FxdnnError(f"-t {ASM} takes no options; --isa names the CPU")
-    return spec
-
-
-def emitted(module: ModuleOp, target: ArgSpec, context: Context, isa: str | None) -> str:
-    if target.name == ASM:
+    if spec.name == MLIR and not spec.parameters:
+        return None
+    if spec.name == ASM:
+        if spec.parameters:
+            raise FxdnnError(f"-t {ASM} takes no options; --isa names the CPU")
         from fxdnn.tools.opt.assembly import assembly_of  # It imports llvmlite.
 
-        return assembly_of(module, isa)
-    _made(target, multiverse().all_targets).emit(context, module, stream := io.StringIO())
-    return stream.getvalue()
+        return lambda module: assembly_of(module, isa)
+    target = _made(spec, multiverse().all_targets)
+
+    def write(module: ModuleOp) -> str:
+        target.emit(context, module, stream := io.StringIO())
+        return stream.getvalue()
+
+    return write

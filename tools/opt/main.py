@@ -23,7 +23,7 @@ from fxdnn.support.text import STDIN, UnparsableError, verify
 from fxdnn.tools.command import ArgumentParser, new_context, report, run_command, write_text
 from fxdnn.tools.digests import add_digests, has_edited_kernel
 from fxdnn.tools.opt.expectations import disagreements, expectations
-from fxdnn.tools.opt.formats import MLIR, emitted, frontend_of, read_source, target_of
+from fxdnn.tools.opt.formats import MLIR, frontend_of, read_source, writer_of
 from fxdnn.tools.overwriting import protect
 from fxdnn.tools.pipelines import (
     NAMED,
@@ -101,7 +101,8 @@ class _Driver:
         self.args, self.context = args, new_context()
         self.context.allow_unregistered = args.allow_unregistered_dialect
         self.pipeline = pipeline_from(",".join(filter(None, args.passes)), options_of(args), args.isa)
-        self.target, self.source = target_of(args.target), read_source(args.input, frontend, self.context)
+        self.write = writer_of(args.target, self.context, args.isa) or self.text_of
+        self.source = read_source(args.input, frontend, self.context)
         self.log = RuleLog()
         self.seconds: dict[int, float] = defaultdict(float)
         self.output: list[str] = []
@@ -138,10 +139,7 @@ class _Driver:
                 verify(module)
             is_edited = bool(self.pipeline.passes) and has_edited_kernel(module)
             self.pipeline.apply(module, self.context, verify_each=verifies, after_pass=after_pass, log=self.log)
-            is_plain = self.target.name == MLIR and not self.target.parameters
-            self.output.append(
-                self.text_of(module) if is_plain else emitted(module, self.target, self.context, args.isa)
-            )
+            self.output.append(self.write(module))
 
     def failures(self) -> Iterator[Exception]:
         """Processes each part of the input, and yields what went wrong against expectation."""
