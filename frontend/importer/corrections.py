@@ -12,8 +12,7 @@ from torch import Tensor
 
 from fxdnn.frontend import torch_internals as internals
 from fxdnn.frontend.importer.composites import RECURRENT_OPS, WholeOp, by_name
-from fxdnn.frontend.importer.real_layouts import with_eager_layout
-from fxdnn.frontend.miniatures import Layout
+from fxdnn.frontend.importer.real_layouts import hinted, with_eager_layout
 
 aten = torch.ops.aten
 _RESIZES = (
@@ -49,9 +48,8 @@ def _nearest_resize(fake: Callable[..., Any], mode: Any, op: Any, x: Tensor, siz
 
 def _convolution(fake: Callable[..., Any], mode: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
     """Eager copies a weight that has gaps, and may read another memory format from the copy."""
-    result, weight = fake(mode, op, *args, **kwargs), by_name(op, args, kwargs)["weight"]
-    shape, strides = (tuple(map(internals.hint_of, sizes)) for sizes in (weight.shape, weight.stride()))
-    if Layout(shape, strides, weight.dtype).span > math.prod(shape):
+    result, weight = fake(mode, op, *args, **kwargs), hinted(by_name(op, args, kwargs)["weight"])
+    if weight.span > math.prod(weight.shape):
         with mode:
             return with_eager_layout(op, args, kwargs, result)
     return result

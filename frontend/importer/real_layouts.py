@@ -61,7 +61,8 @@ def _has_stand_in(leaf: Any) -> bool:
     return not isinstance(leaf, SYMBOLIC) or has_hint(leaf)
 
 
-def _hinted(leaf: Any) -> Any:
+def hinted(leaf: Any) -> Any:
+    """A tensor's layout, or a number, at the example's sizes."""
     return Layout(_hints(leaf.shape), _hints(leaf.stride()), leaf.dtype) if isinstance(leaf, Tensor) else hint_of(leaf)
 
 
@@ -72,12 +73,12 @@ def _real_results(op: Any, leaves: list[Any], nesting: pytree.TreeSpec) -> list[
         make(x.span, dtype=x.dtype, device="cpu").as_strided(x.shape, x.strides) if isinstance(x, Layout) else x
         for x in leaves
     )
-    return [_hinted(result) if is_plain(result) else None for result in pytree.tree_leaves(op(*args, **kwargs))]
+    return [hinted(result) if is_plain(result) else None for result in pytree.tree_leaves(op(*args, **kwargs))]
 
 
 def _real_layouts(op: Any, args: Any, kwargs: dict[str, Any], fakes: list[Any]) -> list[Any]:
     leaves, nesting = pytree.tree_flatten((args, kwargs))
-    leaves = list(map(_hinted, leaves))
+    leaves = list(map(hinted, leaves))
     if not op.is_view and any(isinstance(x, Layout) and max(x.span, math.prod(x.shape)) > _LARGE for x in leaves):
         with suppress(*_REFUSALS):
             small = _real_results(op, shrunk(op, leaves), nesting)
