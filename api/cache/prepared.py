@@ -62,29 +62,30 @@ class LivePreparation:
         return Program(self._build.runnable(), PREPARE)
 
     def __call__(self, reading: Reading) -> list[Any]:
-        # A graph that takes some other weights has another group, and should still hold no second copy.
-        return all_shared(self._find_or_prepare(reading), reading.weights)
-
-    def _find_or_prepare(self, reading: Reading) -> list[Any]:
         group = xxh3_128_hexdigest(f"live {sorted(set(reading.hashes))}".encode())
         place = Place(self._conditions, self._build, group, reading.hashes)
-        if (values := place.find()) is not None:
+        if (values := place.find()) is None:
+            values = self._program.prepare(reading.weights)
+            if not self._should_keep(values, reading, group):
+                return values
             _SIZES[group] = _nbytes(values)
-            return values
-        values, writers = self._program.prepare(reading.weights), _WRITERS[self._build.digest]
+            _WRITERS[self._build.digest].append(weakref.ref(reading.watch))
+            values = place.keep(values)
+        else:
+            _SIZES[group] = _nbytes(values)
+        # A graph that takes some other weights has another group, and should still map no second copy.
+        return all_shared(values, reading.weights)
+
+    def _should_keep(self, values: list[Any], reading: Reading, group: str) -> bool:
         # Weights that were written to, or that take the place of others, will likely not stay either.
-        if reading.has_changed_before or any(writer() is None for writer in writers):
-            return values
+        if reading.has_changed_before or any(writer() is None for writer in _WRITERS[self._build.digest]):
+            return False
         storages = set(map(storage_address, reading.weights))
         if not all(can_store(value) and not borrows(value, storages) for value in values):
-            return values
+            return False
         # More would push out what the next process needs first, and every process would write.
         sizes = _SIZES | {group: _nbytes(values)}
-        if 2 * sum(sizes.values()) > disk_cache.limit() or not reading.still_holds():
-            return values
-        _SIZES[group] = sizes[group]
-        writers.append(weakref.ref(reading.watch))
-        return place.keep(values)
+        return 2 * sum(sizes.values()) <= disk_cache.limit() and reading.still_holds()
 
 
 def _nbytes(values: list[Any]) -> int:
