@@ -49,7 +49,7 @@ def main() -> None:
 
     def speed(row: dict[str, Any], contender: str) -> str:
         timing = Timing(row[contender]["median"], row[contender]["spread"])
-        return f"{timing} ({timing.median / row['fxdnn']['median']:.2f})"
+        return timing.over(row["fxdnn"]["median"])
 
     print(f"{machine()}, {args.dtype}\n\nOne call, and in brackets its time over fxdnn's:")
     print_table(["model", *contenders], [[name, *(speed(row, c) for c in contenders)] for name, row in results.items()])

@@ -83,7 +83,7 @@ def report(results: dict[str, Results], contenders: list[str]) -> None:
 
     def speed(row: Results, contender: str) -> str:
         timing = Timing(row[contender]["median"], row[contender]["spread"])
-        return str(timing) + ("" if contender == "fxdnn" else f" ({timing.median / row['fxdnn']['median']:.2f})")
+        return str(timing) if contender == "fxdnn" else timing.over(row["fxdnn"]["median"])
 
     def share_of_peak(row: Results, contender: str) -> str:
         eager = row["eager"]

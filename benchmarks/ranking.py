@@ -95,8 +95,7 @@ def main() -> None:
     record("ranking", {"batch": args.batch, "cases": cases})
     print(f"{machine()}\n\nOne call at batch {args.batch}, and in brackets its time over fxdnn's:")
     rows = [
-        [name, *(f"{timing} ({timing.median / row['fxdnn'].median:.2f})" for timing in row.values())]
-        + [""] * (len(contenders) - len(row))
+        [name, *(timing.over(row["fxdnn"].median) for timing in row.values())] + [""] * (len(contenders) - len(row))
         for name, row in results.items()
     ]
     print_table(["bags", *contenders], rows)

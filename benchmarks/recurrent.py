@@ -63,10 +63,7 @@ def main() -> None:
     cases = {name: {c: asdict(timing) for c, timing in row.items()} for name, row in results.items()}
     record("recurrent", {"width": args.width, "length": args.length, "cases": cases})
     print(f"{machine()}\n\n{args.length} steps of width {args.width}, and in brackets the time over fxdnn's:")
-    rows = [
-        [name, *(f"{timing} ({timing.median / row['fxdnn'].median:.2f})" for timing in row.values())]
-        for name, row in results.items()
-    ]
+    rows = [[name, *(timing.over(row["fxdnn"].median) for timing in row.values())] for name, row in results.items()]
     print_table(["two layers", *contenders], rows)
 
 

@@ -25,6 +25,10 @@ class Timing:
         scale, unit = (1e3, "ms") if self.median >= 1e-3 else (1e6, "µs")
         return f"{self.median * scale:.1f} {unit} ±{self.spread / 2:.0%}"
 
+    def over(self, median: float) -> str:
+        """The time, and in brackets its ratio to another's."""
+        return f"{self} ({self.median / median:.2f})"
+
 
 def seconds_for(call: Callable[[], object], repeats: int = 1) -> float:
     start = time.perf_counter()
