@@ -14,6 +14,9 @@ from xdsl.utils.exceptions import VerifyException
 class FxdnnError(RuntimeError):
     """A model, an argument or an option that fxdnn cannot accept. The message names cause and place."""
 
+    _is_blamed = False
+    """Whether it names the code of another package that is at fault. A subclass's name would show in tracebacks."""
+
 
 def describe_location(location: Attribute) -> str:
     """`model.py:12 (encoder.layer.0)`, or as much of that as is known."""
@@ -46,18 +49,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"; did you mean '{nearest[0]}'?" if nearest else ""
 
 
-class _Blamed(FxdnnError):
-    """It names the code of another package that is at fault."""
-
-
 @contextmanager
 def blaming(what: str, function: Callable[..., Any]) -> Iterator[None]:
     """Shortens what another package's function raises to a message, with the last line of its file that ran."""
     try:
         yield
-    except _Blamed:
-        raise
     except Exception as error:
+        if getattr(error, "_is_blamed", False):
+            raise
         place = ""
         if code := getattr(function, "__code__", None):
             frames = traceback.walk_tb(error.__traceback__)
@@ -65,4 +64,6 @@ def blaming(what: str, function: Callable[..., Any]) -> Iterator[None]:
             is_ours = str(function.__module__).startswith("fxdnn.")
             place = "" if is_ours else f" at {code.co_filename}:{lines[-1] if lines else code.co_firstlineno}"
         is_message = isinstance(error, FxdnnError | VerifyException)
-        raise _Blamed(f"{what}{place} failed: {'' if is_message else f'{type(error).__name__}: '}{error}") from error
+        blamed = FxdnnError(f"{what}{place} failed: {'' if is_message else f'{type(error).__name__}: '}{error}")
+        blamed._is_blamed = True
+        raise blamed from error

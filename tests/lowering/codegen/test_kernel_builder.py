@@ -348,8 +348,11 @@ MISTAKES = {
 @pytest.mark.parametrize(("message", "mistake"), MISTAKES.items(), ids=MISTAKES)
 def test_a_mistake_in_a_generator_is_named_with_its_line(message, mistake):
     op_type = new_op(lambda k, op: mistake(k, k.tensor(op.x), k.tensor(op.result)))
-    with pytest.raises(FxdnnError, match=rf"^the generator of my\.op at \S+builder\.py:\d+ failed: .*{message}.*$"):
+    with pytest.raises(
+        FxdnnError, match=rf"^the generator of my\.op at \S+builder\.py:\d+ failed: .*{message}.*$"
+    ) as error:
         program_of(lowered(plain(op_type)))
+    assert error.type is FxdnnError
 
 
 def test_mistakes_in_registering_are_named():
