@@ -3,7 +3,7 @@
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from fxdnn.dialects import kernel
+from fxdnn.dialects import kernel, onednn
 from fxdnn.dialects.kernel.isa import ISAS
 from fxdnn.dialects.support.errors import FxdnnError
 from fxdnn.lowering.codegen.to_llvm import KernelToLlvm
@@ -19,5 +19,7 @@ def assembly_of(module: ModuleOp, isa_name: str | None) -> str:
     KernelToLlvm(isa=isa_name, assembly=True).apply(Context(), module)
     isa, definitions = ISAS[isa_name], [op for op in module.ops if isinstance(op, kernel.NativeOp)]
     if not definitions:
-        raise FxdnnError("no kernel is launched, so there is no assembly; -p O2 makes kernels of fx ops")
+        is_lowered = any(isinstance(op, onednn.PrimitiveOp) for op in module.walk())
+        advice = "oneDNN's primitives do the work" if is_lowered else "-p O2 makes kernels of fx ops"
+        raise FxdnnError(f"no kernel is launched, so there is no assembly; {advice}")
     return "".join(f"# kernel @{op.sym_name.data}, for {isa.cpu}\n{machine_assembly(op, isa)}" for op in definitions)

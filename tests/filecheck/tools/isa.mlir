@@ -3,6 +3,7 @@
 // RUN: fxdnn-opt %s -p O2,kernel-to-loops --isa neon_i8mm --option precision=bf16 | filecheck %s --check-prefix F32
 // RUN: fxdnn-opt %s -p 'O2,kernel-to-loops{isa=avx2}' --isa neon | filecheck %s --check-prefix OWN
 // RUN: not fxdnn-opt %s --isa neon -t asm 2>&1 | filecheck %s --check-prefix NONE
+// RUN: not fxdnn-opt %s -p 'O2{generated_kernels=false}' --isa avx2 -t asm 2>&1 | filecheck %s --check-prefix ONEDNN
 // RUN: not fxdnn-opt %s --isa sve 2>&1 | filecheck %s --check-prefix UNKNOWN
 
 // WIDE:    # kernel @linear_{{.*}}, for skylake-avx512
@@ -11,7 +12,8 @@
 // F32-NOT: bf16
 // F32:     vec.matmul({{.*}}) : vector<5x4x4xf32>
 // OWN:     vec.matmul({{.*}}) : vector<{{.*}}x8xf32>
-// NONE:    no kernel is launched, so there is no assembly
+// NONE:    no kernel is launched, so there is no assembly; -p O2 makes
+// ONEDNN:  no kernel is launched, so there is no assembly; oneDNN's primitives do the work
 // UNKNOWN: --isa{{.*}}sve{{.*}}neon_bf16
 
 !y = !fx.tensor<f32[30, 128]>
