@@ -5,7 +5,7 @@ A step is far cheaper to make than an op, which matters for the thousands that a
 
 from __future__ import annotations
 
-import struct
+import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -493,8 +493,8 @@ def expansion(name: str) -> Callable[[F], F]:
 
 
 def _held(number: float, kind: str) -> float:
-    """What a register of that kind makes of a number."""
+    """What a register of that kind makes of a number. A float that is too large becomes infinite."""
     if kind[0] == "f":
-        return struct.unpack("f", struct.pack("f", number))[0] if kind == "f32" else float(number)
+        return ctypes.c_float(number).value if kind == "f32" else float(number)
     half = 1 << bits(kind) - 1
     return int(number) & 1 if kind == "i1" else (int(number) + half) % (2 * half) - half

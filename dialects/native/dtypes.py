@@ -3,18 +3,11 @@
 Registers hold f16 and bf16 as f32, and small integers as i32, always with a value that the dtype can hold.
 """
 
-import struct
-
 from fxdnn.dialects.native.builder import Value, compact
 
 STORAGE = {"bool": "i8", "ui8": "i8", "bf16": "i16"} | {k: k for k in ("i8", "i16", "i32", "i64", "f16", "f32", "f64")}
 REGISTER = {"bool": "i1", "i64": "i64", "f64": "f64"}
 REGISTER |= dict.fromkeys(("ui8", "i8", "i16", "i32"), "i32") | dict.fromkeys(("f16", "bf16", "f32"), "f32")
-
-
-def to_f32(number: float) -> float:
-    """Rounds as C does: what is too large becomes infinite."""
-    return struct.unpack("f", struct.pack("f", number))[0]
 
 
 @compact

@@ -6,7 +6,6 @@ from xdsl.ir import BlockArgument, SSAValue
 
 from fxdnn.dialects import fx
 from fxdnn.dialects.native.builder import Index, Value
-from fxdnn.dialects.native.dtypes import to_f32
 from fxdnn.dialects.support.types import tensor
 from fxdnn.dialects.vec.ops import pointwise
 from fxdnn.lowering.codegen.frame import KernelFunction
@@ -40,7 +39,7 @@ def applied(tail: Sequence[fx.PointwiseOp], result: Value, load: Callable[[SSAVa
 
     def operand(item: SSAValue | float) -> Value:
         if not isinstance(item, SSAValue):
-            return result.like(to_f32(item))
+            return result.like(item)
         return load(item).splat(result.lanes) if isinstance(item, BlockArgument) else result
 
     for op in tail:

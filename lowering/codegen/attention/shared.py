@@ -6,7 +6,7 @@ from collections.abc import Callable
 from fxdnn.dialects.kernel.isa import Isa
 from fxdnn.dialects.kernel.tiled import AttentionBase
 from fxdnn.dialects.native.builder import Index, Value, Values
-from fxdnn.dialects.native.dtypes import convert, to_f32
+from fxdnn.dialects.native.dtypes import convert
 from fxdnn.dialects.vec.ops import pointwise
 from fxdnn.lowering.codegen.frame import KernelFunction
 from fxdnn.lowering.codegen.micro_kernels import Sums
@@ -71,7 +71,7 @@ class OnlineSoftmax:
 
     def scores(self, products: Value, bias: Value | None, visible: Index) -> Value:
         """Scales and masks the products of a query with some keys, of which it sees the first `visible`."""
-        scores = products * to_f32(self._op.scale)
+        scores = products * self._op.scale
         if bias is not None:
             # PyTorch's own attention adds even a bool mask, whereas `masked_fill` also hides a NaN.
             fills = self._op.empty_rows == "nan" and self._sizes.types[MASK].dtype == "bool"

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from fxdnn.dialects.native.builder import Index, Value
-from fxdnn.dialects.native.dtypes import REGISTER, convert, to_f32
+from fxdnn.dialects.native.dtypes import REGISTER, convert
 from fxdnn.dialects.support.sizes import Expr
 from fxdnn.dialects.support.types import DTYPES
 from fxdnn.dialects.vec.ops import pointwise
@@ -71,7 +71,7 @@ class Point:
         function, kind = self.function, REGISTER[dtype]
         if isinstance(number, Expr):
             return (function.real(number) if kind[0] == "f" else function.index(function.size(number))).to(kind)
-        return function.constant(to_f32(number) if kind == "f32" else number, kind)
+        return function.constant(number, kind)
 
     def _offset(self, access: Access) -> Value:
         function, step = self.function, self.function.size(self.vector.strides[access])
