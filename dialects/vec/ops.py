@@ -91,6 +91,11 @@ class VecOp(IRDLOperation):
     """The kinds of its region's arguments."""
 
     @classmethod
+    def _is_let(cls) -> bool:
+        """That alone has no parameters, but an argument for each result."""
+        return cls is OPS["let"]
+
+    @classmethod
     def of(cls, arguments: Sequence[Any], types: Sequence[Attribute], regions: Sequence[Region] = ()) -> Self:
         operands: list[SSAValue] = []
 
@@ -110,7 +115,7 @@ class VecOp(IRDLOperation):
 
     def verify_(self) -> None:
         """The `vec.kernel` checks the types, which follow from those of the values before."""
-        stored, count = self.bound.value, len(signature(type(self))) or len(self.results)
+        stored, count = self.bound.value, len(self.results if self._is_let() else signature(type(self)))
         require(isinstance(stored, tuple) and len(stored) == count, f"{self.name}: takes {count} argument(s)")
         slots = [leaf.index for leaf in leaves(stored) if isinstance(leaf, Slot)]
         require(slots == list(range(len(self.operands))), f"{self.name}: must name each operand once, in order")
@@ -142,7 +147,7 @@ class VecOp(IRDLOperation):
                 parser.raise_error(f"{cls.name} needs '{name}'", start)
             positional.append(named.get(name, param.default))
         attributes = parse_attributes(parser, has_region=False)
-        types: list[Attribute] = [] if params else [builtin.i64] * len(positional)
+        types: list[Attribute] = [builtin.i64] * len(positional) if cls._is_let() else []
         if parser.parse_optional_punctuation(":"):
             types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
         regions = []
@@ -172,7 +177,7 @@ class VecOp(IRDLOperation):
         with printer.in_parens():
             printer.print_list(shown, argument)
         printer.print_op_attributes(self.attributes, print_keyword=True)
-        if self.results and (params or any(type != builtin.i64 for type in self.result_types)):
+        if self.results and (not self._is_let() or any(type != builtin.i64 for type in self.result_types)):
             printer.print_string(" : ")
             printer.print_list(self.result_types, printer.print_attribute)
         for region in self.regions:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from arm_cases import CASES, ProjectOp, parse
 from command_models import cnn, tower
 
 import fxdnn
@@ -16,15 +17,28 @@ from fxdnn.support.text import Source, module_text, verify
 from fxdnn.tools.command import new_context
 
 
+def assert_reads_back(text, context, stage):
+    verify(parsed := Source(text).parse(context))
+    lines = zip(module_text(parsed, locations=True).splitlines(), text.splitlines(), strict=True)
+    assert next((pair for pair in lines if pair[0] != pair[1]), None) is None, f"after {stage}"
+
+
 def assert_round_trips(program):
     module, context, before = fxdnn.import_graph(program), new_context(), None
     for step in [None, *default_pipeline(fxdnn.Options()), Bufferize(), KernelToLoops(), KernelToLlvm()]:
         if step is not None:
             step.apply(context, module)
         if (text := module_text(module, locations=True)) != before:
-            verify(parsed := Source(before := text).parse(context))
-            lines = zip(module_text(parsed, locations=True).splitlines(), text.splitlines(), strict=True)
-            assert next((pair for pair in lines if pair[0] != pair[1]), None) is None, f"after {step}"
+            assert_reads_back(before := text, context, step)
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_the_loops_of_each_kind_of_kernel(case):
+    module, context = parse(case.text), new_context()
+    context.load_op(ProjectOp)
+    for step in [*default_pipeline(fxdnn.Options()), KernelToLoops()]:
+        step.apply(context, module)
+    assert_reads_back(module_text(module, locations=True), context, "kernel-to-loops")
 
 
 @pytest.mark.parametrize(("make", "shapes"), [(tower, None), (cnn, ({0: torch.export.Dim.AUTO},))])
