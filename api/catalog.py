@@ -45,6 +45,7 @@ PASSES = {
     "fx-skip-padding": "passes.padding.skip_padding:SkipPadding",
     "fx-split-attention": "lowering.to_kernel.split_attention:SplitAttention",
     "fx-split-recurrent": "lowering.to_kernel.split_recurrent:SplitRecurrent",
+    "fx-split-transposed": "lowering.to_kernel.split_transposed:SplitTransposed",
     "fx-to-linalg": "lowering.to_linalg.convert:ToLinalg",
     "fx-update-in-place": "passes.simplify.update_in_place:UpdateInPlace",
     "int8-for-host": "pipeline:Int8ForHost",
@@ -56,4 +57,5 @@ PASSES = {
     "lower-to-onednn": "lowering.lower:LowerToOnednn",
     "onednn-side-by-side": "lowering.to_onednn.side_by_side:RunSideBySide",
     "schedule-for-host": "pipeline:ScheduleForHost",
+    "split-transposed-for-host": "pipeline:SplitTransposedForHost",
 }

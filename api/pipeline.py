@@ -22,6 +22,7 @@ from fxdnn.lowering.lower import LoweringPass
 from fxdnn.lowering.target import NoOnednn, Target
 from fxdnn.lowering.to_kernel.split_attention import SplitAttention
 from fxdnn.lowering.to_kernel.split_recurrent import SplitRecurrent
+from fxdnn.lowering.to_kernel.split_transposed import SplitTransposed
 from fxdnn.lowering.to_kernel.tiled import is_plain_product
 from fxdnn.lowering.to_onednn.side_by_side import RunSideBySide
 from fxdnn.lowering.tuning import Lower, Tuner
@@ -147,6 +148,18 @@ class Bf16ForHost(Bf16Products):
 
 
 @dataclass(frozen=True)
+class SplitTransposedForHost(SplitTransposed):
+    """Does what `fx-split-transposed` does if this machine has no libdnnl. It imports torch."""
+
+    name = "split-transposed-for-host"
+
+    def objection(self) -> str | None:
+        from fxdnn.runtime.onednn.primitives import uses_onednn
+
+        return "oneDNN has a primitive for it" if uses_onednn() else None
+
+
+@dataclass(frozen=True)
 class ScheduleForHost(SchedulingPass):
     """Does what `kernel-schedule` does, for this machine's CPU. It imports llvmlite."""
 
@@ -217,6 +230,7 @@ def default_pipeline(options: Options, *, native: bool = True) -> list[ModulePas
         (fuses, [RoundInTails(strict_nan=options.strict_nan)]),
         (native, [SplitRecurrent(generated_kernels=generates)]),
         (generates, [SplitAttention(keep_tiled=lower.tiled_attention)]),
+        (lower.tiled_products and hoists, [SplitTransposedForHost()]),
         (some, [CommonSubexpressionElimination(), Hoist()]),
         (fuses, [FuseTails()]),
         (generates, [FuseBags(), Positions(), MoveViews(), FuseLoops()]),

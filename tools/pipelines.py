@@ -102,11 +102,13 @@ def _named(name: str, options: Options, isa: str | None) -> Iterator[ModulePass]
     from fxdnn.lowering.codegen.cost_rules import ScheduleKernels, SchedulingPass
     from fxdnn.lowering.context import Settings
     from fxdnn.lowering.lower import LoweringPass, LowerToOnednn
+    from fxdnn.lowering.to_kernel.split_transposed import SplitTransposed
     from fxdnn.passes.quantize.int8_linears import Int8Linears
     from fxdnn.pipeline import Bf16ForHost, Int8ForHost, check_names, default_pipeline
 
     check_names(options)
     machine: Any = ISAS[isa or "avx2"]
+    has_onednn = machine.architecture == "x86_64"
     for step in default_pipeline(options):
         if isinstance(step, LoweringPass) and name.endswith("-fx"):
             return
@@ -117,9 +119,13 @@ def _named(name: str, options: Options, isa: str | None) -> Iterator[ModulePass]
                 continue  # That machine's oneDNN has neither VNNI nor bf16, whatever this one has.
             if isinstance(step, Int8Linears):
                 step = Int8Linears()
+            elif isinstance(step, SplitTransposed):
+                if has_onednn:
+                    continue
+                step = SplitTransposed()
             elif isinstance(step, LoweringPass):
                 settings = {field.name: getattr(step, field.name) for field in dataclasses.fields(Settings)}
-                target: Any = "avx2" if machine.architecture == "x86_64" else "none"
+                target: Any = "avx2" if has_onednn else "none"
                 step = LowerToOnednn(**settings, target=target, isa=machine.name)
             elif isinstance(step, SchedulingPass):
                 step = ScheduleKernels(machine.name)
