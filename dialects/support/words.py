@@ -14,7 +14,9 @@ from typing import Any
 import numpy as np
 
 WORD = ctypes.sizeof(ctypes.c_void_p)
-_MEMORY = np.frombuffer(memoryview((ctypes.c_ssize_t * (sys.maxsize // WORD)).from_address(WORD)), np.intp)
+_AddressSpace = ctypes.c_ssize_t * (sys.maxsize // WORD)
+_gather = np.frombuffer(memoryview(_AddressSpace.from_address(WORD)), np.intp).__getitem__
+"""The array has no name, since a debugger that showed it would crash."""
 _AT_ONCE = 500
 """For more, NumPy lets go of the GIL, and the call may have to wait for it."""
 _ITEMS = list.__basicsize__ - 2 * WORD
@@ -38,7 +40,7 @@ class Words:
         self._parts = [indices[start : start + _AT_ONCE] for start in range(0, len(indices), _AT_ONCE)]
 
     def read(self) -> bytes:
-        return b"".join(map(_MEMORY.__getitem__, self._parts))
+        return b"".join(map(_gather, self._parts))
 
     def numbers(self) -> list[int]:
         return np.frombuffer(self.read(), np.intp).tolist()
