@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.support.sizes import product
+from fxdnn.dialects.support.strides import channels_last_order
 from fxdnn.dialects.support.types import tensor
 from fxdnn.lowering.context import is_plannable
 from fxdnn.passes.analysis.channels import all_constant
@@ -39,7 +40,8 @@ def _split(conv: fx.ConvTransposeOp) -> SSAValue:
     (inputs, outputs, *taps), (batch, _, *places) = tensor(conv.weight).shape, tensor(conv.x).shape
     axes, last = range(2, conv.type.rank), conv.type.rank - 1
     weight = fx.reshape(fx.permute(conv.weight, (*axes, 1, 0)), (product(taps) * outputs, inputs))
-    windows = fx.reshape(fx.linear(fx.permute(conv.x, (0, *axes, 1)), weight, None), (batch, *places, *taps, outputs))
+    rows = fx.permute(conv.x, channels_last_order(conv.type.rank))
+    windows = fx.reshape(fx.linear(rows, weight, None), (batch, *places, *taps, outputs))
     pairs = ((axis - 1, axis - 1 + len(taps)) for axis in axes)
     shuffled = fx.permute(windows, (0, *chain(*pairs), 2 * len(taps) + 1))
     pixels = fx.reshape(shuffled, (batch, *conv.type.shape[2:], outputs))

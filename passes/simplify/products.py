@@ -8,6 +8,7 @@ from xdsl.utils.exceptions import PassFailedException
 from fxdnn.dialects import fx
 from fxdnn.dialects.effects import Effects
 from fxdnn.dialects.support.sizes import Size, product
+from fxdnn.dialects.support.strides import channels_last_order
 from fxdnn.dialects.support.types import FLOATS, TensorType, tensor
 from fxdnn.dialects.support.windows import shortened
 from fxdnn.passes.analysis.channels import all_constant, channel_axis
@@ -110,7 +111,7 @@ def _as_linear(conv: fx.ConvOp) -> SSAValue:
         if taps > 1 and tensor(x).shape[axis] != count * taps:
             x = fx.narrow(x, axis, 0, count * taps)
     if set(kernel) == {1}:
-        rows = fx.permute(x, (0, *range(2, rank), 1))
+        rows = fx.permute(x, channels_last_order(rank))
     else:
         tiles = fx.reshape(x, (*tensor(x).shape[:2], *(n for pair in zip(places, kernel, strict=True) for n in pair)))
         rows = fx.permute(tiles, (0, *range(2, 2 * rank - 2, 2), *range(1, 2 * rank - 2, 2)))
